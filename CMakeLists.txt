@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.25)
+project(fovea VERSION 0.1.0 DESCRIPTION "Image features on OpenCL devices, over gRPC" LANGUAGES C CXX)
+
+option(FOVEA_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(FOVEA_BUILD_SERVICE "Build the parts that need gRPC: fovea-server and the clients" ON)
+option(FOVEA_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
+set(FOVEA_SANITIZERS "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined")
+
+include(cmake/Toolchain.cmake)
+include(cmake/Targets.cmake)
+
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+
+add_subdirectory(engine)
+if(FOVEA_BUILD_SERVICE)
+  find_package(Protobuf REQUIRED)
+  pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc++)
+  add_subdirectory(proto)
+  add_subdirectory(client)
+endif()
+add_subdirectory(server)
+if(FOVEA_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

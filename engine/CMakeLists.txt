@@ -1,0 +1,5 @@
+add_subdirectory(core)
+add_subdirectory(image)
+add_subdirectory(opencl)
+add_subdirectory(extract)
+add_subdirectory(pool)

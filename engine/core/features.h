@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+namespace fovea {
+
+// As in cv::KeyPoint: x runs right, y runs down, and the first pixel's centre is (0, 0).
+struct Keypoint {
+  float x = 0;
+  float y = 0;
+  float size = 0;        // Diameter in pixels.
+  float angle_deg = -1;  // Clockwise from the x axis. In a supplied keypoint, negative is unknown.
+  float response = 0;
+
+  bool operator==(const Keypoint&) const = default;
+};
+
+// The values are those of fovea.v1.DescriptorType.
+enum class DescriptorType { kUint8 = 1, kFloat32 = 2, kBinary = 3 };
+
+struct DescriptorFormat {
+  DescriptorType type = DescriptorType::kUint8;
+  size_t length = 0;  // Elements a descriptor; 0 when only detecting.
+
+  size_t bytes() const { return length * (type == DescriptorType::kFloat32 ? sizeof(float) : 1); }
+  bool operator==(const DescriptorFormat&) const = default;
+};
+
+// The features of one image, an array for each column. Rows come strongest first, with ties by
+// ascending y, x, size and angle; supplied keypoints keep the caller's order. Copies share memory.
+struct Features {
+  std::span<const Keypoint> keypoints;
+  std::span<const int32_t> octaves;
+  std::span<const int32_t> class_ids;
+  std::span<const int32_t> source_indices;  // Empty unless keypoints were supplied.
+  std::span<const std::byte> descriptors;   // size() rows of descriptor_format.bytes().
+  DescriptorFormat descriptor_format;
+  size_t found_count = 0;               // Rows that there would be without max_features.
+  std::shared_ptr<const void> storage;  // Keeps the arrays alive.
+
+  size_t size() const { return keypoints.size(); }
+};
+
+}  // namespace fovea

@@ -1,0 +1,87 @@
+#include "fovea/core/options.h"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "fovea/core/error.h"
+
+namespace fovea {
+namespace {
+
+constexpr std::array<std::string_view, 1> kPresetNames = {"opencv"};
+constexpr size_t kFreakSelectedPairs = 512;
+constexpr uint32_t kFreakAllPairs = 903;
+
+void CheckRange(std::string_view field, double value, double least, double most) {
+  if (value >= least && value <= most) return;  // NaN fails both.
+  throw Error(Reason::kInvalidOption,
+              fmt::format("{} is {}; it must be from {} to {}", field, value, least, most));
+}
+
+void Check(const SiftOptions& sift) {
+  CheckRange("sift.layers", sift.layers, 1, 16);
+  CheckRange("sift.contrast_threshold", sift.contrast_threshold, 0, 1);
+  CheckRange("sift.edge_threshold", sift.edge_threshold, 1, 1e6);
+  CheckRange("sift.sigma", sift.sigma, 0.5, 8);
+  CheckRange("sift.octaves", sift.octaves, 0, 32);
+  CheckRange("sift.max_orientations", sift.max_orientations, 0, 18);
+  if (sift.orientation_method != SiftOrientationMethod::kOpenCv &&
+      sift.orientation_method != SiftOrientationMethod::kLowe) {
+    throw Error(Reason::kInvalidOption, "sift.orientation_method must be opencv or lowe");
+  }
+  if (sift.descriptor_type != DescriptorType::kUint8 &&
+      sift.descriptor_type != DescriptorType::kFloat32) {
+    throw Error(Reason::kInvalidOption, "sift.descriptor_type must be uint8 or float32");
+  }
+}
+
+void Check(const SurfOptions& surf) {
+  CheckRange("surf.hessian_threshold", surf.hessian_threshold, 0, 1e9);
+  CheckRange("surf.octaves", surf.octaves, 1, 12);
+  CheckRange("surf.layers", surf.layers, 1, 16);
+}
+
+void Check(const FastOptions& fast) {
+  CheckRange("fast.threshold", fast.threshold, 1, 254);
+  CheckRange("fast.levels", fast.levels, 1, 16);
+}
+
+void Check(const FreakOptions& freak) {
+  CheckRange("freak.pattern_scale", freak.pattern_scale, 1, 256);
+  CheckRange("freak.octaves", freak.octaves, 1, 8);
+  if (!freak.pairs.empty() && freak.pairs.size() != kFreakSelectedPairs) {
+    throw Error(
+        Reason::kInvalidOption,
+        fmt::format("freak.pairs has {} entries; give exactly {}, or none for the trained pairs",
+                    freak.pairs.size(), kFreakSelectedPairs));
+  }
+  for (const uint32_t pair : freak.pairs) {
+    CheckRange("an entry of freak.pairs", pair, 0, kFreakAllPairs - 1);
+  }
+  std::visit([](const auto& detector) { Check(detector); }, freak.detector);
+}
+
+}  // namespace
+
+std::string_view NameOf(const AlgorithmOptions& algorithm) {
+  return std::visit([](const auto& options) { return options.kName; }, algorithm);
+}
+
+void Validate(const ExtractOptions& options) {
+  std::visit([](const auto& algorithm) { Check(algorithm); }, options.algorithm);
+}
+
+std::span<const std::string_view> PresetNames() { return kPresetNames; }
+
+void ApplyPreset(std::string_view name, ExtractOptions& options) {
+  if (name == "opencv") {
+    options.opencv_conventions = true;
+  } else if (!name.empty()) {
+    throw Error(Reason::kInvalidOption,
+                fmt::format("there is no preset \"{:.64}\"; choose from: {}", name,
+                            fmt::join(kPresetNames, ", ")));
+  }
+}
+
+}  // namespace fovea

@@ -1,0 +1,90 @@
+// What to extract. proto/fovea/v1/options.proto explains each field and gives its range.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "fovea/core/features.h"
+
+namespace fovea {
+
+// The values are those of fovea.v1.SiftOrientationMethod.
+enum class SiftOrientationMethod { kOpenCv = 1, kLowe = 2 };
+
+struct SiftOptions {
+  static constexpr std::string_view kName = "sift";
+
+  uint32_t layers = 3;               // Layers an octave.
+  double contrast_threshold = 0.04;  // The least contrast times `layers`, with white as 1.
+  double edge_threshold = 10;        // The greatest ratio of principal curvatures.
+  double sigma = 1.6;                // Blur of each octave's first level, in its pixels.
+  bool upsample = true;              // Double the image's size first.
+  uint32_t octaves = 0;              // The most octaves; 0 is as many as fit.
+  bool upright = false;              // Every angle is 0.
+  uint32_t max_orientations = 0;     // The most keypoints at one point; 0 is every peak.
+  SiftOrientationMethod orientation_method = SiftOrientationMethod::kOpenCv;
+  bool root = false;  // RootSIFT.
+  DescriptorType descriptor_type = DescriptorType::kUint8;
+};
+
+struct SurfOptions {
+  static constexpr std::string_view kName = "surf";
+
+  double hessian_threshold = 100;  // The least determinant of the Hessian.
+  uint32_t octaves = 4;
+  uint32_t layers = 3;    // Layers an octave.
+  bool extended = false;  // 128 floats in place of 64.
+  bool upright = false;   // Every angle is 270.
+};
+
+struct FastOptions {
+  static constexpr std::string_view kName = "fast";
+
+  uint32_t threshold = 20;  // The least difference between a corner and its arc, in grey levels.
+  uint32_t levels = 8;      // Each is 1.2 times smaller than the last.
+};
+
+struct FreakOptions {
+  static constexpr std::string_view kName = "freak";
+
+  double pattern_scale = 22;  // The pattern's size in pixels at the smallest scale.
+  uint32_t octaves = 4;       // What the pattern's 64 scales span.
+  bool normalize_orientation = true;
+  bool normalize_scale = true;
+  std::vector<uint32_t> pairs;  // 512 of the 903 pairs, or empty for the trained ones.
+  std::variant<FastOptions, SiftOptions, SurfOptions> detector;
+};
+
+using AlgorithmOptions = std::variant<SiftOptions, SurfOptions, FreakOptions>;
+
+// How an image becomes grey pixels. Decoders read these; an Extractor does not.
+struct DecodeOptions {
+  bool stored_pixels = false;     // Ignore EXIF orientation.
+  bool stretch_contrast = false;  // Stretch grey levels over the full range.
+};
+
+struct ExtractOptions {
+  AlgorithmOptions algorithm;
+  uint32_t max_features = 0;  // Keep this many, the strongest; 0 keeps all.
+  uint32_t max_size = 0;      // Shrink the image to this longer side first; 0 never does.
+  bool detect_only = false;
+  bool opencv_conventions = false;  // SIFT's 0.25 px bias, and FREAK's signed angles.
+  DecodeOptions decode;
+};
+
+// "sift", "surf" or "freak".
+std::string_view NameOf(const AlgorithmOptions& algorithm);
+
+// Throws Error(kInvalidOption), naming the first field that is out of range or NaN.
+void Validate(const ExtractOptions& options);
+
+std::span<const std::string_view> PresetNames();
+
+// Sets the fields that the preset has a view on, for the algorithm already chosen in `options`. An
+// empty name changes nothing; an unknown one throws Error(kInvalidOption).
+void ApplyPreset(std::string_view name, ExtractOptions& options);
+
+}  // namespace fovea

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "fovea/core/features.h"
+#include "fovea/core/input.h"
+#include "fovea/core/options.h"
+#include "fovea/opencl/device.h"
+#include "fovea/opencl/profile.h"
+
+namespace fovea {
+
+// The default options of each algorithm in this build.
+std::vector<AlgorithmOptions> BuiltAlgorithms();
+
+// Throws Error(kNotBuilt) if the options need an algorithm that this build left out.
+void RequireBuilt(const ExtractOptions& options);
+
+struct MemoryEstimate {
+  size_t device_bytes = 0;
+  size_t result_bytes = 0;  // Host memory of the Features.
+};
+
+// What one extraction needs, for admission. The number of features is a generous guess unless
+// max_features or `supplied_keypoints` (0 for none) bounds it. `options` must be valid.
+MemoryEstimate EstimateMemory(Size image, size_t supplied_keypoints, const ExtractOptions& options);
+
+// Extracts features on one device, one image at a time. It is a lane: a command queue with buffers
+// that it reuses. Several on one GPU overlap their transfers and kernels.
+//
+// One thread at a time may call it.
+class Extractor {
+ public:
+  enum class Profiling { kOff, kOn };
+
+  explicit Extractor(const opencl::Device& device, Profiling profiling = Profiling::kOff);
+  Extractor(Extractor&&) noexcept;
+  Extractor& operator=(Extractor&&) noexcept;
+  ~Extractor();
+
+  // Builds the algorithm's kernels if this is their first use. Throws an Error: for bad input or
+  // options; kLimitExceeded if the image can never fit the device; kOutOfMemory if it does not fit
+  // now; kDeviceFault if the driver fails. The input is no longer read once it returns or throws.
+  Features Extract(const ExtractInput& input, const ExtractOptions& options);
+
+  // Builds and runs the algorithm's kernels on a small built-in image, and throws
+  // Error(kDeviceFault) unless they find what is in it.
+  void SelfTest(const AlgorithmOptions& algorithm);
+
+  // Device memory that is held for reuse.
+  size_t device_bytes() const;
+  void ReleaseMemory();
+
+  // With Profiling::kOn, the kernels and transfers since the last call.
+  std::vector<opencl::CommandTime> TakeProfile();
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace fovea

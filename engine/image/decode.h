@@ -1,0 +1,71 @@
+// Turns an image file or raw pixels into grey pixels. Any thread may call anything here. Failures
+// throw an Error with kInvalidImage, kUnsupportedFormat or kLimitExceeded.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "fovea/core/host_memory.h"
+#include "fovea/core/image.h"
+#include "fovea/core/options.h"
+
+namespace fovea::image {
+
+// The values are those of fovea.v1.PixelFormat.
+enum class PixelFormat { kGray8 = 1, kRgb8, kBgr8, kRgba8, kBgra8, kGray16, kGrayFloat32 };
+
+struct RawLayout {
+  uint32_t width = 0;
+  uint32_t height = 0;
+  uint64_t stride_bytes = 0;  // 0 when rows have no padding.
+  PixelFormat format = PixelFormat::kGray8;
+};
+
+// An image file's bytes, or with `raw` the pixels themselves. It owns nothing.
+struct Source {
+  std::span<const std::byte> data;
+  std::optional<RawLayout> raw;
+};
+
+struct Limits {
+  uint64_t max_encoded_bytes = uint64_t{256} << 20;
+  uint64_t max_pixels = 250'000'000;
+  uint32_t max_progressive_scans = 100;
+};
+
+// What an image's header says.
+struct Header {
+  std::string_view format;  // One of FormatNames(), or "raw".
+  Size size;                // After the orientation.
+  GreyDepth depth = GreyDepth::kUint8;
+  int exif_orientation = 1;  // The one that decoding will apply.
+  size_t decode_bytes = 0;   // The most memory that decoding takes, its result included.
+};
+
+struct Decoded {
+  GreyImage image;
+  int exif_orientation = 1;  // The one that was applied.
+  std::vector<std::string> warnings;
+};
+
+// The file formats that can be decoded, such as "jpeg".
+std::span<const std::string_view> FormatNames();
+
+// Reads only the header and checks it against the limits, in microseconds and without allocating
+// anything that grows with the image.
+Header Probe(const Source& source, const DecodeOptions& options, const Limits& limits);
+
+// Decodes into memory from `allocate`.
+Decoded Decode(const Source& source, const DecodeOptions& options, const Limits& limits,
+               const HostAllocator& allocate);
+
+// Decodes a mask: 8-bit, and zero exactly where the source is black. Its errors are kInvalidMask.
+GreyImage DecodeMask(const Source& source, const DecodeOptions& options, const Limits& limits,
+                     const HostAllocator& allocate);
+
+}  // namespace fovea::image

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <optional>
+
+#include "fovea/core/host_memory.h"
+#include "fovea/opencl/discovery.h"
+
+namespace fovea::opencl {
+
+// How kernels walk their data. Both shapes run on any device and share their arithmetic.
+enum class KernelShape {
+  kGpu,  // Work-groups that cooperate through local memory.
+  kCpu,  // Independent work-items with explicit vectors.
+};
+
+// $XDG_CACHE_HOME/fovea or ~/.cache/fovea; empty if neither variable is set.
+std::filesystem::path DefaultCacheFolder();
+
+struct DeviceSettings {
+  // Where built programs are kept between runs; empty keeps none.
+  std::filesystem::path cache_folder = DefaultCacheFolder();
+  // Unset takes the shape that suits the device.
+  std::optional<KernelShape> shape;
+  // Released pinned memory that is kept for reuse.
+  size_t max_idle_host_bytes = size_t{512} << 20;
+};
+
+class Context;
+
+// An open OpenCL device: its context, its built programs and its pinned host memory. Copies refer
+// to the same device, and any thread may call them.
+class Device {
+ public:
+  // Throws Error(kDeviceFault).
+  explicit Device(const DeviceInfo& info, const DeviceSettings& settings = {});
+
+  const DeviceInfo& info() const;
+
+  // Host memory that this device reads and writes at full speed, and that any device can use. It
+  // may outlive the Device. Throws Error(kOutOfMemory).
+  HostBlock AllocateHost(size_t bytes) const;
+
+  Context& context() const { return *context_; }
+
+ private:
+  std::shared_ptr<Context> context_;
+};
+
+}  // namespace fovea::opencl

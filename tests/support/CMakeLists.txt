@@ -1,0 +1,1 @@
+fovea_library(testing SOURCES images.cc PUBLIC fovea::core)

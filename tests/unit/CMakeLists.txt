@@ -1,0 +1,6 @@
+add_subdirectory(engine)
+add_subdirectory(image)
+add_subdirectory(server)
+if(FOVEA_BUILD_SERVICE)
+  add_subdirectory(client)
+endif()
