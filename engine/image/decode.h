@@ -1,5 +1,5 @@
 // Turns an image file or raw pixels into grey pixels. Any thread may call anything here. Failures
-// throw an Error with kInvalidImage, kUnsupportedFormat or kLimitExceeded.
+// throw an Error with kInvalidImage, kUnsupportedFormat, kLimitExceeded or kOutOfMemory.
 #pragma once
 
 #include <cstddef>
@@ -40,11 +40,11 @@ struct Limits {
 
 // What an image's header says.
 struct Header {
-  std::string_view format;  // One of FormatNames(), or "raw".
-  Size size;                // After the orientation.
-  GreyDepth depth = GreyDepth::kUint8;
-  int exif_orientation = 1;  // The one that decoding will apply.
-  size_t decode_bytes = 0;   // The most memory that decoding takes, its result included.
+  std::string_view format;              // One of FormatNames(), or "raw".
+  Size size;                            // After the orientation.
+  GreyDepth depth = GreyDepth::kUint8;  // At most: a deep file of 8-bit levels decodes to 8 bits.
+  int exif_orientation = 1;             // The one that decoding will apply.
+  size_t decode_bytes = 0;              // The most memory that decoding takes, its result included.
 };
 
 struct Decoded {

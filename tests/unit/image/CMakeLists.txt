@@ -1,0 +1,6 @@
+find_package(JPEG REQUIRED)
+find_package(ZLIB REQUIRED)
+
+fovea_test(image_test
+  SOURCES files.cc jpeg_test.cc levels_test.cc png_test.cc raw_test.cc
+  LIBRARIES fovea::image fovea::testing JPEG::JPEG ZLIB::ZLIB)

@@ -1,0 +1,154 @@
+#include "fovea/image/canvas.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <utility>
+
+#include "fovea/image/bytes.h"
+
+namespace fovea::image {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "raw pixels are little-endian");
+
+// Those of OpenCV's cvtColor, in memory order. They sum to 1 << kWeightBits.
+using Weights = std::array<uint16_t, 3>;
+constexpr int kWeightBits = 15;
+constexpr Weights kRgbWeights = {9798, 19235, 3735};
+constexpr Weights kBgrWeights = {3735, 19235, 9798};
+
+constexpr int kDeepLevelsPerLevel = 257;  // 65535 / 255
+
+Weights WeightsOf(Colour colour) { return colour == Colour::kBgr ? kBgrWeights : kRgbWeights; }
+
+// Inlined with a constant number of channels, this is a loop that compilers vectorise.
+inline void Weigh(const uint8_t* in, size_t channels, Weights weights, size_t count, uint8_t* out) {
+  for (size_t i = 0; i < count; ++i) {
+    const uint8_t* pixel = in + i * channels;
+    const int sum = weights[0] * pixel[0] + weights[1] * pixel[1] + weights[2] * pixel[2];
+    out[i] = static_cast<uint8_t>((sum + (1 << (kWeightBits - 1))) >> kWeightBits);
+  }
+}
+
+void ToGrey(const uint8_t* in, PixelLayout layout, size_t count, uint8_t* out) {
+  if (layout.channels == 1) {
+    std::memcpy(out, in, count);
+  } else if (layout.colour == Colour::kGrey) {
+    for (size_t i = 0; i < count; ++i) out[i] = in[i * layout.channels];
+  } else if (layout.channels == 3) {
+    Weigh(in, 3, WeightsOf(layout.colour), count, out);
+  } else if (layout.channels == 4) {
+    Weigh(in, 4, WeightsOf(layout.colour), count, out);
+  } else {
+    Weigh(in, layout.channels, WeightsOf(layout.colour), count, out);
+  }
+}
+
+// A sample on the scale of 16 bits. A float within rounding error of a whole level becomes that
+// level, so that a picture gives the same grey whether it was saved as integers or as floats.
+double DeepLevel(uint16_t sample) { return sample; }
+double DeepLevel(float sample) {
+  const double level = sample * 65535.0;
+  const double whole = std::rint(level);
+  return std::abs(level - whole) <= whole * 0x1p-22 ? whole : level;
+}
+
+bool Is8BitLevel(double deep_level) {
+  return deep_level >= 0 && deep_level <= 65535 &&
+         deep_level == kDeepLevelsPerLevel * std::rint(deep_level / kDeepLevelsPerLevel);
+}
+
+// The sum of weighted 8-bit levels has 23 bits, so a float holds it exactly, and rounding it later
+// gives just what the 8-bit path does.
+template <typename T>
+void ToDeepGrey(const void* in, PixelLayout layout, size_t count, float* out,
+                bool& only_8bit_levels) {
+  const Weights weights = WeightsOf(layout.colour);
+  for (size_t i = 0; i < count; ++i) {
+    const auto channel = [&](size_t c) {
+      const double level = DeepLevel(Load<T>(in, i * layout.channels + c));
+      only_8bit_levels = only_8bit_levels && Is8BitLevel(level);
+      return level;
+    };
+    const double grey =
+        layout.colour == Colour::kGrey
+            ? channel(0)
+            : (weights[0] * channel(0) + weights[1] * channel(1) + weights[2] * channel(2)) /
+                  (1 << kWeightBits);
+    out[i] = static_cast<float>(grey / kDeepLevelsPerLevel);
+  }
+}
+
+template <typename T>
+void ToMask(const void* in, PixelLayout layout, size_t count, uint8_t* out) {
+  const size_t colours = layout.colour == Colour::kGrey ? 1 : 3;
+  for (size_t i = 0; i < count; ++i) {
+    bool lit = false;
+    for (size_t c = 0; c < colours; ++c) lit |= Load<T>(in, i * layout.channels + c) > 0;
+    out[i] = lit ? 255 : 0;
+  }
+}
+
+}  // namespace
+
+Palette GreyRamp(int bits) {
+  Palette palette{};
+  const int white = (1 << bits) - 1;
+  for (int i = 0; i <= white; ++i) palette[i].fill(static_cast<uint8_t>(i * 255 / white));
+  return palette;
+}
+
+Canvas::Canvas(GreyImage target, Purpose purpose) : target_(std::move(target)), purpose_(purpose) {}
+
+uint8_t* Canvas::Row(int y) {
+  return reinterpret_cast<uint8_t*>(target_.pixels.get()) +
+         static_cast<size_t>(y) * target_.size.width;
+}
+
+void Canvas::PutRow(int y, const void* pixels, PixelLayout layout) {
+  Put(0, y, target_.size.width, pixels, layout);
+}
+
+void Canvas::Put(int x, int y, int count, const void* pixels, PixelLayout layout) {
+  if (purpose_ == Purpose::kMask) {
+    constexpr std::array kBySample = {ToMask<uint8_t>, ToMask<uint16_t>, ToMask<float>};
+    kBySample[static_cast<size_t>(layout.sample)](pixels, layout, count, Row(y) + x);
+  } else if (layout.sample == Sample::kUint8) {
+    ToGrey(static_cast<const uint8_t*>(pixels), layout, count, Row(y) + x);
+  } else {
+    float* row = reinterpret_cast<float*>(target_.pixels.get()) +
+                 static_cast<size_t>(y) * target_.size.width;
+    const auto convert =
+        layout.sample == Sample::kUint16 ? ToDeepGrey<uint16_t> : ToDeepGrey<float>;
+    convert(pixels, layout, count, row + x, only_8bit_levels_);
+  }
+}
+
+void Canvas::PutIndexedRow(int y, const uint8_t* indices, int bits, const Palette& palette) {
+  constexpr int64_t kBatch = 1024;
+  std::array<Rgb, kBatch> colours;
+  for (int64_t x = 0; x < target_.size.width; x += kBatch) {
+    const int64_t count = std::min(kBatch, target_.size.width - x);
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t bit = (x + i) * bits;
+      colours[i] = palette[(indices[bit / 8] >> (8 - bits - bit % 8)) & ((1 << bits) - 1)];
+    }
+    Put(static_cast<int>(x), y, static_cast<int>(count), colours.data(),
+        {Sample::kUint8, Colour::kRgb, 3});
+  }
+}
+
+GreyImage Canvas::Finish() && {
+  if (target_.depth == GreyDepth::kFloat32 && only_8bit_levels_) {
+    uint8_t* narrow = Row(0);
+    for (size_t i = 0; i < target_.size.pixels(); ++i) {
+      narrow[i] = static_cast<uint8_t>(std::lround(Load<float>(narrow, i)));
+    }
+    target_.depth = GreyDepth::kUint8;
+  }
+  return std::move(target_);
+}
+
+}  // namespace fovea::image

@@ -1,0 +1,53 @@
+// What every format implements. A new format is a file like png.cc and a line in formats.cc.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+#include "fovea/core/image.h"
+#include "fovea/image/bytes.h"
+#include "fovea/image/canvas.h"
+#include "fovea/image/decode.h"
+
+namespace fovea::image {
+
+struct StoredImage {
+  Size size;  // Before the orientation.
+  GreyDepth depth = GreyDepth::kUint8;
+  int exif_orientation = 1;
+  size_t work_bytes = 0;  // What Read allocates, at most.
+};
+
+// Opening a reader parses the header and no more. The bytes must outlive it.
+class Reader {
+ public:
+  Reader() = default;
+  Reader(const Reader&) = delete;
+  Reader& operator=(const Reader&) = delete;
+  virtual ~Reader() = default;
+
+  const StoredImage& stored() const { return stored_; }
+
+  // Fills every pixel of the canvas, or throws. Called at most once.
+  virtual void Read(Canvas& canvas) = 0;
+
+ protected:
+  StoredImage stored_;
+};
+
+std::unique_ptr<Reader> OpenRaw(Bytes data, const RawLayout& layout, const Limits& limits);
+std::unique_ptr<Reader> OpenJpeg(Bytes data, const Limits& limits);
+std::unique_ptr<Reader> OpenPng(Bytes data, const Limits& limits);
+
+// The size that a header claims. Throws if it is empty or beyond the limit.
+Size CheckedSize(uint32_t width, uint32_t height, const Limits& limits);
+
+// `format` is as people write it: "JPEG".
+[[noreturn]] void ThrowTruncated(std::string_view format);
+[[noreturn]] void ThrowCorrupt(std::string_view format, std::string_view cause);
+// `variant` is such as "12-bit JPEG".
+[[noreturn]] void ThrowUnsupported(std::string_view variant);
+
+}  // namespace fovea::image
