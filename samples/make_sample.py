@@ -45,8 +45,9 @@ class Scene:
         self.pen.circle((x * OVERSAMPLING, y * OVERSAMPLING), radius * OVERSAMPLING, colour)
 
     def sky(self) -> None:
-        for y in range(HEIGHT):
-            self.box(0, y, WIDTH, 1, blend((30, 42, 98), (252, 170, 130), min(y / 250, 1) ** 1.4))
+        for row in range(HEIGHT):
+            glow = min(row / 250, 1) ** 1.4
+            self.box(0, row, WIDTH, 1, blend((30, 42, 98), (252, 170, 130), glow))
         for _ in range(60):
             x, y = self.random.uniform(0, WIDTH), self.random.uniform(0, 95)
             self.disc(x, y, self.random.uniform(0.4, 1.3), (240, 236, 250))
