@@ -12,6 +12,7 @@ include(cmake/Targets.cmake)
 find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 
+add_subdirectory(kernels)
 add_subdirectory(engine)
 if(FOVEA_BUILD_SERVICE)
   find_package(Protobuf REQUIRED)

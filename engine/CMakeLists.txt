@@ -1,5 +1,7 @@
 add_subdirectory(core)
 add_subdirectory(image)
 add_subdirectory(opencl)
+add_subdirectory(common)
+add_subdirectory(sift)
 add_subdirectory(extract)
 add_subdirectory(pool)

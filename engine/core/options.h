@@ -28,6 +28,8 @@ struct SiftOptions {
   SiftOrientationMethod orientation_method = SiftOrientationMethod::kOpenCv;
   bool root = false;  // RootSIFT.
   DescriptorType descriptor_type = DescriptorType::kUint8;
+
+  bool operator==(const SiftOptions&) const = default;
 };
 
 struct SurfOptions {
@@ -38,6 +40,8 @@ struct SurfOptions {
   uint32_t layers = 3;    // Layers an octave.
   bool extended = false;  // 128 floats in place of 64.
   bool upright = false;   // Every angle is 270.
+
+  bool operator==(const SurfOptions&) const = default;
 };
 
 struct FastOptions {
@@ -45,6 +49,8 @@ struct FastOptions {
 
   uint32_t threshold = 20;  // The least difference between a corner and its arc, in grey levels.
   uint32_t levels = 8;      // Each is 1.2 times smaller than the last.
+
+  bool operator==(const FastOptions&) const = default;
 };
 
 struct FreakOptions {
@@ -56,6 +62,8 @@ struct FreakOptions {
   bool normalize_scale = true;
   std::vector<uint32_t> pairs;  // 512 of the 903 pairs, or empty for the trained ones.
   std::variant<FastOptions, SiftOptions, SurfOptions> detector;
+
+  bool operator==(const FreakOptions&) const = default;
 };
 
 using AlgorithmOptions = std::variant<SiftOptions, SurfOptions, FreakOptions>;

@@ -7,14 +7,9 @@
 
 #include "fovea/core/host_memory.h"
 #include "fovea/opencl/discovery.h"
+#include "fovea/opencl/tuning.h"
 
 namespace fovea::opencl {
-
-// How kernels walk their data. Both shapes run on any device and share their arithmetic.
-enum class KernelShape {
-  kGpu,  // Work-groups that cooperate through local memory.
-  kCpu,  // Independent work-items with explicit vectors.
-};
 
 // $XDG_CACHE_HOME/fovea or ~/.cache/fovea; empty if neither variable is set.
 std::filesystem::path DefaultCacheFolder();
@@ -22,8 +17,8 @@ std::filesystem::path DefaultCacheFolder();
 struct DeviceSettings {
   // Where built programs are kept between runs; empty keeps none.
   std::filesystem::path cache_folder = DefaultCacheFolder();
-  // Unset takes the shape that suits the device.
-  std::optional<KernelShape> shape;
+  // Unset takes the table's entry for the device.
+  std::optional<Tuning> tuning;
   // Released pinned memory that is kept for reuse.
   size_t max_idle_host_bytes = size_t{512} << 20;
 };

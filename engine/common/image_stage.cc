@@ -1,0 +1,52 @@
+#include "fovea/common/image_stage.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "fovea/common/program.h"
+
+namespace fovea {
+
+Size WorkingSize(Size image, uint32_t max_size) {
+  const int longer = std::max(image.width, image.height);
+  if (max_size == 0 || static_cast<uint32_t>(longer) <= max_size) return image;
+  const auto shrink = [&](int side) {
+    return std::max(1,
+                    static_cast<int>(std::lround(static_cast<double>(side) * max_size / longer)));
+  };
+  return {shrink(image.width), shrink(image.height)};
+}
+
+kernels::Frame FrameOf(Size image, Size working) {
+  return {image.width, image.height,
+          static_cast<float>(static_cast<double>(image.width) / working.width),
+          static_cast<float>(static_cast<double>(image.height) / working.height)};
+}
+
+ImageStage::ImageStage(opencl::Lane& lane)
+    : lane_(lane), shrink_(CommonProgram(lane), "shrink_image") {}
+
+DeviceImage ImageStage::Upload(const GreyView& image, Size working) {
+  // Kernels index a plane with an int, and SIFT's has four times the pixels and some padding.
+  constexpr size_t kMaxPaddedPixels = std::numeric_limits<int>::max() / 4;
+  if (working.pixels() + size_t{32} * working.height > kMaxPaddedPixels) {
+    throw Error(
+        Reason::kLimitExceeded,
+        fmt::format("{}x{} pixels are too many for the kernels; shrink the image with max_size",
+                    working.width, working.height));
+  }
+  full_.Reserve(image.bytes());
+  lane_.Upload(image.pixels, full_, image.bytes());
+  const DeviceImage full = {&full_, image.size, image.depth};
+  if (working == image.size) return full;
+
+  shrunk_.Reserve(GreyView{nullptr, working, image.depth}.bytes());
+  lane_.Launch(shrink_, lane_.Items(working.pixels(), image.bytes()), full_, full.is_float(),
+               image.size.width, image.size.height, working.width, working.height, shrunk_);
+  return {&shrunk_, working, image.depth};
+}
+
+}  // namespace fovea

@@ -1,0 +1,37 @@
+#include "fovea/common/keypoint_list.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace fovea {
+
+KeypointList::KeypointList(opencl::Lane& lane)
+    : lane_(lane), host_counts_(lane.device().AllocateHost(sizeof(kernels::ListCounts))) {}
+
+void KeypointList::Reset(size_t capacity) {
+  constexpr size_t kLeast = 4096;
+  constexpr size_t kMost = size_t{1} << kernels::kKeyIndexBits;
+  if (capacity > kMost) {
+    throw Error(Reason::kLimitExceeded,
+                fmt::format("there are {} keypoints, and at most {} can be sorted; raise the "
+                            "detector's threshold or shrink the image with max_size",
+                            capacity, kMost));
+  }
+  capacity_ = static_cast<uint32_t>(std::max(capacity, kLeast));
+  const size_t counts_bytes =
+      sizeof(kernels::ListCounts) + capacity_ / kernels::kKeypointsPerChain * sizeof(uint32_t);
+  keypoints_.Reserve(capacity_ * sizeof(kernels::ListedKeypoint));
+  counts_.Reserve(counts_bytes);
+  lane_.Clear(counts_, counts_bytes);
+}
+
+kernels::ListCounts KeypointList::ReadCounts() {
+  kernels::ListCounts counts;
+  lane_.Download(counts_, host_counts_.get(), sizeof(counts));
+  std::memcpy(&counts, host_counts_.get(), sizeof(counts));
+  return counts;
+}
+
+}  // namespace fovea

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "fovea/core/host_memory.h"
+#include "fovea/core/image.h"
+#include "fovea/kernels/common/types.h"
+#include "fovea/opencl/lane.h"
+
+namespace fovea {
+
+// Keypoints on the device, in no particular order, with counts that stay there too. Kernels take
+// counts(), keypoints() and capacity() as LIST_PARAMETERS.
+class KeypointList {
+ public:
+  explicit KeypointList(opencl::Lane& lane);
+
+  // A capacity that photographs do not reach. Patterns can, and then detection runs a second time.
+  static size_t UsualCapacity(Size image) { return image.pixels() / 32; }
+
+  // Empties the list, with room for at least `capacity` keypoints.
+  void Reset(size_t capacity);
+
+  // Waits for the device.
+  kernels::ListCounts ReadCounts();
+
+  const opencl::Buffer& counts() const { return counts_; }
+  const opencl::Buffer& keypoints() const { return keypoints_; }
+  uint32_t capacity() const { return capacity_; }
+
+ private:
+  opencl::Lane& lane_;
+  opencl::Buffer counts_{lane_};
+  opencl::Buffer keypoints_{lane_};
+  HostBlock host_counts_;
+  uint32_t capacity_ = 0;
+};
+
+}  // namespace fovea

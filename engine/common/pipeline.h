@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "fovea/common/image_stage.h"
+#include "fovea/common/keypoint_list.h"
+#include "fovea/core/features.h"
+#include "fovea/core/input.h"
+#include "fovea/core/options.h"
+#include "fovea/opencl/lane.h"
+
+namespace fovea {
+
+// One image's work, as an algorithm sees it.
+struct PipelineJob {
+  DeviceImage image;
+  const ExtractOptions& options;
+  const SuppliedKeypoints* supplied = nullptr;
+};
+
+// The keypoints that the result will hold: row i is keypoints[index_of(keys[i])].
+struct Selection {
+  const opencl::Buffer& keypoints;
+  const opencl::Buffer& keys;
+  uint32_t count = 0;
+};
+
+// What is particular to one algorithm. Masks, supplied keypoints, max_features, order and max_size
+// are not: the Extractor does them between these calls, which it makes in this order. They only
+// queue work, and a pipeline belongs to one lane.
+class Pipeline {
+ public:
+  virtual ~Pipeline() = default;
+
+  // Builds what detecting and describing both read, such as a scale space.
+  virtual void Prepare(const PipelineJob& job) = 0;
+
+  // Adds keypoints to an empty list. It is called again with a larger one if that overflows, and
+  // not at all when keypoints are supplied.
+  virtual void Detect(KeypointList& list) = 0;
+
+  // Marks the listed keypoints that cannot be described.
+  virtual void Screen(KeypointList& /*list*/) {}
+
+  // If max_features is to be shared among the values of `octave`, and not given to the strongest,
+  // the weight of each.
+  virtual std::vector<double> GroupWeights() const { return {}; }
+
+  // Fills in what the selected keypoints still lack, such as their angles, and unless the job only
+  // detects, writes a row of `descriptors` for each.
+  virtual void Describe(const Selection& selection, const opencl::Buffer& descriptors) = 0;
+};
+
+// What the pipelines of one lane share.
+struct PipelineContext {
+  opencl::Lane& lane;
+  // Another algorithm's pipeline by name, for its detector.
+  std::function<Pipeline&(std::string_view)> pipeline;
+};
+
+}  // namespace fovea

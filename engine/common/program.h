@@ -1,0 +1,13 @@
+#pragma once
+
+#include "fovea/opencl/lane.h"
+
+namespace fovea {
+
+// The kernels that every algorithm needs, as one program: loading each takes time at start-up.
+inline cl::Program CommonProgram(const opencl::Lane& lane) {
+  return lane.context().Program(
+      {"common/pixels.cl", "common/shrink.cl", "common/list.cl", "common/select.cl"});
+}
+
+}  // namespace fovea

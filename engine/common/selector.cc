@@ -1,0 +1,172 @@
+#include "fovea/common/selector.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "fovea/common/program.h"
+
+namespace fovea {
+namespace {
+
+// The next `count` values of a block, which `at` then steps over.
+template <typename T>
+std::span<const T> TakeColumn(const std::byte*& at, size_t count) {
+  const std::span column(reinterpret_cast<const T*>(at), count);
+  at += column.size_bytes();
+  return column;
+}
+
+}  // namespace
+
+std::vector<uint32_t> ShareLimit(uint32_t limit, std::span<const double> weights,
+                                 std::span<const uint32_t> available) {
+  // Groups that are short of their share go first, so that the others divide what they leave.
+  std::vector<size_t> order(weights.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {},
+                           [&](size_t group) { return available[group] / weights[group]; });
+
+  std::vector<uint32_t> shares(weights.size());
+  double weight_left = std::reduce(weights.begin(), weights.end());
+  for (const size_t group : order) {
+    const auto fair = static_cast<uint32_t>(std::llround(limit * (weights[group] / weight_left)));
+    shares[group] = std::min({available[group], fair, limit});
+    limit -= shares[group];
+    weight_left -= weights[group];
+  }
+  for (size_t group = 0; group < shares.size(); ++group) {  // What rounding left over.
+    const uint32_t extra = std::min(limit, available[group] - shares[group]);
+    shares[group] += extra;
+    limit -= extra;
+  }
+  return shares;
+}
+
+Selector::Selector(opencl::Lane& lane)
+    : lane_(lane),
+      adopt_(CommonProgram(lane), "adopt_keypoints"),
+      admit_(CommonProgram(lane), "admit_keypoints"),
+      sort_runs_(CommonProgram(lane), "sort_runs"),
+      merge_runs_(CommonProgram(lane), "merge_runs"),
+      take_shares_(CommonProgram(lane), "take_shares"),
+      write_rows_(CommonProgram(lane), "write_rows") {}
+
+void Selector::Begin(const ExtractInput& input, kernels::Frame frame) {
+  frame_ = frame;
+  masked_ = input.mask.has_value();
+  supplied_ = input.keypoints;
+  staging_.reset();
+  if (input.mask) {
+    mask_.Reserve(input.mask->bytes());
+    lane_.Upload(input.mask->pixels, mask_, input.mask->bytes());
+  }
+  if (supplied_) {
+    const auto columns = {std::as_bytes(supplied_->keypoints), std::as_bytes(supplied_->octaves),
+                          std::as_bytes(supplied_->class_ids)};
+    size_t bytes = 0;
+    for (const auto column : columns) bytes += column.size();
+    staging_ = lane_.device().AllocateHost(bytes);
+    std::byte* end = staging_.get();
+    for (const auto column : columns) end = std::ranges::copy(column, end).out;
+    supplied_rows_.Reserve(bytes);
+    lane_.Upload(staging_.get(), supplied_rows_, bytes);
+  }
+}
+
+void Selector::Adopt(KeypointList& list) {
+  const SuppliedKeypoints& supplied = supplied_.value();
+  const auto count = static_cast<uint32_t>(supplied.keypoints.size());
+  lane_.Launch(adopt_, lane_.Items(count), list.counts(), list.keypoints(), list.capacity(),
+               supplied_rows_, count, int{!supplied.octaves.empty()},
+               int{!supplied.class_ids.empty()}, mask(), frame_);
+}
+
+void Selector::Admit(KeypointList& list, uint32_t max_features, std::vector<double> group_weights) {
+  // A limit that cannot bite would only cost a second sort.
+  const bool limited =
+      max_features != 0 && (!supplied_ || max_features < supplied_->keypoints.size());
+  max_features_ = limited ? max_features : 0;
+  group_weights_ = limited && !supplied_ ? std::move(group_weights) : std::vector<double>();
+  int order = group_weights_.empty() ? kernels::kByResponse : kernels::kByGroupAndResponse;
+  if (supplied_ && !limited) order = kernels::kByIndex;
+
+  keys_->Reserve(list.capacity() * sizeof(uint64_t));
+  spare_keys_->Reserve(list.capacity() * sizeof(uint64_t));
+  lane_.Launch(admit_, lane_.Looping(lane_.tuning().group_size), list.counts(), list.keypoints(),
+               list.capacity(), mask(), frame_, int{!supplied_}, order, *keys_);
+}
+
+Selection Selector::Select(const KeypointList& list, const kernels::ListCounts& counts) {
+  const uint32_t rows =
+      max_features_ == 0 ? counts.admitted : std::min(counts.admitted, max_features_);
+  Sort(list, counts.admitted);
+  if (!group_weights_.empty()) {
+    const std::span available(counts.admitted_by_group, group_weights_.size());
+    TakeShares(list, available, ShareLimit(rows, group_weights_, available));
+  } else if (supplied_ && max_features_ != 0) {
+    TakeShares(list, {&counts.admitted, 1}, {&rows, 1});
+  }
+  return {list.keypoints(), *keys_, rows};
+}
+
+void Selector::Sort(const KeypointList& list, uint32_t count) {
+  const opencl::Buffer& ties = supplied_ ? none_ : list.keypoints();
+  lane_.Launch(sort_runs_, lane_.Items(count), *keys_, count, ties, *spare_keys_);
+  std::swap(keys_, spare_keys_);
+  for (uint32_t run = lane_.tuning().sort_run; run < count; run *= lane_.tuning().sort_fan_in) {
+    lane_.Launch(merge_runs_, lane_.Items(count), *keys_, count, run, ties, *spare_keys_);
+    std::swap(keys_, spare_keys_);
+  }
+}
+
+void Selector::TakeShares(const KeypointList& list, std::span<const uint32_t> available,
+                          std::span<const uint32_t> shares) {
+  kernels::GroupShares table{};
+  uint32_t first = 0;
+  uint32_t rows = 0;
+  for (size_t group = 0; group < kernels::kMaxGroups; ++group) {
+    table.first[group] = first;
+    if (group < shares.size()) {
+      first += available[group];
+      rows += shares[group];
+    }
+    table.rows_end[group] = rows;
+  }
+  const int order = supplied_ ? kernels::kByIndex : kernels::kByResponse;
+  lane_.Launch(take_shares_, lane_.Items(rows), *keys_, table, rows, list.keypoints(), order,
+               *spare_keys_);
+  std::swap(keys_, spare_keys_);
+  Sort(list, rows);
+}
+
+size_t Selector::ResultBytes(size_t rows, DescriptorFormat format, bool supplied) {
+  return rows * (format.bytes() + sizeof(Keypoint) + (supplied ? 3 : 2) * sizeof(int32_t));
+}
+
+const opencl::Buffer& Selector::ReserveResult(const Selection& selection, DescriptorFormat format) {
+  result_.Reserve(ResultBytes(selection.count, format, supplied_.has_value()));
+  return result_;
+}
+
+Features Selector::Download(const Selection& selection, DescriptorFormat format) {
+  const uint32_t rows = selection.count;
+  lane_.Launch(write_rows_, lane_.Items(rows), selection.keypoints, selection.keys, rows,
+               supplied_ ? supplied_rows_ : none_, frame_, static_cast<uint32_t>(format.bytes()),
+               result_);
+  const size_t bytes = ResultBytes(rows, format, supplied_.has_value());
+  const HostBlock block = lane_.device().AllocateHost(bytes);
+  lane_.Download(result_, block.get(), bytes);
+
+  Features features = {.descriptor_format = format, .storage = block};
+  const std::byte* at = block.get();
+  features.descriptors = TakeColumn<std::byte>(at, rows * format.bytes());
+  features.keypoints = TakeColumn<Keypoint>(at, rows);
+  features.octaves = TakeColumn<int32_t>(at, rows);
+  features.class_ids = TakeColumn<int32_t>(at, rows);
+  if (supplied_) features.source_indices = TakeColumn<int32_t>(at, rows);
+  return features;
+}
+
+}  // namespace fovea

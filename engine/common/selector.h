@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "fovea/common/keypoint_list.h"
+#include "fovea/common/pipeline.h"
+#include "fovea/core/features.h"
+#include "fovea/core/input.h"
+
+namespace fovea {
+
+// Shares `limit` among groups by weight, and passes on what a group has too few keypoints for.
+std::vector<uint32_t> ShareLimit(uint32_t limit, std::span<const double> weights,
+                                 std::span<const uint32_t> available);
+
+// Takes a list of keypoints to rows of a result, for every algorithm alike: supplied keypoints, the
+// mask, duplicates, max_features and the order. Call its functions in the order below.
+class Selector {
+ public:
+  explicit Selector(opencl::Lane& lane);
+
+  // Device memory for each keypoint of a list's capacity, the list included.
+  static constexpr size_t kBytesPerKeypoint =
+      sizeof(kernels::ListedKeypoint) + 2 * sizeof(uint64_t) + 1;
+
+  // Uploads the mask and the supplied keypoints.
+  void Begin(const ExtractInput& input, kernels::Frame frame);
+
+  // Puts the supplied keypoints on an empty list.
+  void Adopt(KeypointList& list);
+
+  // Decides which keypoints may be returned. The list's counts then say how many.
+  void Admit(KeypointList& list, uint32_t max_features, std::vector<double> group_weights);
+
+  Selection Select(const KeypointList& list, const kernels::ListCounts& counts);
+
+  // The buffer for Pipeline::Describe to write into.
+  const opencl::Buffer& ReserveResult(const Selection& selection, DescriptorFormat format);
+
+  // Adds the keypoints to that buffer and brings it to the host in one transfer.
+  Features Download(const Selection& selection, DescriptorFormat format);
+
+  static size_t ResultBytes(size_t rows, DescriptorFormat format, bool supplied);
+
+ private:
+  void Sort(const KeypointList& list, uint32_t count);
+  void TakeShares(const KeypointList& list, std::span<const uint32_t> available,
+                  std::span<const uint32_t> shares);
+  const opencl::Buffer& mask() const { return masked_ ? mask_ : none_; }
+
+  opencl::Lane& lane_;
+  opencl::Kernel adopt_;
+  opencl::Kernel admit_;
+  opencl::Kernel sort_runs_;
+  opencl::Kernel merge_runs_;
+  opencl::Kernel take_shares_;
+  opencl::Kernel write_rows_;
+
+  opencl::Buffer none_{lane_};
+  opencl::Buffer mask_{lane_};
+  opencl::Buffer supplied_rows_{lane_};
+  opencl::Buffer keys_a_{lane_};
+  opencl::Buffer keys_b_{lane_};
+  opencl::Buffer result_{lane_};
+  opencl::Buffer* keys_ = &keys_a_;  // Each pass writes to the spare, and then they trade places.
+  opencl::Buffer* spare_keys_ = &keys_b_;
+  HostBlock staging_;
+
+  kernels::Frame frame_{};
+  bool masked_ = false;
+  std::optional<SuppliedKeypoints> supplied_;
+  uint32_t max_features_ = 0;
+  std::vector<double> group_weights_;
+};
+
+}  // namespace fovea

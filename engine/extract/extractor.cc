@@ -1,0 +1,138 @@
+#include "fovea/extract/extractor.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <string_view>
+
+#include "fovea/common/image_stage.h"
+#include "fovea/common/keypoint_list.h"
+#include "fovea/common/pipeline.h"
+#include "fovea/common/selector.h"
+#include "fovea/extract/registry.h"
+#include "fovea/opencl/lane.h"
+
+namespace fovea {
+namespace {
+
+// The stages of one lane, with all the device memory that it holds.
+class Workspace {
+ public:
+  explicit Workspace(opencl::Lane& lane)
+      : images_(lane),
+        list_(lane),
+        selector_(lane),
+        context_{lane, [this](std::string_view name) -> Pipeline& { return PipelineFor(name); }} {}
+
+  Features Extract(const ExtractInput& input, const ExtractOptions& options) {
+    Pipeline& pipeline = PipelineFor(NameOf(options.algorithm));
+    const DescriptorFormat format = FormatOf(options);
+    const SuppliedKeypoints* supplied = input.keypoints ? &*input.keypoints : nullptr;
+
+    const DeviceImage image =
+        images_.Upload(input.image, WorkingSize(input.image.size, options.max_size));
+    const PipelineJob job = {image, options, supplied};
+    pipeline.Prepare(job);
+    selector_.Begin(input, FrameOf(input.image.size, image.size));
+    const kernels::ListCounts counts = FillList(pipeline, job);
+    if (counts.admitted == 0) return {.descriptor_format = format};
+
+    const Selection selection = selector_.Select(list_, counts);
+    pipeline.Describe(selection, selector_.ReserveResult(selection, format));
+    Features features = selector_.Download(selection, format);
+    features.found_count = counts.admitted;
+    return features;
+  }
+
+ private:
+  Pipeline& PipelineFor(std::string_view name) {
+    std::unique_ptr<Pipeline>& pipeline = pipelines_[name];
+    if (!pipeline) pipeline = FindAlgorithm(name).make_pipeline(context_);
+    return *pipeline;
+  }
+
+  // A list that overflows is filled again with more room, so nothing is ever dropped.
+  kernels::ListCounts FillList(Pipeline& pipeline, const PipelineJob& job) {
+    size_t capacity =
+        job.supplied ? job.supplied->keypoints.size() : KeypointList::UsualCapacity(job.image.size);
+    while (true) {
+      list_.Reset(capacity);
+      if (job.supplied) {
+        selector_.Adopt(list_);
+      } else {
+        pipeline.Detect(list_);
+      }
+      pipeline.Screen(list_);
+      selector_.Admit(list_, job.options.max_features, pipeline.GroupWeights());
+      const kernels::ListCounts counts = list_.ReadCounts();
+      const size_t needed = std::max(counts.candidates, counts.keypoints);
+      if (needed <= list_.capacity()) return counts;
+      capacity = needed + needed / 4;  // Later stages saw only part, and may need more.
+    }
+  }
+
+  ImageStage images_;
+  KeypointList list_;
+  Selector selector_;
+  PipelineContext context_;
+  std::map<std::string_view, std::unique_ptr<Pipeline>> pipelines_;
+};
+
+}  // namespace
+
+class Extractor::Impl {
+ public:
+  Impl(const opencl::Device& device, Profiling profiling)
+      : lane(device, profiling == Profiling::kOn) {}
+
+  // After a failure the buffers may be half made, and commands may still be reading the input.
+  void Recover() {
+    lane.Abandon();
+    workspace.reset();
+  }
+
+  opencl::Lane lane;
+  std::optional<Workspace> workspace;
+};
+
+Extractor::Extractor(const opencl::Device& device, Profiling profiling) {
+  try {
+    impl_ = std::make_unique<Impl>(device, profiling);
+  } catch (const cl::Error& error) {
+    throw opencl::Translate(error, device.info().name);
+  }
+}
+
+Extractor::Extractor(Extractor&&) noexcept = default;
+Extractor& Extractor::operator=(Extractor&&) noexcept = default;
+Extractor::~Extractor() = default;
+
+Features Extractor::Extract(const ExtractInput& input, const ExtractOptions& options) {
+  Validate(options);
+  Validate(input);
+  RequireBuilt(options);
+  try {
+    if (!impl_->workspace) impl_->workspace.emplace(impl_->lane);
+    return impl_->workspace->Extract(input, options);
+  } catch (const cl::Error& error) {
+    impl_->Recover();
+    throw opencl::Translate(error, impl_->lane.device().info().name);
+  } catch (...) {
+    impl_->Recover();
+    throw;
+  }
+}
+
+size_t Extractor::device_bytes() const { return impl_->lane.device_bytes(); }
+
+void Extractor::ReleaseMemory() { impl_->workspace.reset(); }
+
+std::vector<opencl::CommandTime> Extractor::TakeProfile() {
+  try {
+    return impl_->lane.TakeProfile();
+  } catch (const cl::Error& error) {
+    throw opencl::Translate(error, impl_->lane.device().info().name);
+  }
+}
+
+}  // namespace fovea

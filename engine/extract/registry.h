@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string_view>
+
+#include "fovea/common/algorithm.h"
+
+namespace fovea {
+
+// Throws Error(kNotBuilt) if this build left it out.
+const Algorithm& FindAlgorithm(std::string_view name);
+
+// The format of the descriptors that these options give.
+DescriptorFormat FormatOf(const ExtractOptions& options);
+
+}  // namespace fovea

@@ -1,0 +1,85 @@
+#include "fovea/opencl/context.h"
+
+#include <fmt/core.h>
+#include <spdlog/spdlog.h>
+
+#include <vector>
+
+#include "fovea/kernels/embedded.h"
+
+namespace fovea::opencl {
+namespace {
+
+cl::Device Find(const DeviceInfo& info) {
+  const std::vector<cl::Device> devices = AllDevices();
+  if (static_cast<size_t>(info.index) >= devices.size()) {
+    throw Error(Reason::kDeviceFault,
+                fmt::format("OpenCL device {} ({}) is gone", info.index, info.name));
+  }
+  return devices[info.index];
+}
+
+std::string SourceOf(std::string_view name, KernelShape shape) {
+  std::string path(name);
+  if (const size_t star = path.find('*'); star != std::string::npos) {
+    path.replace(star, 1, shape == KernelShape::kGpu ? "gpu" : "cpu");
+  }
+  for (const kernels::File& file : kernels::EmbeddedFiles()) {
+    if (file.path == path) return fmt::format("#line 1 \"{}\"\n{}", path, file.text);
+  }
+  throw Error(Reason::kInternal, fmt::format("there is no kernel file {}", path));
+}
+
+}  // namespace
+
+Context::Context(const DeviceInfo& info, const DeviceSettings& settings)
+    : info_(info),
+      tuning_(settings.tuning.value_or(Tuning::For(info))),
+      device_(Find(info)),
+      context_(device_),
+      host_pool_(std::make_shared<HostPool>(context_, device_, settings.max_idle_host_bytes)),
+      cache_(settings.cache_folder) {}
+
+cl::Program Context::Program(std::initializer_list<std::string_view> files) {
+  std::string source;
+  for (const char* file : {"common/prelude.cl", "common/types.h"})
+    source += SourceOf(file, tuning_.shape);
+  for (const std::string_view file : files) source += SourceOf(file, tuning_.shape);
+
+  const std::scoped_lock lock(mutex_);
+  auto program = programs_.find(source);
+  if (program == programs_.end()) program = programs_.emplace(source, Build(source)).first;
+  return program->second;
+}
+
+cl::Program Context::Build(const std::string& source) {
+  // Without -w, PoCL prints a count of its warnings about vector ABIs on our standard error.
+  const std::string options = "-cl-std=CL1.2 -w " + tuning_.Defines();
+  const std::string key = fmt::format("{}\n{}\n{}\n{}\n{}", info_.platform, info_.name,
+                                      info_.driver_version, options, source);
+  if (const auto binary = cache_.Load(key)) {
+    try {
+      cl::Program program(context_, {device_}, {*binary});
+      program.build(options.c_str());
+      return program;
+    } catch (const cl::Error& error) {
+      spdlog::warn("{} refused its cached kernels with error {}; building them again", info_.name,
+                   error.err());
+    }
+  }
+
+  spdlog::info("building kernels for {}", info_.name);
+  cl::Program program(context_, source);
+  try {
+    program.build(options.c_str());
+  } catch (const cl::BuildError& error) {
+    if (error.err() != CL_BUILD_PROGRAM_FAILURE) throw;
+    throw Error(Reason::kDeviceFault,
+                fmt::format("{} could not build the kernels:\n{}", info_.name,
+                            program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_)));
+  }
+  if (cache_.enabled()) cache_.Store(key, program.getInfo<CL_PROGRAM_BINARIES>().front());
+  return program;
+}
+
+}  // namespace fovea::opencl

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <initializer_list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "fovea/opencl/cl.h"
+#include "fovea/opencl/device.h"
+#include "fovea/opencl/host_pool.h"
+#include "fovea/opencl/program_cache.h"
+
+namespace fovea::opencl {
+
+// What the lanes of one device share. Any thread may call it.
+class Context {
+ public:
+  Context(const DeviceInfo& info, const DeviceSettings& settings);
+
+  const DeviceInfo& info() const { return info_; }
+  const Tuning& tuning() const { return tuning_; }
+  const cl::Device& device() const { return device_; }
+  const cl::Context& handle() const { return context_; }
+  HostPool& host_pool() { return *host_pool_; }
+
+  // The program made of the common prelude and these files of kernels/, in order, built at its
+  // first use. A * in a name stands for the kernel shape, "gpu" or "cpu".
+  cl::Program Program(std::initializer_list<std::string_view> files);
+
+ private:
+  cl::Program Build(const std::string& source);
+
+  DeviceInfo info_;
+  Tuning tuning_;
+  cl::Device device_;
+  cl::Context context_;
+  std::shared_ptr<HostPool> host_pool_;
+  ProgramCache cache_;
+
+  std::mutex mutex_;
+  std::map<std::string, cl::Program> programs_;  // By source.
+};
+
+}  // namespace fovea::opencl

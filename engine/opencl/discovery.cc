@@ -1,0 +1,170 @@
+#include "fovea/opencl/discovery.h"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <charconv>
+#include <iterator>
+#include <mutex>
+
+#include "fovea/opencl/cl.h"
+
+namespace fovea::opencl {
+namespace {
+
+constexpr const char* kNvidiaLibrary = "libnvidia-opencl.so.1";
+
+DeviceInfo Describe(const cl::Device& device, int index) {
+  const cl_device_type type = device.getInfo<CL_DEVICE_TYPE>();
+  DeviceKind kind = DeviceKind::kOther;
+  if (type & CL_DEVICE_TYPE_CPU) {
+    kind = DeviceKind::kCpu;
+  } else if (type & CL_DEVICE_TYPE_GPU) {
+    kind = DeviceKind::kGpu;
+  }
+  return {
+      .index = index,
+      .kind = kind,
+      .name = device.getInfo<CL_DEVICE_NAME>(),
+      .vendor = device.getInfo<CL_DEVICE_VENDOR>(),
+      .platform = cl::Platform(device.getInfo<CL_DEVICE_PLATFORM>()).getInfo<CL_PLATFORM_NAME>(),
+      .driver_version = device.getInfo<CL_DRIVER_VERSION>(),
+      .memory_bytes = device.getInfo<CL_DEVICE_GLOBAL_MEM_SIZE>(),
+      .max_allocation_bytes = device.getInfo<CL_DEVICE_MAX_MEM_ALLOC_SIZE>(),
+      .local_memory_bytes = device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>(),
+      .max_work_group_size = device.getInfo<CL_DEVICE_MAX_WORK_GROUP_SIZE>(),
+      .compute_units = static_cast<int>(device.getInfo<CL_DEVICE_MAX_COMPUTE_UNITS>()),
+  };
+}
+
+std::vector<DeviceInfo> OfKind(std::span<const DeviceInfo> devices, DeviceKind kind) {
+  std::vector<DeviceInfo> found;
+  std::ranges::copy_if(devices, std::back_inserter(found),
+                       [&](const DeviceInfo& device) { return device.kind == kind; });
+  return found;
+}
+
+std::vector<DeviceInfo> ByIndex(std::span<const DeviceInfo> devices, std::string_view choice) {
+  std::vector<DeviceInfo> chosen;
+  for (size_t start = 0; start <= choice.size();) {
+    const size_t end = std::min(choice.find(',', start), choice.size());
+    int index = 0;
+    const auto parsed = std::from_chars(choice.data() + start, choice.data() + end, index);
+    if (parsed.ec != std::errc() || parsed.ptr != choice.data() + end) {
+      throw Error(
+          Reason::kInvalidOption,
+          fmt::format(
+              "\"{}\" is no choice of devices; give auto, gpu, cpu, all, or indices such as 0,1",
+              choice));
+    }
+    const auto device = std::ranges::find(devices, index, &DeviceInfo::index);
+    if (device == devices.end()) {
+      throw Error(Reason::kUnavailable,
+                  fmt::format("there is no OpenCL device {}; `fovea devices` lists them", index));
+    }
+    if (std::ranges::find(chosen, index, &DeviceInfo::index) == chosen.end()) {
+      chosen.push_back(*device);
+    }
+    start = end + 1;
+  }
+  return chosen;
+}
+
+}  // namespace
+
+std::vector<cl::Device> AllDevices() {
+  // Drivers initialise themselves in these calls, and not all of them do it safely.
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+
+  std::vector<cl::Platform> platforms;
+  try {
+    cl::Platform::get(&platforms);
+  } catch (const cl::Error& error) {
+    if (error.err() != CL_PLATFORM_NOT_FOUND_KHR) throw;
+  }
+  std::vector<cl::Device> all;
+  for (const cl::Platform& platform : platforms) {
+    try {
+      std::vector<cl::Device> devices;
+      platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);
+      all.insert(all.end(), devices.begin(), devices.end());
+    } catch (const cl::Error& error) {
+      // One broken driver must not hide the others' devices.
+      if (error.err() != CL_DEVICE_NOT_FOUND) {
+        spdlog::warn("{}", Translate(error, platform.getInfo<CL_PLATFORM_NAME>()).what());
+      }
+    }
+  }
+  return all;
+}
+
+Error Translate(const cl::Error& error, std::string_view device_name) {
+  if (error.err() == CL_MEM_OBJECT_ALLOCATION_FAILURE || error.err() == CL_OUT_OF_HOST_MEMORY) {
+    return {Reason::kOutOfMemory,
+            fmt::format("{} ran out of memory in {}; try again, or shrink the image with max_size",
+                        device_name, error.what())};
+  }
+  return {Reason::kDeviceFault, fmt::format("{} failed in {} with OpenCL error {}", device_name,
+                                            error.what(), error.err())};
+}
+
+std::string_view NameOf(DeviceKind kind) {
+  if (kind == DeviceKind::kGpu) return "gpu";
+  return kind == DeviceKind::kCpu ? "cpu" : "other";
+}
+
+std::vector<DeviceInfo> ListDevices() {
+  try {
+    std::vector<DeviceInfo> devices;
+    for (const cl::Device& device : AllDevices()) {
+      devices.push_back(Describe(device, static_cast<int>(devices.size())));
+    }
+    return devices;
+  } catch (const cl::Error& error) {
+    throw Translate(error, "the OpenCL driver");
+  }
+}
+
+std::vector<DeviceInfo> ChooseDevices(std::span<const DeviceInfo> devices,
+                                      std::string_view choice) {
+  std::vector<DeviceInfo> chosen;
+  if (choice == "auto" || choice == "gpu") {
+    chosen = OfKind(devices, DeviceKind::kGpu);
+  } else if (choice == "cpu") {
+    chosen = OfKind(devices, DeviceKind::kCpu);
+  } else if (choice != "all") {
+    return ByIndex(devices, choice);
+  }
+  if (choice == "all" || (choice == "auto" && chosen.empty())) {
+    chosen.assign(devices.begin(), devices.end());
+  }
+  if (chosen.empty()) {
+    throw Error(
+        Reason::kUnavailable,
+        fmt::format("no OpenCL device fits the choice \"{}\"; {}", choice,
+                    ExplainHiddenGpu(devices).value_or(
+                        "install your GPU's OpenCL driver, or pocl-opencl-icd for the CPU")));
+  }
+  return chosen;
+}
+
+std::optional<std::string> ExplainHiddenGpu(std::span<const DeviceInfo> devices) {
+  if (std::ranges::any_of(
+          devices, [](const DeviceInfo& device) { return device.vendor.starts_with("NVIDIA"); })) {
+    return std::nullopt;
+  }
+  void* library = dlopen(kNvidiaLibrary, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
+  if (library == nullptr) return std::nullopt;
+  dlclose(library);
+  return fmt::format(
+      "NVIDIA's OpenCL library is installed but none of its GPUs is visible, probably for want of "
+      "an ICD file: run `mkdir -p /etc/OpenCL/vendors && echo {} > "
+      "/etc/OpenCL/vendors/nvidia.icd`, "
+      "or point OCL_ICD_VENDORS at a folder that holds that file",
+      kNvidiaLibrary);
+}
+
+}  // namespace fovea::opencl

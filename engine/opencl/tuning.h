@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "fovea/opencl/discovery.h"
+
+namespace fovea::opencl {
+
+// How kernels walk their data. Both shapes run on any device and share their arithmetic.
+enum class KernelShape {
+  kGpu,  // Work-groups that cooperate through local memory.
+  kCpu,  // Independent work-items with explicit vectors.
+};
+
+// Every size that kernels are tuned by. Kernels see each as a macro of the same name in capitals.
+// The defaults are the GPU shape's: measured on an H100, and within 256 work-items and 32 KB.
+struct Tuning {
+  KernelShape shape = KernelShape::kGpu;
+
+  int group_size = 128;  // Work-items a group, where they do not cooperate.
+  int sort_run = 256;    // Keys that the sort's first pass ranks together; a power of two.
+  int sort_fan_in = 8;   // Runs that each later pass merges; a power of two.
+
+  int blur_columns = 128;  // A blur tile's width; on a GPU with its halo, and its work-items.
+  int blur_rows = 16;      // A blur tile's height.
+  int blur_at_once_pixels = 100000;  // Octaves up to this size get all their levels in one launch.
+  int extrema_rows = 16;             // Rows that a work-item scans.
+  int orient_team = 64;              // Work-items that share a keypoint's orientation.
+  int describe_team = 128;           // Work-items that share a keypoint's descriptor.
+  int histogram_copies = 8;          // Copies of each bin, which spread the atomic additions.
+
+  // The table's entry for the device's own shape or a given one, held to the device's limits.
+  static Tuning For(const DeviceInfo& device);
+  static Tuning For(const DeviceInfo& device, KernelShape shape);
+
+  // Sets a field by name, for experiments. Throws Error(kInvalidOption) if there is none.
+  void Set(std::string_view name, int value);
+
+  // The fields as options for the OpenCL compiler.
+  std::string Defines() const;
+};
+
+}  // namespace fovea::opencl

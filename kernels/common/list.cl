@@ -1,0 +1,35 @@
+// The list that detectors add keypoints to, and the keys that put it in order.
+
+#define LIST_PARAMETERS \
+  __global ListCounts *counts, __global ListedKeypoint *restrict keypoints, uint capacity
+#define LIST_ARGUMENTS counts, keypoints, capacity
+
+// The head of the hash chain for keypoints at this one's place.
+INLINE __global uint* chain_of(__global ListCounts* counts, uint capacity, ListedKeypoint k) {
+  const uint hash =
+      (as_uint(k.x) * 0x9E3779B1u + as_uint(k.y) + as_uint(k.angle_deg)) * 0x85EBCA77u;
+  return (__global uint*)(counts + 1) + mul_hi(hash, capacity / kKeypointsPerChain);
+}
+
+// Keypoints arrive in any order; the sort is what makes results repeatable.
+INLINE void add_keypoint(LIST_PARAMETERS, ListedKeypoint k) {
+  const uint index = atomic_inc(&counts->keypoints);
+  if (index >= capacity) return;
+  k.link = atomic_xchg(chain_of(counts, capacity, k), index + 1);
+  keypoints[index] = k;
+}
+
+INLINE uint index_of(ulong key) { return (uint)key & ((1u << kKeyIndexBits) - 1); }
+
+// Pixel edges stay aligned. A scale of 1 changes no bit.
+INLINE float rescale(float coordinate, float scale) {
+  return scale == 1.0f ? coordinate : (coordinate + 0.5f) * scale - 0.5f;
+}
+
+// The mask's value at the pixel nearest to a point of the caller's image: 0 outside the image, and
+// 1 inside it if there is no mask.
+INLINE uchar mask_at(__global const uchar* mask, Frame frame, float x, float y) {
+  const float column = floor(x + 0.5f), row = floor(y + 0.5f);
+  if (!(column >= 0 && column < frame.width && row >= 0 && row < frame.height)) return 0;
+  return mask ? mask[(size_t)row * frame.width + (size_t)column] : 1;
+}

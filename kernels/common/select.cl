@@ -1,0 +1,167 @@
+// From a list of keypoints to rows in their final order, for every algorithm alike.
+
+INLINE float size_scale(Frame frame) { return 0.5f * (frame.scale_x + frame.scale_y); }
+
+// Ascending keys are descending responses, of either sign.
+INLINE ulong key_of(ListedKeypoint k, uint index, int order) {
+  const uint bits = k.response == 0 ? 0 : as_uint(k.response);
+  const uint weakness = bits >> 31 ? bits : bits ^ 0x7FFFFFFFu;
+  const ulong group = order == kByGroupAndResponse ? k.octave : 0;
+  const ulong priority = order == kByIndex ? index : weakness;
+  return group << kKeyGroupShift | priority << kKeyIndexBits | index;
+}
+
+// Lists the caller's keypoints, a work-item each, under their own indices. `supplied` is `count`
+// rows of five floats, then the int columns that were given.
+KERNEL(GROUP_SIZE)
+void adopt_keypoints(LIST_PARAMETERS, __global const float* restrict supplied, uint count,
+                     int has_octaves, int has_class_ids, __global const uchar* mask, Frame frame) {
+  const size_t i = get_global_id(0);
+  if (i == 0) counts->keypoints = count;
+  if (i >= count) return;
+  __global const float* row = supplied + 5 * i;
+  __global const int* columns = (__global const int*)(supplied + 5 * (size_t)count);
+  const ListedKeypoint k = {
+      .x = rescale(row[0], 1.0f / frame.scale_x),
+      .y = rescale(row[1], 1.0f / frame.scale_y),
+      .size = row[2] > 0 && mask_at(mask, frame, row[0], row[1]) ? row[2] / size_scale(frame) : 0,
+      .angle_deg = row[3],
+      .response = row[4],
+      .octave = has_octaves ? columns[i] : 0,
+      .class_id = has_class_ids ? columns[has_octaves * count + i] : -1,
+  };
+  keypoints[i] = k;
+}
+
+// Whether an equal keypoint takes this one's place. Indices differ from run to run, so they decide
+// only between keypoints that are alike in everything.
+INLINE bool is_duplicate(LIST_PARAMETERS, uint index, ListedKeypoint k) {
+  for (uint link = *chain_of(counts, capacity, k); link != 0; link = keypoints[link - 1].link) {
+    const ListedKeypoint other = keypoints[link - 1];
+    if (other.x != k.x || other.y != k.y || other.size != k.size ||
+        other.angle_deg != k.angle_deg) {
+      continue;
+    }
+    if (other.response != k.response ? other.response > k.response
+        : other.octave != k.octave   ? other.octave < k.octave
+                                     : link - 1 < index) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// Makes a sort key for each keypoint that is not left out, masked or a duplicate.
+KERNEL(GROUP_SIZE)
+void admit_keypoints(LIST_PARAMETERS, __global const uchar* mask, Frame frame, int detected,
+                     int order, __global ulong* restrict keys) {
+  FOR_GRID(i, min(counts->keypoints, capacity)) {
+    const ListedKeypoint k = keypoints[i];
+    if (k.size == 0) continue;
+    if (detected &&
+        (!mask_at(mask, frame, rescale(k.x, frame.scale_x), rescale(k.y, frame.scale_y)) ||
+         is_duplicate(LIST_ARGUMENTS, i, k))) {
+      continue;
+    }
+    keys[atomic_inc(&counts->admitted)] = key_of(k, i, order);
+    if (order == kByGroupAndResponse) atomic_inc(&counts->admitted_by_group[k.octave]);
+  }
+}
+
+// The total order. Between equal priorities, detected keypoints go by y, x, size and angle, and
+// supplied ones (for which `keypoints` is null) by index.
+INLINE bool precedes(ulong a, ulong b, __global const ListedKeypoint* keypoints) {
+  if ((a ^ b) >> kKeyIndexBits || a == b || !keypoints) return a < b;
+  __global const ListedKeypoint *p = keypoints + index_of(a), *q = keypoints + index_of(b);
+  if (p->y != q->y) return p->y < q->y;
+  if (p->x != q->x) return p->x < q->x;
+  if (p->size != q->size) return p->size < q->size;
+  return p->angle_deg < q->angle_deg;
+}
+
+// The sort gives each key a work-item, which counts the keys that precede it and writes it there.
+// That is more work than a classic merge, but it takes few launches, no barriers, and the same time
+// however many responses are equal. This first pass makes sorted runs of SORT_RUN keys.
+KERNEL(GROUP_SIZE)
+void sort_runs(__global const ulong* restrict keys, uint count,
+               __global const ListedKeypoint* keypoints, __global ulong* restrict sorted) {
+  const uint i = get_global_id(0);
+  if (i >= count) return;
+  const ulong key = keys[i];
+  const uint first = i / SORT_RUN * SORT_RUN;
+  uint rank = first;
+  for (uint batch = first; batch < min(first + SORT_RUN, count); batch += 8) {
+    ulong others[8];  // Loaded ahead of the branches, so that the loads overlap.
+#pragma unroll
+    for (uint j = 0; j < 8; ++j) others[j] = batch + j < count ? keys[batch + j] : key;
+#pragma unroll
+    for (uint j = 0; j < 8; ++j) rank += precedes(others[j], key, keypoints);
+  }
+  sorted[rank] = key;
+}
+
+// Merges every SORT_FAN_IN sorted runs of `run` keys, by a binary search in each, side by side.
+KERNEL(GROUP_SIZE)
+void merge_runs(__global const ulong* restrict keys, uint count, uint run,
+                __global const ListedKeypoint* keypoints, __global ulong* restrict merged) {
+  const uint i = get_global_id(0);
+  if (i >= count) return;
+  const ulong key = keys[i];
+  const uint first = i & ~(run * SORT_FAN_IN - 1);
+  uint ahead[SORT_FAN_IN] = {0};
+  // The last round repeats the step of 1, since a whole run may be ahead.
+  for (uint span = run; span > 0; span /= 2) {
+    const uint step = max(span / 2, 1u);
+    ulong others[SORT_FAN_IN];
+#pragma unroll
+    for (uint r = 0; r < SORT_FAN_IN; ++r) {
+      const uint probe = first + r * run + ahead[r] + step - 1;
+      others[r] = probe < count ? keys[probe] : key;
+    }
+#pragma unroll
+    for (uint r = 0; r < SORT_FAN_IN; ++r)
+      ahead[r] += precedes(others[r], key, keypoints) ? step : 0;
+  }
+  uint rank = first;
+#pragma unroll
+  for (uint r = 0; r < SORT_FAN_IN; ++r) rank += ahead[r];
+  merged[rank] = key;
+}
+
+// Takes each group's share of the sorted keys, and keys them anew for their final order.
+KERNEL(GROUP_SIZE)
+void take_shares(__global const ulong* restrict keys, GroupShares shares, uint count,
+                 __global const ListedKeypoint* keypoints, int order,
+                 __global ulong* restrict taken) {
+  const uint row = get_global_id(0);
+  if (row >= count) return;
+  uint from = shares.first[0] + row;
+#pragma unroll
+  for (int g = 1; g < kMaxGroups; ++g) {
+    if (row >= shares.rows_end[g - 1]) from = shares.first[g] + row - shares.rows_end[g - 1];
+  }
+  const uint index = index_of(keys[from]);
+  taken[row] = key_of(keypoints[index], index, order);
+}
+
+// Writes the result's columns after its descriptors, in the caller's frame: five floats a keypoint,
+// octaves, class ids, and for supplied keypoints their indices.
+KERNEL(GROUP_SIZE)
+void write_rows(__global const ListedKeypoint* restrict keypoints,
+                __global const ulong* restrict keys, uint count, __global const float* supplied,
+                Frame frame, uint descriptor_bytes, __global uchar* restrict result) {
+  const size_t row = get_global_id(0);
+  if (row >= count) return;
+  const size_t index = index_of(keys[row]);
+  const ListedKeypoint k = keypoints[index];
+  __global float* floats = (__global float*)(result + (size_t)count * descriptor_bytes);
+  __global int* ints = (__global int*)(floats + 5 * (size_t)count);
+  floats[5 * row + 0] = supplied ? supplied[5 * index + 0] : rescale(k.x, frame.scale_x);
+  floats[5 * row + 1] = supplied ? supplied[5 * index + 1] : rescale(k.y, frame.scale_y);
+  floats[5 * row + 2] = supplied ? supplied[5 * index + 2] : k.size * size_scale(frame);
+  floats[5 * row + 3] = k.angle_deg;
+  floats[5 * row + 4] = k.response;
+  ints[row] = k.octave;
+  ints[count + row] = k.class_id;
+  if (supplied) ints[2 * count + row] = index;
+}

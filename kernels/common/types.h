@@ -1,0 +1,64 @@
+// What the host and every program must agree on. This file is both C++ and OpenCL C.
+#ifndef FOVEA_KERNELS_COMMON_TYPES_H
+#define FOVEA_KERNELS_COMMON_TYPES_H
+
+#ifdef __cplusplus
+#include <cstdint>
+namespace fovea::kernels {
+using uint = uint32_t;
+using ulong = uint64_t;
+#endif
+// NOLINTBEGIN(modernize-*, performance-enum-size)
+
+enum {
+  kMaxGroups = 16,     // Groups, such as pyramid levels, that max_features can be shared among.
+  kKeyIndexBits = 28,  // A sort key is 4 bits of group, 32 of priority, and the keypoint's index.
+  kKeyGroupShift = 60,
+  kKeypointsPerChain = 4,  // A list's capacity over the size of its hash table.
+};
+
+// A keypoint in the pixels that kernels work on, which max_size may have shrunk.
+typedef struct {
+  float x;
+  float y;
+  float size;  // 0 marks a keypoint that is left out.
+  float angle_deg;
+  float response;
+  int octave;
+  int class_id;
+  uint link;  // One more than the index of the next keypoint in its hash chain, or 0.
+} ListedKeypoint;
+
+// A keypoint list's counts, which its hash table follows in memory. They keep counting when a
+// buffer is full, so the host learns what capacity to try again with.
+typedef struct {
+  uint candidates;  // For a detector's first stage.
+  uint refined;     // For a detector's second stage.
+  uint keypoints;
+  uint admitted;  // Keypoints that are left after the mask and the merging of duplicates.
+  uint admitted_by_group[kMaxGroups];
+} ListCounts;
+
+// How the pixels that kernels work on relate to the caller's image.
+typedef struct {
+  int width;  // Of the caller's image.
+  int height;
+  float scale_x;  // The caller's pixels to one of ours.
+  float scale_y;
+} Frame;
+
+// The keys that each group gives to a selection: from `first`, into rows up to `rows_end`.
+typedef struct {
+  uint first[kMaxGroups];
+  uint rows_end[kMaxGroups];
+} GroupShares;
+
+// What keys sort by.
+enum { kByResponse, kByGroupAndResponse, kByIndex };
+
+// NOLINTEND(modernize-*, performance-enum-size)
+#ifdef __cplusplus
+}  // namespace fovea::kernels
+#endif
+
+#endif  // FOVEA_KERNELS_COMMON_TYPES_H

@@ -1,0 +1,22 @@
+// What both shapes of the search for extrema share (Lowe 2004, section 3.1). Differences of
+// Gaussians are taken on the fly, since storing them would double the memory traffic.
+
+// Whether `value` is an extremum, given the highest and lowest of the 27 samples around and at it.
+#define IS_EXTREMUM(value, highest, lowest, threshold)  \
+  ((((value) > (threshold)) & ((value) >= (highest))) | \
+   (((value) < -(threshold)) & ((value) <= (lowest))))
+
+// This work-group's octave, and its number among that octave's groups.
+INLINE int find_octave(__constant SiftOctave* octaves, uint* group) {
+  int octave = 0;
+  while (get_group_id(0) >= octaves[octave].scan_groups_end) ++octave;
+  *group = get_group_id(0) - (octave == 0 ? 0 : octaves[octave - 1].scan_groups_end);
+  return octave;
+}
+
+INLINE void add_candidate(__global ListCounts* counts, uint capacity,
+                          __global SiftCell* restrict candidates, SiftCell cell, int width) {
+  if (cell.x < kSiftBorder || cell.x >= width - kSiftBorder) return;
+  const uint index = atomic_inc(&counts->candidates);
+  if (index < capacity) candidates[index] = cell;
+}

@@ -1,0 +1,95 @@
+// Reads one Gaussian level around a keypoint.
+
+typedef struct {
+  __global const float* pixels;
+  int pitch;
+  int width;
+  int height;
+} Level;
+
+INLINE Level level_of(__global const float* pyramid, __constant SiftOctave* octave, int layer) {
+  const Level level = {pyramid + octave->offset + (size_t)layer * octave->plane, octave->pitch,
+                       octave->width, octave->height};
+  return level;
+}
+
+// Image pixels to one pixel of an octave, which counts from 0.
+INLINE float octave_scale(int octave, SiftSettings settings) {
+  return 0.5f * (1 << (octave + settings.first_octave + 1));
+}
+
+// As OpenCV packs them: the octave (-1 when upsampled), the layer, and the offset between layers.
+INLINE int pack_octave(int octave, int layer, float layer_offset, SiftSettings settings) {
+  return ((octave + settings.first_octave) & 255) | layer << 8 |
+         round_to_int((layer_offset + 0.5f) * 255) << 16;
+}
+
+// A keypoint on its own level.
+typedef struct {
+  Level level;
+  int x;  // The nearest pixel.
+  int y;
+  float sigma_px;
+} Site;
+
+// A supplied keypoint may name any level and have any size; both are held to what can be computed.
+INLINE Site site_of(ListedKeypoint k, __global const float* pyramid, __constant SiftOctave* octaves,
+                    SiftSettings settings) {
+  const int octave = clamp((char)k.octave - settings.first_octave, 0, settings.octave_count - 1);
+  const int layer = min(k.octave >> 8 & 255, settings.layers + 2);
+  const float scale = octave_scale(octave, settings);
+  const Site site = {
+      level_of(pyramid, octaves + octave, layer), round_to_int((k.x + settings.shift) / scale),
+      round_to_int((k.y + settings.shift) / scale), clamp(0.5f * k.size / scale, 1e-6f, 1e6f)};
+  return site;
+}
+
+// The first and last offsets within `radius` of `centre` that have a gradient, on an axis of
+// `size`.
+INLINE int2 gradient_range(int centre, int radius, int size) {
+  return (int2)(max(-radius, 1 - centre), min(radius, size - 2 - centre));
+}
+
+typedef struct {
+  floatn magnitude;
+  floatn angle_deg;  // Anticlockwise.
+} Gradient;
+
+// The gradients from offset (dx, dy) rightwards. Lanes past `last_dx` give zero.
+INLINE Gradient gradient_at(Site site, int dx, int dy, int last_dx) {
+  __global const float* at = site.level.pixels + ((site.y + dy) * site.level.pitch + site.x + dx);
+  floatn right = load_lanes(at + 1) - load_lanes(at - 1);
+  floatn up = load_lanes(at - site.level.pitch) - load_lanes(at + site.level.pitch);
+#if !GPU_SHAPE
+  const intn inside = LANE_OFFSETS <= (float)(last_dx - dx);
+  right = inside ? right : 0.0f;
+  up = inside ? up : 0.0f;
+#endif
+  const Gradient gradient = {native_sqrt(right * right + up * up), atan2_deg_lanes(up, right)};
+  return gradient;
+}
+
+// A GPU's histograms are fixed point, so that a sum does not depend on the order in which
+// work-items arrive. This is the unit's reciprocal for a bin whose weights add up to at most
+// `total_weight`: no gradient exceeds 361, a bin must stay under 2^32, and one share under 2^23.
+INLINE float fixed_point_scale(float total_weight, Level level) {
+  return fmin(16384.0f, 1e7f / fmin(total_weight, (float)level.width * level.height));
+}
+
+// Rounds a * b, which is under 2^23. This is two cheap instructions; a conversion is a slow one.
+INLINE uint fixed_point_product(float a, float b) { return as_uint(a * b + 0x1p23f) & 0x7FFFFF; }
+
+// 2^x for x from -60 to 0, to six digits. A GPU has an instruction; a CPU's library is slow.
+INLINE floatn gaussian_exp2(floatn x) {
+#if GPU_SHAPE
+  return native_exp2(x);
+#else
+  const float8 held = LARGER(x, -60.0f);
+  const int8 whole = convert_int8(held - 0.5f);
+  const float8 f = held - convert_float8(whole);
+  const float8 series =
+      1 + f * (0.69314718f +
+               f * (0.24022212f + f * (0.05550327f + f * (0.00967077f + f * 0.00134004f))));
+  return as_float8(as_int8(series) + (whole << 23));
+#endif
+}

@@ -1,0 +1,165 @@
+// Finds each keypoint's dominant gradient directions in a 36-bin histogram (Lowe 2004, section 5).
+// A team a keypoint.
+
+#define BINS 36
+#define PEAK_RATIO 0.8f
+
+// Half of each circular smoothing filter: OpenCV's, and six passes of Lowe's mean of three.
+__constant float kSmoothing[2][7] = {{6, 4, 1, 0, 0, 0, 0}, {141, 126, 90, 50, 21, 6, 1}};
+
+#if GPU_SHAPE
+typedef uint Tally;
+#define TALLY_COPIES HISTOGRAM_COPIES
+INLINE void tally(__local Tally* tallies, int bin, float magnitude, float weight) {
+  atomic_add(tallies + bin * TALLY_COPIES + TEAM_RANK % TALLY_COPIES,
+             fixed_point_product(magnitude, weight));
+}
+#else
+typedef float Tally;
+#define TALLY_COPIES LANES  // Neighbours often share a bin, and would wait for each other's sums.
+INLINE void tally(Tally* tallies, int8 bin, float8 magnitude, float8 weight) {
+  int slots[LANES];
+  float shares[LANES];
+  vstore8(bin * LANES + convert_int8(LANE_OFFSETS), 0, slots);
+  vstore8(magnitude * weight, 0, shares);
+#pragma unroll
+  for (int i = 0; i < LANES; ++i) tallies[slots[i]] += shares[i];
+}
+#endif
+
+typedef struct {
+  Tally tallies[BINS * TALLY_COPIES];
+  float raw[BINS];
+  float smooth[BINS];
+} Directions;
+
+INLINE int wrap_bin(int bin) { return bin < 0 ? bin + BINS : bin >= BINS ? bin - BINS : bin; }
+
+// Leaves the histogram in `directions->smooth`, in no particular unit.
+INLINE void count_directions(Site site, int lowe, TEAM_MEMORY Directions* directions) {
+  FOR_TEAM(i, BINS * TALLY_COPIES, ORIENT_TEAM) directions->tallies[i] = 0;
+  TEAM_BARRIER();
+
+  const int radius = round_to_int(4.5f * site.sigma_px);
+  const float variance = 1.5f * 1.5f * site.sigma_px * site.sigma_px;
+  const float exponent = -0.5f * M_LOG2E_F / variance;
+  const float scale = fixed_point_scale(2 * M_PI_F * variance + 1, site.level);
+  const float reach_squared = lowe ? (float)radius * radius : INFINITY;
+  const int2 columns = gradient_range(site.x, radius, site.level.width);
+  const int2 rows = gradient_range(site.y, radius, site.level.height);
+  for (int dy = rows.x + TEAM_ROW; dy <= rows.y; dy += TEAM_ROWS(ORIENT_TEAM)) {
+    for (int dx = columns.x + TEAM_COLUMN; dx <= columns.y; dx += LANES) {
+      const Gradient gradient = gradient_at(site, dx, dy, columns.y);
+      const floatn x = (float)dx + LANE_OFFSETS, squared = x * x + (float)dy * dy;
+      const floatn weight =
+          squared <= reach_squared ? scale * gaussian_exp2(squared * exponent) : 0.0f;
+      const intn bin = convert_intn(gradient.angle_deg * (BINS / 360.0f) + 0.5f);
+      tally(directions->tallies, bin < BINS ? bin : 0, gradient.magnitude, weight);
+    }
+  }
+  TEAM_BARRIER();
+
+  FOR_TEAM(bin, BINS, ORIENT_TEAM) {
+    Tally sum = 0;
+    for (int i = 0; i < TALLY_COPIES; ++i) sum += directions->tallies[bin * TALLY_COPIES + i];
+    directions->raw[bin] = sum;
+  }
+  TEAM_BARRIER();
+  FOR_TEAM(bin, BINS, ORIENT_TEAM) {
+    float sum = kSmoothing[lowe][0] * directions->raw[bin];
+    for (int k = 1; k <= (lowe ? 6 : 2); ++k) {
+      sum += kSmoothing[lowe][k] *
+             (directions->raw[wrap_bin(bin - k)] + directions->raw[wrap_bin(bin + k)]);
+    }
+    directions->smooth[bin] = sum;
+  }
+  TEAM_BARRIER();
+}
+
+INLINE bool is_peak(TEAM_MEMORY const float* histogram, int bin) {
+  return histogram[bin] > histogram[wrap_bin(bin - 1)] &&
+         histogram[bin] > histogram[wrap_bin(bin + 1)];
+}
+
+// Whether a bin gives a keypoint: a peak near the maximum, and among the `limit` highest (0 is
+// all).
+INLINE bool is_chosen(TEAM_MEMORY const float* histogram, int bin, int limit) {
+  if (!is_peak(histogram, bin)) return false;
+  float highest = 0;
+  for (int i = 0; i < BINS; ++i) highest = LARGER(highest, histogram[i]);
+  if (histogram[bin] < PEAK_RATIO * highest) return false;
+  if (limit == 0) return true;
+  int ahead = 0;
+  for (int i = 0; i < BINS; ++i) {
+    ahead += (histogram[i] > histogram[bin] || (histogram[i] == histogram[bin] && i < bin)) &&
+             is_peak(histogram, i);
+  }
+  return ahead < limit;
+}
+
+// The clockwise angle of the parabola's top through a bin and its neighbours, none of them higher.
+INLINE float peak_angle_deg(TEAM_MEMORY const float* histogram, int bin) {
+  const float fall_before = histogram[bin] - histogram[wrap_bin(bin - 1)];
+  const float fall_after = histogram[bin] - histogram[wrap_bin(bin + 1)];
+  const float falls = fall_before + fall_after;
+  const float peak = bin + (falls > 0 ? 0.5f * (fall_before - fall_after) / falls : 0);
+  const float angle_deg = 360 - (360.0f / BINS) * (peak < 0 ? peak + BINS : peak);
+  return angle_deg < 360 ? angle_deg : 0;
+}
+
+// Lists a keypoint for each chosen peak of each extremum.
+KERNEL(ORIENT_TEAM)
+void sift_orient(__global const float* restrict pyramid, __constant SiftOctave* octaves,
+                 SiftSettings settings, __global const SiftExtremum* restrict extrema,
+                 LIST_PARAMETERS) {
+  TEAM_MEMORY Directions directions;
+  const uint count = counts->refined;
+  for (uint i = get_group_id(0); i < count; i += get_num_groups(0)) {
+    Site site = site_of(extrema[i].keypoint, pyramid, octaves, settings);
+    site.x = extrema[i].cell.x;
+    site.y = extrema[i].cell.y;
+    count_directions(site, settings.lowe, &directions);
+    FOR_TEAM(bin, BINS, ORIENT_TEAM) {
+      if (!is_chosen(directions.smooth, bin, settings.max_orientations)) continue;
+      ListedKeypoint k = extrema[i].keypoint;
+      k.angle_deg = peak_angle_deg(directions.smooth, bin);
+      add_keypoint(LIST_ARGUMENTS, k);
+    }
+  }
+}
+
+// The packed level whose blur is nearest to a size.
+INLINE int octave_for_size(float size, SiftSettings settings) {
+  const int layers = settings.layers;
+  const float steps = layers * (log2(size / (2 * settings.sigma)) - settings.first_octave);
+  const float held = clamp(steps, 0.0f, settings.octave_count * layers + 2.0f);
+  const int step = round_to_int(held);
+  const int octave = clamp((step - 1) / layers, 0, settings.octave_count - 1);
+  return pack_octave(octave, step - octave * layers, held - step, settings);
+}
+
+// Gives each supplied keypoint the level and the angle that it lacks: one angle, the strongest.
+KERNEL(ORIENT_TEAM)
+void sift_complete(__global const float* restrict pyramid, __constant SiftOctave* octaves,
+                   SiftSettings settings, int has_octaves, __global ListedKeypoint* keypoints,
+                   __global const ulong* restrict keys) {
+  TEAM_MEMORY Directions directions;
+  __global ListedKeypoint* listed = keypoints + index_of(keys[get_group_id(0)]);
+  ListedKeypoint k = *listed;
+  if (!has_octaves) k.octave = octave_for_size(k.size, settings);
+  const bool measure = k.angle_deg < 0 && !settings.upright;
+  Site site = site_of(k, pyramid, octaves, settings);
+  if (!measure) site.level.height = 0;  // An empty window gives the angle 0.
+  count_directions(site, settings.lowe, &directions);
+#if GPU_SHAPE
+  barrier(CLK_GLOBAL_MEM_FENCE);  // Everyone has read the keypoint.
+#endif
+  if (TEAM_RANK != 0) return;
+
+  int best = 0;
+  for (int bin = 1; bin < BINS; ++bin) {
+    if (directions.smooth[bin] > directions.smooth[best]) best = bin;
+  }
+  listed->octave = k.octave;
+  if (k.angle_deg < 0) listed->angle_deg = peak_angle_deg(directions.smooth, best);
+}
