@@ -1,0 +1,16 @@
+# fovea_fuzzer(NAME LIBRARY...)
+#
+# NAME_fuzzer.cc as a libFuzzer target, which scripts/fuzz runs. Beside it may lie NAME.dict, and
+# NAME_seeds.py, which fills the folder that it is given. Without the `fuzz` preset the file is only
+# compiled, so that it is kept working and linted.
+function(fovea_fuzzer name)
+  if(FOVEA_SANITIZERS MATCHES fuzzer)
+    add_executable(${name}_fuzzer ${name}_fuzzer.cc)
+    target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name}_fuzzer OBJECT ${name}_fuzzer.cc)
+  endif()
+  target_link_libraries(${name}_fuzzer PRIVATE ${ARGN})
+endfunction()
+
+fovea_fuzzer(image_header fovea::image)
