@@ -1,0 +1,184 @@
+// Every command's flags. The only file that sees CLI11.
+#include "fovea/cli/command_line.h"
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <memory>
+#include <string>
+
+#include "fovea/cli/devices.h"
+#include "fovea/cli/extract.h"
+#include "fovea/cli/option_flags.h"
+#include "fovea/cli/usage_error.h"
+#include "fovea/core/version.h"
+
+namespace fovea::cli {
+namespace {
+
+// An empty value is usually an unset shell variable, and must not pass for an absent flag.
+CLI::Option* AddValue(CLI::App& app, const std::string& name, const std::string& value_name,
+                      const std::string& help, const std::function<void(const std::string&)>& set) {
+  return app.add_option_function<std::string>(name, set, help)
+      ->type_name(value_name)
+      ->check([](const std::string& text) { return text.empty() ? "the value is empty" : ""; });
+}
+
+template <typename Text>
+auto Into(Text& target) {
+  return [&target](const std::string& text) { target = text; };
+}
+
+template <typename Number>
+Number Parse(const std::string& flag, const std::string& text, Number least, Number most) {
+  Number value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error == std::errc() && end == text.data() + text.size() && value >= least && value <= most) {
+    return value;
+  }
+  throw UsageError(
+      fmt::format("{} takes a number from {} to {}, not \"{}\"", flag, least, most, text));
+}
+
+void AddAccessFlags(CLI::App& app, client::Settings& settings, CLI::Option* server) {
+  const auto tls = [&settings]() -> client::TlsSettings& {
+    return settings.tls ? *settings.tls : settings.tls.emplace();
+  };
+  const auto add_tls = [&](const char* name, const char* value_name, const char* help, auto field) {
+    return AddValue(app, name, value_name, help,
+                    [tls, field](const std::string& text) { tls().*field = text; })
+        ->needs(server);
+  };
+  app.add_flag_callback("--tls", tls, "Use TLS, as every --tls-* flag does")->needs(server);
+  add_tls("--tls-ca", "FILE", "Trust this authority in place of the system's",
+          &client::TlsSettings::ca_file);
+  CLI::Option* cert = add_tls("--tls-cert", "FILE", "This client's certificate, for mutual TLS",
+                              &client::TlsSettings::cert_file);
+  CLI::Option* key =
+      add_tls("--tls-key", "FILE", "That certificate's key", &client::TlsSettings::key_file);
+  cert->needs(key);
+  key->needs(cert);
+  add_tls("--tls-server-name", "NAME", "The name to expect in the server's certificate",
+          &client::TlsSettings::server_name);
+  AddValue(app, "--token-file", "FILE", "Send the bearer token in this file",
+           Into(settings.token_file))
+      ->needs(server);
+}
+
+// Returns --server.
+CLI::Option* AddServerFlags(CLI::App& app, ServerChoice& choice, const std::string& server_help) {
+  client::Settings& settings = choice.settings;
+  app.option_defaults()->group("Server");
+  CLI::Option* server = AddValue(app, "--server", "ADDRESS", server_help, Into(choice.address));
+  AddAccessFlags(app, settings, server);
+  AddValue(app, "--timeout", "SECONDS", "Give up after this long in all (default: never)",
+           [&settings](const std::string& text) {
+             const Seconds seconds(Parse("--timeout", text, 0.001, 1e8));
+             settings.timeout = std::chrono::ceil<std::chrono::milliseconds>(seconds);
+           });
+  AddValue(
+      app, "--retries", "N",
+      fmt::format("Retries in a row before giving up (default {})", settings.retry.max_retries),
+      [&settings](const std::string& text) {
+        settings.retry.max_retries = Parse("--retries", text, 0U, 1'000'000U);
+      });
+  app.add_flag("--wait-for-server", settings.retry.wait_for_server,
+               "Retry even if the server has never answered")
+      ->needs(server);
+  return server;
+}
+
+void AddOptionFlags(CLI::App& app, FlagValues& values) {
+  for (const OptionFlag& flag : OptionFlags()) {
+    const std::string name(flag.name);
+    const std::string help(flag.help);
+    app.option_defaults()->group(std::string(flag.group));
+    if (!flag.value.empty()) {
+      AddValue(app, "--" + name, std::string(flag.value), help,
+               [&values, name](const std::string& text) { values[name] = text; });
+      continue;
+    }
+    const auto sets = [&](const char* text) {
+      return [&values, name, text] { values[name] = text; };
+    };
+    CLI::Option* on = app.add_flag_callback("--" + name, sets("true"), help);
+    app.add_flag_callback("--no-" + name, sets("false"))->group("")->excludes(on);
+  }
+}
+
+void AddExtract(CLI::App& root, Command& chosen) {
+  const auto arguments = std::make_shared<ExtractArguments>();
+  const auto values = std::make_shared<FlagValues>();
+  CLI::App& app = *root.add_subcommand("extract", "Write the features of images to files");
+  app.add_option("PATH", arguments->paths, "Image files, or folders to search for them")
+      ->type_name("")
+      ->required();
+  AddValue(app, "-o,--output", "DIR", "Write DIR/NAME.npz for each image", Into(arguments->output))
+      ->required();
+  AddValue(app, "--format", "NAME", "npz (the default)", [](const std::string& format) {
+    if (format != "npz") throw UsageError(fmt::format("--format takes npz, not \"{}\"", format));
+  });
+  AddValue(app, "--mask", "FILE", "Find nothing where this image is black", Into(arguments->mask));
+  AddValue(app, "--keypoints", "FILE.npz", "Describe these keypoints, and detect none",
+           Into(arguments->keypoints));
+  app.add_flag("--skip-existing", arguments->skip_existing,
+               "Pass over images that have their file");
+  app.add_flag("-q,--quiet", arguments->quiet, "Show no progress bar and no summary");
+  AddOptionFlags(app, *values);
+  CLI::Option* server =
+      AddServerFlags(app, arguments->server, "HOST:PORT or unix:PATH (default: start a server)");
+  AddValue(app, "--devices", "CHOICE", "For that server: auto, gpu, cpu, all, or such as 0,1",
+           Into(arguments->server.devices))
+      ->excludes(server);
+  app.footer("Every switch of an algorithm has an opposite, such as --no-upsample.");
+  app.callback([&chosen, arguments, values] {
+    arguments->options = BuildOptions(*values);
+    chosen = [arguments](Console& console) { return Extract(*arguments, console); };
+  });
+}
+
+void AddDevices(CLI::App& root, Command& chosen) {
+  const auto choice = std::make_shared<ServerChoice>();
+  CLI::App& app = *root.add_subcommand("devices", "List OpenCL devices");
+  AddServerFlags(app, *choice, "List this server's devices in place of this machine's");
+  app.callback([&chosen, choice] {
+    chosen = [choice](Console& console) { return ShowDevices(*choice, console); };
+  });
+}
+
+// Help without CLI11's lists of the flags that each flag needs and excludes.
+class PlainHelp : public CLI::Formatter {
+ public:
+  PlainHelp() { column_width(30); }
+
+  std::string make_option_opts(const CLI::Option* option) const override {
+    return option->get_type_size() == 0 ? "" : " " + option->get_type_name();
+  }
+};
+
+}  // namespace
+
+Command ParseCommandLine(int argc, const char* const* argv) {
+  Command chosen;
+  CLI::App app("SIFT, SURF and FREAK features from OpenCL devices.", "fovea");
+  app.formatter(std::make_shared<PlainHelp>());
+  app.set_version_flag("--version", fmt::format("fovea {}", Version()));
+  app.require_subcommand(0, 1);
+  AddExtract(app, chosen);
+  AddDevices(app, chosen);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& help_or_version) {
+    app.exit(help_or_version);
+    return [](Console&) { return 0; };
+  } catch (const CLI::ParseError& error) {
+    const auto commands = app.get_subcommands();
+    throw UsageError(fmt::format("{}; see fovea {}--help", error.what(),
+                                 commands.empty() ? "" : commands[0]->get_name() + " "));
+  }
+  if (!chosen) throw UsageError("name a command, such as extract or devices; see fovea --help");
+  return chosen;
+}
+
+}  // namespace fovea::cli

@@ -1,0 +1,105 @@
+#include "fovea/cli/console.h"
+
+#include <fmt/core.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+#include <tuple>
+#include <utility>
+
+namespace fovea::cli {
+namespace {
+
+constexpr std::string_view kEraseLine = "\r\x1b[K";
+
+bool IsCapableTerminal() {
+  const char* term = std::getenv("TERM");  // NOLINT(concurrency-mt-unsafe): fovea sets none.
+  return isatty(STDERR_FILENO) != 0 && (term == nullptr || std::string_view(term) != "dumb");
+}
+
+size_t TerminalColumns() {
+  constexpr size_t kUsualColumns = 80;
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col
+                                                                         : kUsualColumns;
+}
+
+std::string ClockText(double seconds) {
+  const auto whole = std::llround(seconds);
+  if (whole < 3600) return fmt::format("{}:{:02}", whole / 60, whole % 60);
+  return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
+}
+
+}  // namespace
+
+Console::Console() : is_terminal_(IsCapableTerminal()) {}
+
+void Console::Error(std::string_view message) { PrintLine("", message); }
+
+void Console::Warn(std::string_view message) { PrintLine("warning: ", message); }
+
+void Console::ShowProgress(size_t done, size_t total, Seconds elapsed) {
+  if (!is_terminal_) return;
+  const std::lock_guard lock(mutex_);
+  Draw("", ProgressLine(done, total, elapsed, TerminalColumns()));
+}
+
+void Console::HideProgress() {
+  const std::lock_guard lock(mutex_);
+  Draw("", "");
+}
+
+void Console::PrintLine(std::string_view label, std::string_view message) {
+  const std::lock_guard lock(mutex_);
+  Draw(fmt::format("fovea: {}{}\n", label, Printable(message)), bar_);
+}
+
+void Console::Draw(std::string_view line, std::string bar) {
+  // The cursor rests at the bar's start, so that a line from our own server replaces the bar.
+  const std::string text =
+      fmt::format("{}{}{}{}", bar_.empty() ? "" : kEraseLine, line, bar, bar.empty() ? "" : "\r");
+  std::ignore = std::fputs(text.c_str(), stderr);
+  bar_ = std::move(bar);
+}
+
+std::string ProgressLine(size_t done, size_t total, Seconds elapsed, size_t columns) {
+  constexpr size_t kBarCells = 30;
+  constexpr size_t kWidestFigures = 48;
+  std::string line;
+  if (columns > kWidestFigures + kBarCells / 3 && total > 0) {
+    const size_t cells = std::min(kBarCells, columns - kWidestFigures);
+    line = fmt::format("[{:-<{}}] ", std::string(cells * done / total, '#'), cells);
+  }
+  line += fmt::format("{}/{}", done, total);
+  if (done > 0 && elapsed.count() > 0) {
+    const double rate = static_cast<double>(done) / elapsed.count();
+    line += fmt::format("  {:.{}f} images/s  {} left", rate, rate < 100 ? 1 : 0,
+                        ClockText(static_cast<double>(total - done) / rate));
+  }
+  return line.substr(0, columns - 1);
+}
+
+std::string Count(size_t count, std::string_view noun) {
+  std::string digits = std::to_string(count);
+  for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
+  return fmt::format("{} {}{}", digits, noun, count == 1 ? "" : "s");
+}
+
+std::string Printable(std::string_view text) {
+  std::string printable;
+  for (const char letter : text) {
+    const auto code = static_cast<unsigned char>(letter);
+    if (code < ' ' || code == '\x7f') {
+      printable += fmt::format("\\x{:02x}", code);
+    } else {
+      printable += letter;
+    }
+  }
+  return printable;
+}
+
+}  // namespace fovea::cli

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace fovea::cli {
+
+// Strings, since a million std::filesystem::path objects take gigabytes.
+struct Input {
+  std::string file;
+  std::string name;  // Its own name, or its path inside the folder that was given.
+};
+
+struct Listing {
+  std::vector<Input> inputs;          // In the order of the paths, and by name within a folder.
+  std::vector<std::string> failures;  // What could not be listed, with the cause.
+};
+
+// Files as they are, and the images in folders at any depth, except hidden ones. Throws UsageError
+// if two would get one name.
+Listing ListInputs(std::span<const std::string> paths);
+
+}  // namespace fovea::cli

@@ -1,0 +1,40 @@
+#include "fovea/cli/session.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+namespace fovea::cli {
+namespace {
+
+bool IsOnThisMachine(std::string_view address) {
+  constexpr std::array<std::string_view, 4> kPrefixes = {"unix:", "localhost:", "127.", "[::1]:"};
+  return std::ranges::any_of(kPrefixes, [&](auto prefix) { return address.starts_with(prefix); });
+}
+
+}  // namespace
+
+Session::Session(const ServerChoice& choice, Console& console)
+    : client_(Connect(choice, console)) {}
+
+client::Client Session::Connect(const ServerChoice& choice, Console& console) {
+  client::Settings settings = choice.settings;
+  settings.retry.on_retry = [this, &console](const Error& cause, Seconds delay) {
+    if (const auto end = own_server_ ? own_server_->HowItEnded() : std::nullopt) {
+      throw Error(Reason::kUnavailable, "fovea-server " + *end);  // Nobody will restart it.
+    }
+    console.Warn(fmt::format("{}; trying again in {:.1f} s", cause.what(), delay.count()));
+  };
+  if (choice.address.empty()) {
+    own_server_.emplace(client::LocalServerSettings{.devices = choice.devices});
+    return client::Client(own_server_->address(), settings);
+  }
+  if (!settings.token_file.empty() && !settings.tls && !IsOnThisMachine(choice.address)) {
+    console.Warn("without --tls the token crosses the network unencrypted");
+  }
+  return client::Client(choice.address, settings);
+}
+
+}  // namespace fovea::cli

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "fovea/cli/console.h"
+#include "fovea/client/client.h"
+#include "fovea/client/local_server.h"
+
+namespace fovea::cli {
+
+// The server that the command line chose.
+struct ServerChoice {
+  std::string address;  // Empty starts one.
+  std::string devices;  // For that one.
+  client::Settings settings;
+};
+
+// A client of the chosen server, and that server itself if it is our own.
+class Session {
+ public:
+  // Retries are reported on `console`.
+  Session(const ServerChoice& choice, Console& console);
+
+  const client::Client& client() const { return client_; }
+
+ private:
+  client::Client Connect(const ServerChoice& choice, Console& console);
+
+  std::optional<client::LocalServer> own_server_;
+  client::Client client_;
+};
+
+}  // namespace fovea::cli

@@ -1,0 +1,9 @@
+pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET libzip)
+
+fovea_library(client
+  SOURCES
+    batch.cc client.cc feature_file.cc local_server.cc request.cc
+    internal/atomic_file.cc internal/connection.cc internal/credentials.cc internal/files.cc
+    internal/ledger.cc internal/npy.cc internal/npz.cc internal/retry.cc internal/wire.cc
+  PUBLIC fovea::core fovea::messages
+  PRIVATE fovea::stubs PkgConfig::LIBZIP Threads::Threads)

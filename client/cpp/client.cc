@@ -1,0 +1,59 @@
+#include "fovea/client/client.h"
+
+#include <utility>
+
+#include "fovea/client/internal/connection.h"
+#include "fovea/client/internal/retry.h"
+#include "fovea/client/internal/wire.h"
+
+namespace fovea::client {
+namespace {
+
+template <typename Attempt>
+auto WithRetries(const internal::Connection& connection, const internal::Call& call,
+                 Attempt attempt) {
+  internal::Retrier retrier(connection.settings().retry, call);
+  while (true) {
+    try {
+      return attempt();
+    } catch (const internal::TransientError& error) {
+      retrier.WaitOrGiveUp(error);
+    }
+  }
+}
+
+}  // namespace
+
+Client::Client(const std::string& address, const Settings& settings)
+    : connection_(std::make_shared<internal::Connection>(address, settings)) {}
+
+Result Client::Extract(Request request) const {
+  const internal::Call call = connection_->StartCall();
+  v1::ExtractRequest message = internal::ToMessage(std::move(request));
+  std::optional<Result> result = WithRetries(*connection_, call, [&]() -> std::optional<Result> {
+    if (message.ByteSizeLong() > connection_->MaxMessageBytes(call)) return std::nullopt;
+    return connection_->Extract(message, call);
+  });
+  if (result) return *std::move(result);
+
+  // Only a batch takes an image in chunks.
+  const auto only_this = [&](size_t index) -> std::optional<Request> {
+    if (index > 0) return std::nullopt;
+    return internal::FromMessage(std::move(message));
+  };
+  std::optional<Outcome> outcome = Batch(connection_, only_this, {}, call).Next();
+  if (!outcome) throw Error(Reason::kInternal, "the image got no answer");
+  if (outcome->error) throw Error(*outcome->error);
+  return std::move(outcome->result);
+}
+
+Batch Client::ExtractMany(RequestSource source, const BatchLimits& limits) const {
+  return {connection_, std::move(source), limits, connection_->StartCall()};
+}
+
+v1::GetCapabilitiesResponse Client::GetCapabilities() const {
+  const internal::Call call = connection_->StartCall();
+  return WithRetries(*connection_, call, [&] { return connection_->GetCapabilities(call); });
+}
+
+}  // namespace fovea::client

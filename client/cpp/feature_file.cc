@@ -1,0 +1,229 @@
+#include "fovea/client/feature_file.h"
+
+#include <fmt/core.h>
+#include <google/protobuf/util/json_util.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "fovea/client/internal/npz.h"
+#include "fovea/client/internal/wire.h"
+#include "fovea/core/error.h"
+#include "fovea/core/options.h"
+
+namespace fovea::client {
+namespace {
+
+namespace json = google::protobuf::util;
+using internal::Array;
+using internal::ArrayView;
+using internal::ElementType;
+using internal::kKeypointColumns;
+using internal::NpzReader;
+using internal::RefuseFile;
+
+constexpr int32_t kFormatVersion = 1;
+
+std::string_view AlgorithmName(const v1::ExtractOptions& options) {
+  if (options.has_surf()) return SurfOptions::kName;
+  if (options.has_freak()) return FreakOptions::kName;
+  return SiftOptions::kName;
+}
+
+// The metadata is the lasting part of the header in protobuf's JSON, after the algorithm's name.
+std::u32string MetadataOf(const v1::ResultHeader& header) {
+  v1::ResultHeader lasting;
+  *lasting.mutable_options() = header.options();
+  lasting.set_exif_orientation(header.exif_orientation());
+  lasting.set_found_count(header.found_count());
+  lasting.set_version(header.version());
+  json::JsonPrintOptions style;
+  style.preserve_proto_field_names = true;
+  std::string text;
+  if (!json::MessageToJsonString(lasting, &text, style).ok()) {
+    throw Error(Reason::kInternal, "the result's header cannot be written as JSON");
+  }
+  text.insert(1, fmt::format(R"("algorithm":"{}",)", AlgorithmName(header.options())));
+  return std::filesystem::path(text).u32string();  // The standard library's only UTF-8 decoder.
+}
+
+// Nothing, unless fovea wrote it.
+std::optional<v1::ResultHeader> ReadMetadata(const NpzReader& npz) {
+  if (!npz.Has("metadata") || !npz.Has("format_version")) return std::nullopt;
+  json::JsonParseOptions style;
+  style.ignore_unknown_fields = true;
+  v1::ResultHeader header;
+  if (!json::JsonStringToMessage(npz.Read("metadata").AsciiText(), &header, style).ok() ||
+      !header.has_options()) {
+    return std::nullopt;
+  }
+  return header;
+}
+
+std::vector<Keypoint> ReadKeypointRows(const NpzReader& npz) {
+  const Array array = npz.Read("keypoints");
+  if (array.shape == internal::Shape{0}) return {};  // What numpy makes of an empty list.
+  if (array.shape.size() != 2 || array.shape[1] < 3 || !array.IsNumeric()) {
+    RefuseFile(
+        fmt::format("`keypoints` is {}; it must hold numbers in rows of x, y, size and "
+                    "optionally angle and response",
+                    array.Describe()));
+  }
+  const size_t columns = array.shape[1];
+  std::vector<Keypoint> keypoints(array.shape[0]);
+  for (size_t row = 0; row < keypoints.size(); ++row) {
+    const auto at = [&](size_t column, float absent = 0) {
+      return column < columns ? static_cast<float>(array.NumberAt(row * columns + column)) : absent;
+    };
+    keypoints[row] = {at(0), at(1), at(2), at(3, Keypoint().angle_deg), at(4)};
+  }
+  return keypoints;
+}
+
+std::vector<int32_t> ReadIntegers(const NpzReader& npz, const std::string& name, size_t count) {
+  const Array array = npz.Read(name);
+  if (!array.IsNumeric() || array.size() != count) {
+    RefuseFile(fmt::format("`{}` is {}; it must hold {} integers", name, array.Describe(), count));
+  }
+  std::vector<int32_t> values(count);
+  for (size_t i = 0; i < count; ++i) {
+    const double value = array.NumberAt(i);
+    if (value != std::floor(value) || value < INT32_MIN || value > INT32_MAX) {
+      RefuseFile(fmt::format("`{}` holds {}, which is not a 32-bit integer", name, value));
+    }
+    values[i] = static_cast<int32_t>(value);
+  }
+  return values;
+}
+
+std::vector<int32_t> ReadIntegersIfAny(const NpzReader& npz, const std::string& name,
+                                       size_t count) {
+  return npz.Has(name) ? ReadIntegers(npz, name, count) : std::vector<int32_t>();
+}
+
+// The options that decide which blur SIFT's octave and layer stand for.
+auto ScaleSpaceOf(const v1::ExtractOptions& options) {
+  const v1::SiftOptions& sift = options.sift();
+  const SiftOptions defaults;
+  return std::tuple(sift.has_layers() ? sift.layers() : defaults.layers,
+                    sift.has_sigma() ? sift.sigma() : defaults.sigma,
+                    sift.has_upsample() ? sift.upsample() : defaults.upsample, sift.octaves(),
+                    options.max_size());
+}
+
+bool OctavesApply(std::span<const int32_t> octaves, const std::optional<v1::ResultHeader>& writer,
+                  const v1::ExtractOptions& options) {
+  if (writer) {
+    return AlgorithmName(writer->options()) == AlgorithmName(options) &&
+           ScaleSpaceOf(writer->options()) == ScaleSpaceOf(options);
+  }
+  // OpenCV's SIFT packs a layer from 1 up into the second byte; other detectors leave it 0. It
+  // always upsamples, and knows nothing of our shrinking.
+  const auto [layers, sigma, upsample, octave_limit, max_size] = ScaleSpaceOf(options);
+  const auto is_packed = [most = layers](int32_t packed) {
+    const auto bits = static_cast<uint32_t>(packed);
+    const uint32_t layer = (bits >> 8U) & 0xFFU;
+    return bits >> 24U == 0 && layer >= 1 && layer <= most;
+  };
+  return AlgorithmName(options) == SiftOptions::kName && upsample && octave_limit == 0 &&
+         max_size == 0 && std::ranges::all_of(octaves, is_packed);
+}
+
+Result ReadResult(const NpzReader& npz) {
+  if (const int32_t version = ReadIntegers(npz, "format_version", 1)[0];
+      version != kFormatVersion) {
+    RefuseFile(fmt::format("its format version is {}, and this release reads only {}", version,
+                           kFormatVersion));
+  }
+  std::optional<v1::ResultHeader> header = ReadMetadata(npz);
+  if (!header) RefuseFile("its `metadata` is missing or is not fovea's");
+
+  internal::FeatureArrays arrays;
+  arrays.keypoints = ReadKeypointRows(npz);
+  const size_t count = arrays.keypoints.size();
+  arrays.octaves = ReadIntegers(npz, "octave", count);
+  arrays.class_ids = ReadIntegers(npz, "class_id", count);
+  arrays.source_indices = ReadIntegersIfAny(npz, "source_index", count);
+
+  Array descriptors = npz.Read("descriptors");
+  const bool floats = descriptors.type == internal::kFloat32;
+  if (descriptors.shape.size() != 2 || descriptors.shape[0] != count ||
+      descriptors.shape[1] > UINT32_MAX || (!floats && descriptors.type != internal::kUint8)) {
+    RefuseFile(fmt::format("`descriptors` is {}; it must be {} rows of uint8 or float32",
+                           descriptors.Describe(), count));
+  }
+  arrays.descriptors = std::move(descriptors.data);
+  const v1::DescriptorType byte_type =
+      header->options().has_freak() ? v1::DESCRIPTOR_TYPE_BINARY : v1::DESCRIPTOR_TYPE_UINT8;
+  header->set_descriptor_type(floats ? v1::DESCRIPTOR_TYPE_FLOAT32 : byte_type);
+  header->set_descriptor_length(descriptors.shape[1]);
+
+  const std::vector<int32_t> size = ReadIntegers(npz, "image_size", 2);
+  if (size[0] < 0 || size[1] < 0) RefuseFile("`image_size` is negative");
+  header->set_width(size[0]);
+  header->set_height(size[1]);
+  header->set_feature_count(count);
+  return internal::MakeResult(*std::move(header), std::move(arrays));
+}
+
+template <typename Read>
+auto ReadNamingFile(const std::filesystem::path& file, Read read) {
+  try {
+    return read(NpzReader(file));
+  } catch (const Error& error) {
+    RefuseFile(fmt::format("cannot read {}: {}", file.string(), error.what()));
+  }
+}
+
+}  // namespace
+
+void WriteFeatureFile(const std::filesystem::path& file, const Result& result) {
+  const Features& features = result.features;
+  const size_t count = features.size();
+  const DescriptorFormat format = features.descriptor_format;
+  const ElementType descriptor_type =
+      format.type == DescriptorType::kFloat32 ? internal::kFloat32 : internal::kUint8;
+  const std::array<uint32_t, 2> size = {result.header.width(), result.header.height()};
+  const std::u32string metadata = MetadataOf(result.header);
+
+  std::vector<ArrayView> arrays = {
+      {"keypoints", internal::kFloat32, {count, kKeypointColumns}, as_bytes(features.keypoints)},
+      {"octave", internal::kInt32, {count}, as_bytes(features.octaves)},
+      {"class_id", internal::kInt32, {count}, as_bytes(features.class_ids)},
+      {"descriptors", descriptor_type, {count, format.length}, features.descriptors},
+      {"image_size", internal::kInt32, {size.size()}, as_bytes(std::span(size))},
+      {"metadata", internal::TextOfLength(metadata.size()), {}, as_bytes(std::span(metadata))},
+      {"format_version", internal::kInt32, {}, as_bytes(std::span(&kFormatVersion, 1))}};
+  if (result.keypoints_supplied) {
+    arrays.push_back(
+        {"source_index", internal::kInt32, {count}, as_bytes(features.source_indices)});
+  }
+  internal::WriteNpz(file, arrays);
+}
+
+Result ReadFeatureFile(const std::filesystem::path& file) {
+  return ReadNamingFile(file, [](const NpzReader& npz) {
+    Result result = ReadResult(npz);
+    result.keypoints_supplied = npz.Has("source_index");
+    return result;
+  });
+}
+
+v1::SuppliedKeypoints ReadKeypoints(const std::filesystem::path& file,
+                                    const v1::ExtractOptions& options) {
+  return ReadNamingFile(file, [&](const NpzReader& npz) {
+    const std::vector<Keypoint> keypoints = ReadKeypointRows(npz);
+    const std::vector<int32_t> class_ids = ReadIntegersIfAny(npz, "class_id", keypoints.size());
+    std::vector<int32_t> octaves = ReadIntegersIfAny(npz, "octave", keypoints.size());
+    if (!OctavesApply(octaves, ReadMetadata(npz), options)) octaves.clear();
+    const SuppliedKeypoints supplied = {keypoints, octaves, class_ids};
+    Validate(supplied);
+    return PackKeypoints(supplied);
+  });
+}
+
+}  // namespace fovea::client

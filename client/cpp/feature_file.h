@@ -1,0 +1,24 @@
+// fovea's .npz files, as docs/feature-files.md describes them. Any thread may call anything here.
+#pragma once
+
+#include <filesystem>
+
+#include "fovea/client/request.h"
+
+namespace fovea::client {
+
+// Writes or replaces `file`, whose folder must exist. It appears whole or not at all, and the same
+// features give the same bytes. Throws std::system_error.
+void WriteFeatureFile(const std::filesystem::path& file, const Result& result);
+
+// Reads what WriteFeatureFile wrote. A file keeps neither timings, device nor warnings. Throws
+// Error(kInvalidKeypoints).
+Result ReadFeatureFile(const std::filesystem::path& file);
+
+// Reads keypoints to describe with `options`, from any .npz that has a `keypoints` array of three
+// or more columns. Its `class_id` array comes along, and so does its `octave` array if that means
+// the same under `options` as to whoever wrote it. Throws Error(kInvalidKeypoints).
+v1::SuppliedKeypoints ReadKeypoints(const std::filesystem::path& file,
+                                    const v1::ExtractOptions& options);
+
+}  // namespace fovea::client

@@ -1,0 +1,175 @@
+#include "fovea/client/internal/ledger.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace fovea::client::internal {
+namespace {
+
+size_t BytesOf(const Outcome& outcome) {
+  const Features& features = outcome.result.features;
+  return features.keypoints.size_bytes() + features.octaves.size_bytes() +
+         features.class_ids.size_bytes() + features.source_indices.size_bytes() +
+         features.descriptors.size_bytes();
+}
+
+}  // namespace
+
+bool Ledger::WaitForRoom() {
+  std::unique_lock lock(mutex_);
+  room_changed_.wait(lock, stopped(), [&] {
+    const size_t images = jobs_.size() + outcomes_.size();
+    return images == 0 || (images < limits_.max_images && request_bytes_ < limits_.max_bytes);
+  });
+  return !stop_.stop_requested();
+}
+
+void Ledger::Add(size_t index, v1::ExtractBatchRequest message) {
+  const size_t bytes = message.ByteSizeLong();
+  Job job = {std::make_shared<const v1::ExtractBatchRequest>(std::move(message)), bytes};
+  const std::lock_guard lock(mutex_);
+  jobs_.emplace(index, std::move(job));
+  request_bytes_ += bytes;
+  work_changed_.notify_all();
+}
+
+void Ledger::AddFailed(size_t index, const Error& error) {
+  const std::lock_guard lock(mutex_);
+  outcomes_.push_back({.index = index, .error = error});
+  outcomes_changed_.notify_one();
+}
+
+void Ledger::Close() {
+  const std::lock_guard lock(mutex_);
+  if (stop_.stop_requested()) return;  // The source was cut short, so the batch is not complete.
+  closed_ = true;
+  work_changed_.notify_all();
+  outcomes_changed_.notify_all();
+}
+
+bool Ledger::WaitForWork() {
+  std::unique_lock lock(mutex_);
+  work_changed_.wait(lock, stopped(), [&] { return closed_ || !jobs_.empty(); });
+  return !stop_.stop_requested() && !jobs_.empty();
+}
+
+bool Ledger::HasWork() const {
+  const std::lock_guard lock(mutex_);
+  return !jobs_.empty();
+}
+
+std::optional<Ledger::Work> Ledger::TakeWork(const std::stop_token& stream_over) {
+  const auto earliest = [&] {
+    auto best = jobs_.end();
+    for (auto job = jobs_.begin(); job != jobs_.end(); ++job) {
+      if (job->second.sent) continue;
+      if (job->second.not_before <= Clock::now()) return job;
+      if (best == jobs_.end() || job->second.not_before < best->second.not_before) best = job;
+    }
+    return best;
+  };
+
+  std::unique_lock lock(mutex_);
+  while (!AllAnswered() && !stream_over.stop_requested()) {
+    const auto job = earliest();
+    const auto news = [&] { return AllAnswered() || earliest() != job; };
+    if (job == jobs_.end()) {
+      work_changed_.wait(lock, stream_over, news);
+    } else if (const Clock::time_point due = job->second.not_before; due > Clock::now()) {
+      work_changed_.wait_until(lock, stream_over, due, news);
+    } else {
+      job->second.sent = true;
+      return Work{job->first, job->second.message};
+    }
+  }
+  return std::nullopt;
+}
+
+void Ledger::Answer(Outcome outcome) {
+  std::unique_lock lock(mutex_);
+  room_changed_.wait(lock, stopped(),
+                     [&] { return outcomes_.empty() || result_bytes_ < limits_.max_bytes; });
+  const auto job = FindSent(outcome.index);
+  outcome.result.keypoints_supplied = job->second.message->request().has_keypoints();
+  Settle(job, std::move(outcome));
+}
+
+void Ledger::Resend(size_t index, const TransientError& cause) {
+  const std::lock_guard lock(mutex_);
+  const auto job = FindSent(index);
+  ChargeRetry(job, cause, RetryDelay(retry_, job->second.retries, cause.server_delay()));
+}
+
+void Ledger::ResendUnanswered(const TransientError& cause) {
+  const std::lock_guard lock(mutex_);
+  // An image that brings down every server soon becomes the oldest, so only the oldest pays.
+  const auto oldest = std::ranges::find_if(jobs_, [](const auto& job) { return job.second.sent; });
+  if (oldest != jobs_.end()) ChargeRetry(oldest, cause, {});
+  for (auto& [index, job] : jobs_) job.sent = false;
+}
+
+std::optional<Outcome> Ledger::Next() {
+  std::unique_lock lock(mutex_);
+  outcomes_changed_.wait(lock, stopped(), [&] { return !outcomes_.empty() || AllAnswered(); });
+  if (cancelled_) return std::nullopt;
+  if (outcomes_.empty()) {
+    if (failure_ && !AllAnswered()) std::rethrow_exception(failure_);
+    return std::nullopt;
+  }
+  Outcome outcome = std::move(outcomes_.front());
+  outcomes_.pop_front();
+  result_bytes_ -= BytesOf(outcome);
+  room_changed_.notify_all();
+  return outcome;
+}
+
+void Ledger::Cancel() {
+  {
+    const std::lock_guard lock(mutex_);
+    cancelled_ = true;
+  }
+  stop_.request_stop();
+}
+
+void Ledger::Fail(std::exception_ptr failure) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (!failure_) failure_ = std::move(failure);
+  }
+  stop_.request_stop();
+}
+
+Ledger::Jobs::iterator Ledger::FindSent(size_t index) {
+  const auto job = jobs_.find(index);
+  if (job == jobs_.end() || !job->second.sent) {
+    throw Error(Reason::kInternal, "the server answered an image that was not awaiting an answer");
+  }
+  return job;
+}
+
+void Ledger::Settle(Jobs::iterator job, Outcome outcome) {
+  request_bytes_ -= job->second.bytes;
+  jobs_.erase(job);
+  result_bytes_ += BytesOf(outcome);
+  outcomes_.push_back(std::move(outcome));
+  room_changed_.notify_all();
+  outcomes_changed_.notify_one();
+  if (AllAnswered()) {
+    work_changed_.notify_all();
+    outcomes_changed_.notify_all();
+  }
+}
+
+void Ledger::ChargeRetry(Jobs::iterator job, const Error& cause, milliseconds delay) {
+  Job& state = job->second;
+  if (state.retries >= retry_.max_retries) {
+    Settle(job, {.index = job->first, .error = GiveUp(cause, state.retries)});
+    return;
+  }
+  ++state.retries;
+  state.sent = false;
+  state.not_before = Clock::now() + delay;
+  work_changed_.notify_all();
+}
+
+}  // namespace fovea::client::internal

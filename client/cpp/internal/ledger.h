@@ -1,0 +1,90 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <deque>
+#include <exception>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+
+#include "fovea/client/batch.h"
+#include "fovea/client/internal/retry.h"
+#include "fovea/v1/service.pb.h"
+
+namespace fovea::client::internal {
+
+// Where each image of a batch stands: waiting to be sent, sent, or answered and waiting for the
+// caller. It keeps a request until it is answered, bounds the batch's memory, and gives each image
+// one outcome. Any thread may call it; after Cancel or Fail nothing waits.
+class Ledger {
+ public:
+  struct Work {
+    size_t index = 0;
+    std::shared_ptr<const v1::ExtractBatchRequest> message;
+  };
+
+  Ledger(const BatchLimits& limits, RetrySettings retry)
+      : limits_(limits), retry_(std::move(retry)) {}
+
+  // For the loader.
+  bool WaitForRoom();
+  void Add(size_t index, v1::ExtractBatchRequest message);
+  void AddFailed(size_t index, const Error& error);
+  void Close();  // Nothing more will be added.
+
+  // For a stream. The first returns false, and TakeWork nothing, once every image is answered.
+  bool WaitForWork();
+  bool HasWork() const;
+  std::optional<Work> TakeWork(const std::stop_token& stream_over);
+  // Waits while the caller is behind. Throws Error(kInternal) unless the image is awaiting an
+  // answer.
+  void Answer(Outcome outcome);
+  // Each fails an image that has used up its retries.
+  void Resend(size_t index, const TransientError& cause);
+  void ResendUnanswered(const TransientError& cause);
+
+  // For the caller.
+  std::optional<Outcome> Next();
+  void Cancel();
+
+  // Next rethrows `failure` once it has returned the outcomes that there are.
+  void Fail(std::exception_ptr failure);
+  std::stop_token stopped() const { return stop_.get_token(); }
+
+ private:
+  struct Job {
+    std::shared_ptr<const v1::ExtractBatchRequest> message;
+    size_t bytes = 0;
+    bool sent = false;
+    unsigned retries = 0;
+    Clock::time_point not_before;
+  };
+  using Jobs = std::map<size_t, Job>;
+
+  // These need the mutex.
+  bool AllAnswered() const { return closed_ && jobs_.empty(); }
+  Jobs::iterator FindSent(size_t index);
+  void Settle(Jobs::iterator job, Outcome outcome);
+  void ChargeRetry(Jobs::iterator job, const Error& cause, milliseconds delay);
+
+  const BatchLimits limits_;
+  const RetrySettings retry_;
+  std::stop_source stop_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable_any room_changed_;      // An outcome was made or taken.
+  std::condition_variable_any work_changed_;      // A job can be sent, or none is left.
+  std::condition_variable_any outcomes_changed_;  // There is an outcome, or there will be no more.
+  Jobs jobs_;
+  std::deque<Outcome> outcomes_;
+  size_t request_bytes_ = 0;
+  size_t result_bytes_ = 0;
+  bool closed_ = false;
+  bool cancelled_ = false;
+  std::exception_ptr failure_;
+};
+
+}  // namespace fovea::client::internal
