@@ -17,7 +17,7 @@ namespace {
 constexpr std::string_view kEraseLine = "\r\x1b[K";
 
 bool IsCapableTerminal() {
-  const char* term = std::getenv("TERM");  // NOLINT(concurrency-mt-unsafe): fovea sets none.
+  const char* term = std::getenv("TERM");
   return isatty(STDERR_FILENO) != 0 && (term == nullptr || std::string_view(term) != "dumb");
 }
 

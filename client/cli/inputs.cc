@@ -56,7 +56,6 @@ class Lister {
     if (found.empty() && listing_.failures.size() == failures) Fail(folder, "it holds no images");
   }
 
-  // NOLINTNEXTLINE(misc-no-recursion): the longest path bounds the depth.
   void Walk(const fs::path& folder, const std::string& prefix) {
     std::error_code error;
     const fs::path real_path = fs::canonical(folder, error);

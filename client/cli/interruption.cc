@@ -6,7 +6,6 @@
 namespace fovea::cli {
 namespace {
 
-// NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): a handler has nothing else.
 std::atomic<int> caught_signal = 0;
 
 }  // namespace

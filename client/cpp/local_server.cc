@@ -37,7 +37,7 @@ constexpr std::array<std::string_view, 4> kWithheldVariables = {"FOVEA_CONFIG=",
 }
 
 std::string Variable(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): fovea sets none.
+  const char* value = std::getenv(name);
   return value == nullptr ? "" : value;
 }
 

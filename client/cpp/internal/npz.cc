@@ -61,7 +61,6 @@ struct Sink {
 };
 
 zip_buffer_fragment_t FragmentOf(std::span<const std::byte> bytes) {
-  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): libzip only reads it.
   return {reinterpret_cast<zip_uint8_t*>(const_cast<std::byte*>(bytes.data())), bytes.size()};
 }
 

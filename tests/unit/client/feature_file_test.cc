@@ -1,0 +1,147 @@
+// tests/e2e/client checks the same files against numpy itself.
+#include "fovea/client/feature_file.h"
+
+#include <csignal>
+#include <fstream>
+
+#include "fovea/client/internal/atomic_file.h"
+#include "fovea/client/internal/npz.h"
+#include "fovea/client_testing/support.h"
+
+namespace fovea::client {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::IsEmpty;
+
+constexpr DescriptorFormat kSift = {DescriptorType::kUint8, 128};
+
+class FeatureFileTest : public ::testing::Test {
+ protected:
+  void WriteKeypointsWithOctave(int32_t octave) const {
+    const std::array<float, 3> row = {10, 20, 5};
+    const std::vector<internal::ArrayView> arrays = {
+        {"keypoints", internal::kFloat32, {1, 3}, as_bytes(std::span(row))},
+        {"octave", internal::kInt32, {1}, as_bytes(std::span<const int32_t>(&octave, 1))}};
+    internal::WriteNpz(file_, arrays);
+  }
+
+  bool KeepsOctaves(const v1::ExtractOptions& options) const {
+    return !ReadKeypoints(file_, options).octaves().empty();
+  }
+
+  TempFolder folder_;
+  std::filesystem::path file_ = folder_ / "a.npz";
+};
+
+TEST_F(FeatureFileTest, ReadsBackEveryKindOfResult) {
+  for (const DescriptorFormat format :
+       {kSift, {DescriptorType::kFloat32, 64}, {DescriptorType::kBinary, 64}, {}}) {
+    for (const size_t rows : {0, 1, 700}) {
+      for (const bool supplied : {false, true}) {
+        const Result written = RandomResult(rows, format, supplied);
+        WriteFeatureFile(file_, written);
+        const Result read = ReadFeatureFile(file_);
+        EXPECT_TRUE(SameFeatures(read.features, written.features));
+        EXPECT_EQ(read.header.DebugString(), written.header.DebugString());
+        EXPECT_EQ(read.keypoints_supplied, supplied);
+      }
+    }
+  }
+  EXPECT_THAT(folder_.Names(), ElementsAre("a.npz"));
+}
+
+TEST_F(FeatureFileTest, BytesDoNotDependOnTimingsOrDevice) {
+  Result result = RandomResult(20, kSift, false);
+  WriteFeatureFile(file_, result);
+  result.header.set_device("another");
+  result.header.mutable_timings()->mutable_compute()->set_nanos(5);
+  WriteFeatureFile(folder_ / "b.npz", result);
+  EXPECT_EQ(Contents(file_), Contents(folder_ / "b.npz"));
+}
+
+TEST_F(FeatureFileTest, RefusesToWriteArraysOfUnequalLength) {
+  Result result = RandomResult(20, kSift, false);
+  result.features.keypoints = result.features.keypoints.first(10);
+  EXPECT_THROW(WriteFeatureFile(file_, result), std::system_error);
+  EXPECT_THAT(folder_.Names(), IsEmpty());
+}
+
+TEST_F(FeatureFileTest, FailedReplacementLeavesNoTemporaryFile) {
+  std::filesystem::create_directory(file_);
+  EXPECT_THROW(WriteFeatureFile(file_, RandomResult(1, kSift, false)), std::system_error);
+  EXPECT_THAT(folder_.Names(), ElementsAre("a.npz"));
+}
+
+TEST_F(FeatureFileTest, ProcessKilledWhileWritingLeavesOnlyTheOldFile) {
+  std::ofstream(file_) << "old";
+  const auto write_and_die = [&] {
+    const internal::AtomicFile file(file_);
+    std::fputs("new", file.stream());
+    std::fflush(file.stream());
+    std::raise(SIGKILL);
+  };
+  EXPECT_EXIT(write_and_die(), ::testing::KilledBySignal(SIGKILL), "");
+  EXPECT_THAT(folder_.Names(), ElementsAre("a.npz"));
+  EXPECT_EQ(Contents(file_), "old");
+}
+
+TEST_F(FeatureFileTest, DamageToAnyByteIsRefusedOrHarmless) {
+  const Result written = RandomResult(2, kSift, false);
+  WriteFeatureFile(file_, written);
+  const std::string whole = Contents(file_);
+  size_t refused = 0;
+  for (size_t at = 0; at < whole.size(); ++at) {
+    std::string damaged = whole;
+    damaged[at] ^= 0x10;
+    std::fstream(file_, std::ios::in | std::ios::out) << damaged;
+    try {
+      EXPECT_TRUE(SameFeatures(ReadFeatureFile(file_).features, written.features)) << at;
+    } catch (const Error&) {
+      ++refused;
+    }
+  }
+  EXPECT_GT(refused, whole.size() / 2);
+}
+
+TEST_F(FeatureFileTest, NamesTheFileThatItCannotRead) {
+  const auto read = [&] { ReadFeatureFile(file_); };
+  EXPECT_TRUE(Fails(read, Reason::kInvalidKeypoints, "a.npz: No such file"));
+  std::ofstream(file_) << "<html>";
+  EXPECT_TRUE(Fails(read, Reason::kInvalidKeypoints, "a.npz: it is truncated or is no .npz"));
+  WriteKeypointsWithOctave(0);
+  EXPECT_TRUE(Fails(read, Reason::kInvalidKeypoints, "no array named `format_version`"));
+}
+
+TEST_F(FeatureFileTest, OwnOctavesApplyOnlyToTheSameAlgorithmAndScaleSpace) {
+  WriteFeatureFile(file_, RandomResult(5, kSift, false));
+  v1::ExtractOptions options;
+  options.mutable_sift()->set_root(true);
+  EXPECT_TRUE(KeepsOctaves(options));
+  options.mutable_sift()->set_layers(4);
+  EXPECT_FALSE(KeepsOctaves(options));
+  options.mutable_freak();
+  EXPECT_FALSE(KeepsOctaves(options));
+  options.Clear();
+  options.set_max_size(100);
+  EXPECT_FALSE(KeepsOctaves(options));
+
+  WriteFeatureFile(file_, RandomResult(5, {DescriptorType::kBinary, 64}, false));
+  EXPECT_FALSE(KeepsOctaves({}));
+}
+
+TEST_F(FeatureFileTest, ForeignOctavesApplyOnlyIfPackedAsSiftPacksThem) {
+  WriteKeypointsWithOctave(0x8002FF);  // Octave -1, layer 2.
+  EXPECT_TRUE(KeepsOctaves({}));
+  v1::ExtractOptions surf;
+  surf.mutable_surf();
+  EXPECT_FALSE(KeepsOctaves(surf));
+
+  for (const int32_t foreign : {0, 3, -1, 0x0900}) {
+    WriteKeypointsWithOctave(foreign);
+    EXPECT_FALSE(KeepsOctaves({})) << foreign;
+  }
+}
+
+}  // namespace
+}  // namespace fovea::client

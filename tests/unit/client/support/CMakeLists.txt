@@ -1,0 +1,1 @@
+fovea_library(client_testing SOURCES support.cc PUBLIC fovea::client GTest::gmock)
