@@ -25,6 +25,12 @@ CLI::Option* AddValue(CLI::App& app, const std::string& name, const std::string&
       ->check([](const std::string& text) { return text.empty() ? "the value is empty" : ""; });
 }
 
+// CLI11 would take --upsample=false for an absent flag.
+CLI::Option* AddSwitch(CLI::App& app, const std::string& name, const std::string& help,
+                       const std::function<void()>& set) {
+  return app.add_flag_callback(name, set, help)->disable_flag_override();
+}
+
 template <typename Text>
 auto Into(Text& target) {
   return [&target](const std::string& text) { target = text; };
@@ -50,7 +56,7 @@ void AddAccessFlags(CLI::App& app, client::Settings& settings, CLI::Option* serv
                     [tls, field](const std::string& text) { tls().*field = text; })
         ->needs(server);
   };
-  app.add_flag_callback("--tls", tls, "Use TLS, as every --tls-* flag does")->needs(server);
+  AddSwitch(app, "--tls", "Use TLS, as every --tls-* flag does", tls)->needs(server);
   add_tls("--tls-ca", "FILE", "Trust this authority in place of the system's",
           &client::TlsSettings::ca_file);
   CLI::Option* cert = add_tls("--tls-cert", "FILE", "This client's certificate, for mutual TLS",
@@ -100,10 +106,13 @@ void AddOptionFlags(CLI::App& app, FlagValues& values) {
       continue;
     }
     const auto sets = [&](const char* text) {
-      return [&values, name, text] { values[name] = text; };
+      return [&values, name, text] {
+        if (values.emplace(name, text).second) return;
+        throw UsageError(fmt::format("give --{0} or --no-{0}, not both", name));
+      };
     };
-    CLI::Option* on = app.add_flag_callback("--" + name, sets("true"), help);
-    app.add_flag_callback("--no-" + name, sets("false"))->group("")->excludes(on);
+    AddSwitch(app, "--" + name, help, sets("true"));
+    AddSwitch(app, "--no-" + name, "", sets("false"))->group("");
   }
 }
 

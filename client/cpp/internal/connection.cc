@@ -175,7 +175,10 @@ class Connection::Attempt {
  private:
   [[noreturn]] void ThrowBroken(const grpc::Status& status) {
     link_.Drop(channel_);
-    const std::string cause = Cause(status);
+    std::string cause = Cause(status);
+    if (const std::string again = link_.address() + ": "; cause.starts_with(again)) {
+      cause.erase(0, again.size());
+    }
     if (link_.has_answered()) {
       throw TransientError(Reason::kUnavailable,
                            fmt::format("lost the connection to {}: {}", link_.address(), cause));
