@@ -23,8 +23,8 @@ constexpr int kDeepLevelsPerLevel = 257;  // 65535 / 255
 
 Weights WeightsOf(Colour colour) { return colour == Colour::kBgr ? kBgrWeights : kRgbWeights; }
 
-// Inlined with a constant number of channels, this is a loop that compilers vectorise.
-inline void Weigh(const uint8_t* in, size_t channels, Weights weights, size_t count, uint8_t* out) {
+inline void WeighLoop(const uint8_t* in, size_t channels, Weights weights, size_t count,
+                      uint8_t* out) {
   for (size_t i = 0; i < count; ++i) {
     const uint8_t* pixel = in + i * channels;
     const int sum = weights[0] * pixel[0] + weights[1] * pixel[1] + weights[2] * pixel[2];
@@ -32,17 +32,38 @@ inline void Weigh(const uint8_t* in, size_t channels, Weights weights, size_t co
   }
 }
 
+// Compilers vectorise the loop once its number of channels is a constant.
+[[gnu::always_inline]] inline void Weigh(const uint8_t* in, PixelLayout layout, size_t count,
+                                         uint8_t* out) {
+  const Weights weights = WeightsOf(layout.colour);
+  if (layout.channels == 3) {
+    WeighLoop(in, 3, weights, count, out);
+  } else if (layout.channels == 4) {
+    WeighLoop(in, 4, weights, count, out);
+  } else {
+    WeighLoop(in, layout.channels, weights, count, out);
+  }
+}
+
+#ifdef __x86_64__
+// The x86-64 baseline has no byte shuffle to part three channels with.
+[[gnu::target("avx2")]] void WeighWithAvx2(const uint8_t* in, PixelLayout layout, size_t count,
+                                           uint8_t* out) {
+  Weigh(in, layout, count, out);
+}
+#endif
+
 void ToGrey(const uint8_t* in, PixelLayout layout, size_t count, uint8_t* out) {
   if (layout.channels == 1) {
     std::memcpy(out, in, count);
   } else if (layout.colour == Colour::kGrey) {
     for (size_t i = 0; i < count; ++i) out[i] = in[i * layout.channels];
-  } else if (layout.channels == 3) {
-    Weigh(in, 3, WeightsOf(layout.colour), count, out);
-  } else if (layout.channels == 4) {
-    Weigh(in, 4, WeightsOf(layout.colour), count, out);
+#ifdef __x86_64__
+  } else if (__builtin_cpu_supports("avx2")) {
+    WeighWithAvx2(in, layout, count, out);
+#endif
   } else {
-    Weigh(in, layout.channels, WeightsOf(layout.colour), count, out);
+    Weigh(in, layout, count, out);
   }
 }
 

@@ -14,9 +14,37 @@ namespace {
 
 using namespace std::string_view_literals;
 
+bool IsTiff(Bytes data) {
+  return std::ranges::any_of(std::array{"II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv},
+                             [&](std::string_view start) { return HasAt(data, 0, start); });
+}
+
+bool IsWebp(Bytes data) { return HasAt(data, 0, "RIFF") && HasAt(data, 8, "WEBP"); }
+
+bool IsHeic(Bytes data) {
+  return std::ranges::any_of(std::array{"ftyphei"sv, "ftyphev"sv, "ftypmif1"sv, "ftypmsf1"sv},
+                             [&](std::string_view brand) { return HasAt(data, 4, brand); });
+}
+
+// Text can begin with "BM" too, but has no zeros where the header's size has them.
+bool IsBmp(Bytes data) {
+  return HasAt(data, 0, "BM") && NumberAt(data, 16, 2, std::endian::big) == 0;
+}
+
+bool IsPnm(Bytes data) {
+  const std::string_view text = AsText(data);
+  return text.size() > 2 && text[0] == 'P' && text[1] >= '1' && text[1] <= '6' &&
+         (std::isspace(text[2] & 0xFF) != 0 || text[2] == '#');
+}
+
 constexpr std::array kFormats = {
     Format{"jpeg", [](Bytes data) { return HasAt(data, 0, "\xFF\xD8\xFF"); }, OpenJpeg},
     Format{"png", [](Bytes data) { return HasAt(data, 0, "\x89PNG"); }, OpenPng},
+    Format{"tiff", IsTiff, OpenTiff},
+    Format{"webp", IsWebp, OpenWebp},
+    Format{"heic", IsHeic, OpenHeic},
+    Format{"bmp", IsBmp, OpenBmp},
+    Format{"pnm", IsPnm, OpenPnm},
 };
 
 // What people send by mistake, and formats that are not read.
@@ -36,6 +64,9 @@ constexpr auto kStrangers = std::to_array<Stranger>({
     {4, "JXL ", "a JPEG XL image"},
     {0, "\xFF\x0A", "a JPEG XL image"},
     {0, "\x76\x2F\x31\x01", "an OpenEXR image"},
+    {0, "P7\n", "a PAM image"},
+    {0, "Pf\n", "a PFM image"},
+    {0, "PF\n", "a PFM image"},
     {0, "8BPS", "a Photoshop document"},
     {128, "DICM", "a DICOM file"},
     {0, "%PDF", "a PDF document"},
@@ -58,10 +89,8 @@ std::string Describe(Bytes data) {
   const auto has = [&](std::string_view text) { return start.find(text) != std::string::npos; };
   if (has("<!doctype html") || has("<html")) return "an HTML page";
   if (has("<svg")) return "an SVG drawing";
-  if (std::ranges::none_of(start, [](unsigned char c) { return c < '\t'; }) &&
-      std::ranges::all_of(start, [](unsigned char c) { return c < 0x7F; })) {
+  if (std::ranges::all_of(start, [](unsigned char c) { return c >= '\t' && c < 0x7F; }))
     return "text";
-  }
   return fmt::format("of an unknown kind (it starts with {:02x})",
                      fmt::join(std::span(AsUint8(data), std::min<size_t>(data.size(), 8)), " "));
 }

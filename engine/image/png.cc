@@ -140,7 +140,7 @@ class PngReader final : public Reader {
     }
   }
 
-  std::unique_ptr<spng_ctx, decltype(&spng_ctx_free)> png_{spng_ctx_new(0), spng_ctx_free};
+  Owned<spng_ctx, spng_ctx_free> png_{spng_ctx_new(0)};
   Bytes current_;  // What libspng has yet to read of one chunk.
   Bytes rest_;     // The chunks after it.
   spng_ihdr header_{};

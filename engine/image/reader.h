@@ -40,6 +40,19 @@ class Reader {
 std::unique_ptr<Reader> OpenRaw(Bytes data, const RawLayout& layout, const Limits& limits);
 std::unique_ptr<Reader> OpenJpeg(Bytes data, const Limits& limits);
 std::unique_ptr<Reader> OpenPng(Bytes data, const Limits& limits);
+std::unique_ptr<Reader> OpenTiff(Bytes data, const Limits& limits);
+std::unique_ptr<Reader> OpenWebp(Bytes data, const Limits& limits);
+std::unique_ptr<Reader> OpenHeic(Bytes data, const Limits& limits);
+std::unique_ptr<Reader> OpenBmp(Bytes data, const Limits& limits);
+std::unique_ptr<Reader> OpenPnm(Bytes data, const Limits& limits);
+
+// Owns an object of a C library.
+template <auto Release>
+struct Releaser {
+  void operator()(auto* object) const { Release(object); }
+};
+template <typename T, auto Release>
+using Owned = std::unique_ptr<T, Releaser<Release>>;
 
 // The size that a header claims. Throws if it is empty or beyond the limit.
 Size CheckedSize(uint32_t width, uint32_t height, const Limits& limits);

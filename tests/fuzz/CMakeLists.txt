@@ -13,4 +13,7 @@ function(fovea_fuzzer name)
   target_link_libraries(${name}_fuzzer PRIVATE ${ARGN})
 endfunction()
 
+fovea_fuzzer(bmp fovea::image)
+fovea_fuzzer(image fovea::image)
+fovea_fuzzer(pnm fovea::image)
 fovea_fuzzer(image_header fovea::image)

@@ -1,6 +1,7 @@
 // What must hold for any bytes that are taken for an image file.
 #pragma once
 
+#include <algorithm>
 #include <cstdlib>
 #include <optional>
 #include <span>
@@ -11,13 +12,18 @@
 namespace fovea::fuzz {
 
 // Small, so that no input takes long.
-inline constexpr image::Limits kLimits{.max_pixels = 1 << 16};
+inline constexpr image::Limits kLimits{.max_pixels = 1 << 13};
 
 inline void Require(bool condition) {
   if (!condition) std::abort();
 }
 
-// Refusal is an Error that blames the file. A header that is accepted is within the limits.
+inline bool BlamesTheFile(const Error& error) {
+  return error.reason() == Reason::kInvalidImage || error.reason() == Reason::kLimitExceeded ||
+         error.reason() == Reason::kUnsupportedFormat;
+}
+
+// A header that is accepted is within the limits.
 inline std::optional<image::Header> CheckProbe(std::span<const std::byte> file) {
   try {
     const image::Header header = image::Probe({file}, {}, kLimits);
@@ -27,10 +33,30 @@ inline std::optional<image::Header> CheckProbe(std::span<const std::byte> file) 
     Require(header.exif_orientation >= 1 && header.exif_orientation <= 8);
     return header;
   } catch (const Error& error) {
-    Require(error.reason() == Reason::kInvalidImage || error.reason() == Reason::kLimitExceeded ||
-            error.reason() == Reason::kUnsupportedFormat);
+    Require(BlamesTheFile(error));
     return std::nullopt;
   }
+}
+
+// Decodes a file if it has this format, or any. Returns what libFuzzer wants: -1 to forget it.
+inline int CheckDecode(std::span<const std::byte> file, std::string_view only_format = {}) {
+  const std::optional<image::Header> header = CheckProbe(file);
+  if (!header) return 0;
+  if (!only_format.empty() && header->format != only_format) return -1;
+  try {
+    const DecodeOptions options{.stretch_contrast = file.size() % 2 == 0};
+    const GreyImage image = image::Decode({file}, options, kLimits, AllocateOnHeap).image;
+    Require(image.size == header->size);
+    Require(image.view().bytes() <= header->decode_bytes);
+    if (image.depth == GreyDepth::kFloat32) {
+      const std::span levels(static_cast<const float*>(image.view().pixels), image.size.pixels());
+      Require(std::ranges::all_of(levels, [](float level) { return level >= 0 && level <= 255; }));
+    }
+    Require(image::DecodeMask({file}, {}, kLimits, AllocateOnHeap).size == header->size);
+  } catch (const Error& error) {
+    Require(BlamesTheFile(error));
+  }
+  return 0;
 }
 
 }  // namespace fovea::fuzz

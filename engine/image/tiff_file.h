@@ -1,0 +1,49 @@
+// libtiff's handle on a file in memory, with its errors turned into ours.
+#pragma once
+
+#include <tiffio.h>
+
+#include <array>
+#include <cstdarg>
+
+#include "fovea/image/bytes.h"
+#include "fovea/image/reader.h"
+
+namespace fovea::image {
+
+class TiffFile {
+ public:
+  // Opens the first page.
+  explicit TiffFile(Bytes data);
+  TiffFile(const TiffFile&) = delete;
+  TiffFile& operator=(const TiffFile&) = delete;
+
+  TIFF* get() const { return tiff_.get(); }
+
+  // T must be the type that libtiff gives for the tag.
+  template <typename T>
+  T Tag(uint32_t tag, T otherwise = 0) const {
+    TIFFGetFieldDefaulted(get(), tag, &otherwise);
+    return otherwise;
+  }
+
+  // Throws unless the last call to libtiff succeeded, and made up no pixels.
+  void Check(bool succeeded) const;
+
+ private:
+  static tmsize_t Read(thandle_t file, void* out, tmsize_t count);
+  static toff_t Seek(thandle_t file, toff_t offset, int whence);
+  static int OnError(TIFF* tiff, void* file, const char* module, const char* format,
+                     va_list values);
+  static int OnWarning(TIFF* tiff, void* file, const char* module, const char* format,
+                       va_list values);
+
+  Bytes data_;
+  uint64_t position_ = 0;
+  bool read_beyond_end_ = false;
+  bool made_up_pixels_ = false;
+  std::array<char, 256> first_error_{};
+  Owned<TIFF, TIFFClose> tiff_;
+};
+
+}  // namespace fovea::image

@@ -1,0 +1,25 @@
+// Decodes the image file on standard input, for comparison with other decoders. Prints a line of
+// the width, the height and NumPy's name for the type, and then the grey pixels.
+
+#include <fmt/core.h>
+
+#include <cstdio>
+#include <iostream>
+#include <sstream>
+
+#include "fovea/core/error.h"
+#include "fovea/image/decode.h"
+
+int main() try {
+  std::ios::sync_with_stdio(false);
+  std::ostringstream file;
+  file << std::cin.rdbuf();
+  const auto bytes = std::as_bytes(std::span(file.view()));
+  const fovea::GreyImage image = fovea::image::Decode({bytes}, {}, {}, fovea::AllocateOnHeap).image;
+  fmt::print("{} {} {}\n", image.size.width, image.size.height,
+             image.depth == fovea::GreyDepth::kUint8 ? "uint8" : "float32");
+  return std::fwrite(image.pixels.get(), image.view().bytes(), 1, stdout) == 1 ? 0 : 1;
+} catch (const fovea::Error& error) {
+  std::cerr << error.what();
+  return error.reason() == fovea::Reason::kUnsupportedFormat ? 3 : 4;
+}
