@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "fovea/extract/extractor.h"
+#include "fovea/opencl/device.h"
+#include "fovea/pool/job.h"
+
+namespace fovea::pool {
+
+// An open device and its lanes, each of which may keep an equal share of its memory. One thread at
+// a time may use each lane.
+class Lanes {
+ public:
+  // Throws an Error if the device does not open.
+  Lanes(const opencl::DeviceInfo& info, const opencl::DeviceSettings& settings, size_t count,
+        size_t share_bytes);
+
+  const opencl::Device& device() const { return device_; }
+  size_t held_bytes(size_t lane) const { return lanes_[lane].extractor.device_bytes(); }
+
+  // Tests every algorithm on every lane, which also leaves none with a slow first job.
+  void SelfTest();
+
+  // With `whole_device` no other lane may be in use, and all give up their memory first.
+  Completion Run(size_t lane, const Job& job, bool whole_device);
+
+ private:
+  struct Lane {
+    Extractor extractor;
+    size_t last_algorithm = 0;
+  };
+
+  opencl::Device device_;
+  size_t share_bytes_;
+  std::vector<Lane> lanes_;
+};
+
+}  // namespace fovea::pool

@@ -1,0 +1,141 @@
+#pragma once
+
+#include <grpcpp/alarm.h>
+#include <grpcpp/server_context.h>
+#include <grpcpp/support/async_stream.h>
+
+#include <atomic>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "fovea/pipeline/pipeline.h"
+#include "fovea/rpc/access.h"
+#include "fovea/rpc/settings.h"
+#include "fovea/telemetry/metrics.h"
+
+namespace fovea::server {
+
+// What all calls share.
+struct Backend {
+  const RpcSettings settings;
+  Pipeline& pipeline;
+  Metrics& metrics;
+  std::optional<Tokens> tokens;
+  std::atomic<bool> draining = false;
+  std::atomic<size_t> open_calls = 0;
+};
+
+// Every tag on a completion queue points to one of these.
+using Handler = std::function<void(bool ok)>;
+
+// What calls have in common: access, the status, logs and metrics, and one read and one write at a
+// time. On the wire every call is a stream each way, and treating it so lets the server refuse one
+// before its request is buffered.
+//
+// All of a call runs on its completion queue's thread, except Wake. Nothing here may block.
+class Call {
+ public:
+  using Stream = grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>;
+
+  struct Place {
+    Backend& backend;
+    grpc::ServerCompletionQueue& queue;
+    std::string method;
+    std::function<void()> on_arrival;  // A caller has come, so another Call must wait for the next.
+    std::function<void(Call&)> on_end;  // It destroys the call.
+  };
+
+  explicit Call(const Place& place);
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+  virtual ~Call() = default;
+
+  // Waits for a caller, by passing what gRPC needs to `request`.
+  void Await(const std::function<void(grpc::ServerContext*, Stream*, void* tag)>& request);
+
+  // Asks for Proceed. Any thread may call it, but only between Begin and End.
+  void Wake();
+
+  bool active() const { return active_; }
+
+ protected:
+  // Begin and End bracket the rest. Proceed follows each event, and starts whatever is due.
+  virtual void Begin() {}
+  virtual void End() {}
+  virtual void Proceed() = 0;
+  virtual void OnMessage(grpc::ByteBuffer& /*message*/) {}
+  virtual void OnEndOfInput() {}
+  // The caller has sent too little for too long. By default the call fails.
+  virtual void OnStalledInput();
+
+  void Read();
+  void Write(const grpc::ByteBuffer& message);
+  // These wait for a write in progress.
+  void Succeed();
+  void Fail(const Error& error);
+
+  // Starts or restarts the stall timeout for input, or stops it.
+  void ExpectInput(bool expected);
+  bool expecting_input() const { return input_due_ != kNever; }
+
+  bool reading() const { return reading_; }
+  bool writing() const { return write_due_ != kNever; }
+  Backend& backend() const { return place_.backend; }
+  Clock::time_point deadline() const;
+  const std::string& request_id() const { return request_id_; }
+  void CountImage(bool succeeded) { ++(succeeded ? images_ : failed_images_); }
+
+ private:
+  static constexpr Clock::time_point kNever = Clock::time_point::max();
+
+  Handler Handle(void (Call::*step)(bool));
+  void* Expect(Handler& handler);
+  void OnArrival(bool ok);
+  void OnRead(bool ok);
+  void OnWritten(bool ok);
+  void OnWoken(bool ok);
+  void OnTimer(bool ok);
+  void OnDone(bool ok);
+  void OnFinished(bool /*ok*/) {}
+
+  std::string_view Header(std::string_view name) const;
+  void CheckAccess();
+  void AfterEvent();
+  void Deactivate();
+  void SendStatus();
+  void Report() const;
+
+  const Place& place_;
+  grpc::ServerContext context_;
+  Stream stream_{&context_};
+  grpc::ByteBuffer incoming_;
+  grpc::Alarm wake_alarm_;
+  grpc::Alarm stall_alarm_;
+  Handler arrived_ = Handle(&Call::OnArrival);
+  Handler read_ = Handle(&Call::OnRead);
+  Handler written_ = Handle(&Call::OnWritten);
+  Handler woken_ = Handle(&Call::OnWoken);
+  Handler timer_ = Handle(&Call::OnTimer);
+  Handler done_ = Handle(&Call::OnDone);
+  Handler finished_ = Handle(&Call::OnFinished);
+
+  std::atomic<int> pending_ = 0;  // Tags that the queue has yet to give back.
+  std::atomic<bool> wake_pending_ = false;
+  bool active_ = false;
+  bool reading_ = false;
+  bool timer_set_ = false;
+  bool status_due_ = false;
+  bool cancelled_ = false;
+  Clock::time_point input_due_ = kNever;
+  Clock::time_point write_due_ = kNever;
+
+  std::optional<Clock::time_point> arrival_;
+  std::string request_id_;
+  std::string peer_;
+  std::optional<Error> error_;
+  uint64_t images_ = 0;
+  uint64_t failed_images_ = 0;
+};
+
+}  // namespace fovea::server

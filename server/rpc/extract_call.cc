@@ -1,0 +1,182 @@
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "fovea/pipeline/session.h"
+#include "fovea/rpc/methods.h"
+#include "fovea/rpc/requests.h"
+#include "fovea/rpc/responses.h"
+#include "fovea/telemetry/log.h"
+
+namespace fovea::server {
+namespace {
+
+// A call that has a session, and writes its outcomes.
+class SessionCall : public Call {
+ public:
+  using Call::Call;
+
+ protected:
+  void Open(Session::WhenFull when_full) {
+    session_ =
+        std::make_unique<Session>(backend().pipeline, when_full, deadline(), [this] { Wake(); });
+  }
+
+  void End() override {
+    session_.reset();
+    response_.reset();
+  }
+
+  Session& session() { return *session_; }
+
+  // Writes more of the response in hand. False once all of it has been sent, or if there is none.
+  bool KeepSending() {
+    if (writing()) return true;
+    if (!response_) return false;
+    if (!response_->finished()) {
+      Write(response_->NextMessage());
+      return true;
+    }
+    Record(response_->outcome());
+    response_.reset();
+    return false;
+  }
+
+  void Send(Outcome outcome, Response::Envelope envelope) {
+    const Seconds delay = outcome.error ? backend().pipeline.admission().RetryDelay() : Seconds();
+    sending_since_ = Clock::now();
+    response_.emplace(std::move(outcome), envelope, delay);
+    KeepSending();
+  }
+
+  void Record(const Outcome& outcome) {
+    CountImage(!outcome.error);
+    if (!outcome.error) {
+      return backend().metrics.ImageSucceeded(outcome, Clock::now() - sending_since_);
+    }
+    const Reason reason = outcome.error->reason();
+    backend().metrics.ImageFailed(NameOf(reason));
+    if (outcome.id.empty() && reason != Reason::kInternal) return;  // The call's line has it all.
+    Log(reason == Reason::kInternal ? LogLevel::kError : LogLevel::kInfo, "image failed",
+        {{"request_id", request_id()},
+         {"id", outcome.id},
+         {"reason", NameOf(reason)},
+         {"cause", outcome.error->what()}});
+  }
+
+ private:
+  std::unique_ptr<Session> session_;
+  std::optional<Response> response_;
+  Clock::time_point sending_since_;
+};
+
+class ExtractCall : public SessionCall {
+ public:
+  using SessionCall::SessionCall;
+
+ private:
+  void Begin() override {
+    Open(Session::WhenFull::kRefuse);
+    if (backend().pipeline.admission().usage().full) return session().Refuse("", Overloaded());
+    ExpectInput(true);
+    Read();
+  }
+
+  void OnMessage(grpc::ByteBuffer& message) override {
+    ExpectInput(false);
+    FeedExtract(message, backend().settings.max_message_bytes, session());
+  }
+
+  void OnEndOfInput() override { Fail({Reason::kInvalidRequest, "the call has no request"}); }
+
+  void Proceed() override {
+    if (KeepSending()) return;
+    if (answered_) return Succeed();
+    std::optional<Outcome> outcome = session().Next();
+    if (!outcome) return;
+    answered_ = true;
+    if (const std::optional<Error> error = outcome->error) {
+      Record(*outcome);
+      return Fail(*error);
+    }
+    Send(std::move(*outcome), Response::Envelope::kExtract);
+  }
+
+  bool answered_ = false;
+};
+
+class BatchCall : public SessionCall {
+ public:
+  using SessionCall::SessionCall;
+
+ private:
+  // An upload must bring this much in each stall timeout, or a trickle could hold memory for days.
+  static constexpr size_t kLeastProgressBytes = size_t{64} << 10;
+
+  void Begin() override { Open(Session::WhenFull::kWait); }
+
+  void OnMessage(grpc::ByteBuffer& message) override {
+    if (stopping()) return;
+    progress_bytes_ += message.Length();
+    try {
+      FeedBatch(message, backend().settings.max_message_bytes, session());
+    } catch (const Error& error) {
+      OnEndOfInput();
+      last_word_ = error;  // The images before it still get their results.
+    }
+  }
+
+  void OnEndOfInput() override {
+    input_ended_ = true;
+    session().Interrupt("the stream ended", Reason::kInvalidRequest);
+  }
+
+  void OnStalledInput() override {
+    session().Interrupt(
+        fmt::format("the caller stalled for {:g} s", backend().settings.stall_timeout.count()),
+        Reason::kDeadlineExceeded);
+  }
+
+  // A server that drains takes the rest of an upload, but no new image.
+  bool stopping() { return backend().draining && !session().uploading(); }
+
+  void Proceed() override {
+    session().Advance();
+    if (!KeepSending()) {
+      if (std::optional<Outcome> outcome = session().Next()) {
+        Send(std::move(*outcome), Response::Envelope::kBatch);
+      } else if (session().idle() && (input_ended_ || stopping())) {
+        return Conclude();
+      }
+    }
+    if (!reading() && !input_ended_ && !stopping() && session().WantsInput()) Read();
+
+    const bool awaiting_chunk = reading() && session().uploading();
+    if (awaiting_chunk != expecting_input() || progress_bytes_ >= kLeastProgressBytes) {
+      progress_bytes_ = 0;
+      ExpectInput(awaiting_chunk);
+    }
+  }
+
+  void Conclude() {
+    if (last_word_) return Fail(*last_word_);
+    if (input_ended_) return Succeed();
+    Fail({Reason::kUnavailable, "the server is stopping; send the unanswered images to another"});
+  }
+
+  bool input_ended_ = false;
+  size_t progress_bytes_ = 0;
+  std::optional<Error> last_word_;
+};
+
+}  // namespace
+
+std::unique_ptr<Call> MakeExtractCall(const Call::Place& place) {
+  return std::make_unique<ExtractCall>(place);
+}
+
+std::unique_ptr<Call> MakeBatchCall(const Call::Place& place) {
+  return std::make_unique<BatchCall>(place);
+}
+
+}  // namespace fovea::server

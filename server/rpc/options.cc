@@ -1,0 +1,149 @@
+#include "fovea/rpc/options.h"
+
+#include <fmt/core.h>
+#include <google/protobuf/unknown_field_set.h>
+
+#include "fovea/core/error.h"
+#include "fovea/core/version.h"
+
+namespace fovea::server {
+namespace {
+
+// A newer client's option must not be ignored in silence.
+template <typename Message>
+void RequireKnownFields(const Message& message) {
+  const auto& unknown = Message::GetReflection()->GetUnknownFields(message);
+  if (unknown.empty()) return;
+  throw Error(Reason::kInvalidOption,
+              fmt::format("fovea {} does not know field {} of {}; leave it unset, or upgrade the "
+                          "server",
+                          Version(), unknown.field(0).number(), Message::descriptor()->name()));
+}
+
+// The variant's value, which is reset to the defaults unless it is a T already.
+template <typename T, typename Variant>
+T& Choose(Variant& variant) {
+  return std::holds_alternative<T>(variant) ? std::get<T>(variant) : variant.template emplace<T>();
+}
+
+void Read(const v1::SiftOptions& from, SiftOptions& to) {
+  RequireKnownFields(from);
+  if (from.has_layers()) to.layers = from.layers();
+  if (from.has_contrast_threshold()) to.contrast_threshold = from.contrast_threshold();
+  if (from.has_edge_threshold()) to.edge_threshold = from.edge_threshold();
+  if (from.has_sigma()) to.sigma = from.sigma();
+  if (from.has_upsample()) to.upsample = from.upsample();
+  if (from.has_octaves()) to.octaves = from.octaves();
+  if (from.has_upright()) to.upright = from.upright();
+  if (from.has_max_orientations()) to.max_orientations = from.max_orientations();
+  if (from.has_root()) to.root = from.root();
+  if (from.orientation_method() != v1::SIFT_ORIENTATION_METHOD_UNSPECIFIED) {
+    to.orientation_method = static_cast<SiftOrientationMethod>(from.orientation_method());
+  }
+  if (from.descriptor_type() != v1::DESCRIPTOR_TYPE_UNSPECIFIED) {
+    to.descriptor_type = static_cast<DescriptorType>(from.descriptor_type());
+  }
+}
+
+void Read(const v1::SurfOptions& from, SurfOptions& to) {
+  RequireKnownFields(from);
+  if (from.has_hessian_threshold()) to.hessian_threshold = from.hessian_threshold();
+  if (from.has_octaves()) to.octaves = from.octaves();
+  if (from.has_layers()) to.layers = from.layers();
+  if (from.has_extended()) to.extended = from.extended();
+  if (from.has_upright()) to.upright = from.upright();
+}
+
+void Read(const v1::FastOptions& from, FastOptions& to) {
+  RequireKnownFields(from);
+  if (from.has_threshold()) to.threshold = from.threshold();
+  if (from.has_levels()) to.levels = from.levels();
+}
+
+void Read(const v1::FreakOptions& from, FreakOptions& to) {
+  RequireKnownFields(from);
+  if (from.has_pattern_scale()) to.pattern_scale = from.pattern_scale();
+  if (from.has_octaves()) to.octaves = from.octaves();
+  if (from.has_normalize_orientation()) to.normalize_orientation = from.normalize_orientation();
+  if (from.has_normalize_scale()) to.normalize_scale = from.normalize_scale();
+  if (!from.pairs().empty()) to.pairs.assign(from.pairs().begin(), from.pairs().end());
+  if (from.has_fast()) Read(from.fast(), Choose<FastOptions>(to.detector));
+  if (from.has_sift()) Read(from.sift(), Choose<SiftOptions>(to.detector));
+  if (from.has_surf()) Read(from.surf(), Choose<SurfOptions>(to.detector));
+}
+
+// Each Write sets its own member of the parent's oneof.
+
+template <typename Parent>
+void Write(const SiftOptions& from, Parent& parent) {
+  v1::SiftOptions& to = *parent.mutable_sift();
+  to.set_layers(from.layers);
+  to.set_contrast_threshold(from.contrast_threshold);
+  to.set_edge_threshold(from.edge_threshold);
+  to.set_sigma(from.sigma);
+  to.set_upsample(from.upsample);
+  to.set_octaves(from.octaves);
+  to.set_upright(from.upright);
+  to.set_max_orientations(from.max_orientations);
+  to.set_orientation_method(static_cast<v1::SiftOrientationMethod>(from.orientation_method));
+  to.set_root(from.root);
+  to.set_descriptor_type(static_cast<v1::DescriptorType>(from.descriptor_type));
+}
+
+template <typename Parent>
+void Write(const SurfOptions& from, Parent& parent) {
+  v1::SurfOptions& to = *parent.mutable_surf();
+  to.set_hessian_threshold(from.hessian_threshold);
+  to.set_octaves(from.octaves);
+  to.set_layers(from.layers);
+  to.set_extended(from.extended);
+  to.set_upright(from.upright);
+}
+
+void Write(const FastOptions& from, v1::FreakOptions& parent) {
+  parent.mutable_fast()->set_threshold(from.threshold);
+  parent.mutable_fast()->set_levels(from.levels);
+}
+
+void Write(const FreakOptions& from, v1::ExtractOptions& parent) {
+  v1::FreakOptions& to = *parent.mutable_freak();
+  to.set_pattern_scale(from.pattern_scale);
+  to.set_octaves(from.octaves);
+  to.set_normalize_orientation(from.normalize_orientation);
+  to.set_normalize_scale(from.normalize_scale);
+  to.mutable_pairs()->Assign(from.pairs.begin(), from.pairs.end());
+  std::visit([&](const auto& detector) { Write(detector, to); }, from.detector);
+}
+
+}  // namespace
+
+ExtractOptions ReadOptions(const v1::ExtractOptions& message) {
+  RequireKnownFields(message);
+  ExtractOptions options;
+  if (message.has_surf()) options.algorithm = SurfOptions();
+  if (message.has_freak()) options.algorithm = FreakOptions();
+  ApplyPreset(message.preset(), options);
+
+  if (message.has_sift()) Read(message.sift(), Choose<SiftOptions>(options.algorithm));
+  if (message.has_surf()) Read(message.surf(), Choose<SurfOptions>(options.algorithm));
+  if (message.has_freak()) Read(message.freak(), Choose<FreakOptions>(options.algorithm));
+  if (message.has_max_features()) options.max_features = message.max_features();
+  if (message.has_max_size()) options.max_size = message.max_size();
+  if (message.has_detect_only()) options.detect_only = message.detect_only();
+  if (message.has_opencv_conventions()) options.opencv_conventions = message.opencv_conventions();
+  if (message.has_stored_pixels()) options.decode.stored_pixels = message.stored_pixels();
+  if (message.has_stretch_contrast()) options.decode.stretch_contrast = message.stretch_contrast();
+  return options;
+}
+
+void WriteOptions(const ExtractOptions& options, v1::ExtractOptions& message) {
+  std::visit([&](const auto& algorithm) { Write(algorithm, message); }, options.algorithm);
+  message.set_max_features(options.max_features);
+  message.set_max_size(options.max_size);
+  message.set_detect_only(options.detect_only);
+  message.set_opencv_conventions(options.opencv_conventions);
+  message.set_stored_pixels(options.decode.stored_pixels);
+  message.set_stretch_contrast(options.decode.stretch_contrast);
+}
+
+}  // namespace fovea::server

@@ -1,0 +1,16 @@
+// Options between the API's messages and the engine's structs.
+#pragma once
+
+#include "fovea/core/options.h"
+#include "fovea/v1/options.pb.h"
+
+namespace fovea::server {
+
+// Defaults, then the preset, then the fields that are set. Throws Error(kInvalidOption) for an
+// unknown preset or field; ranges are left to Validate.
+ExtractOptions ReadOptions(const v1::ExtractOptions& message);
+
+// Sets every field.
+void WriteOptions(const ExtractOptions& options, v1::ExtractOptions& message);
+
+}  // namespace fovea::server

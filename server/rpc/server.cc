@@ -1,0 +1,249 @@
+#include "fovea/rpc/server.h"
+
+#include <google/protobuf/stubs/logging.h>
+#include <grpc/support/log.h>
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/resource_quota.h>
+#include <grpcpp/security/server_credentials.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <list>
+#include <thread>
+#include <unordered_map>
+
+#include "fovea/rpc/listener.h"
+#include "fovea/rpc/methods.h"
+#include "fovea/rpc/tls.h"
+#include "fovea/telemetry/log.h"
+
+namespace fovea::server {
+namespace {
+
+constexpr const char* kServiceName = "fovea.v1.FeatureService";
+
+struct Method {
+  const char* path;
+  std::unique_ptr<Call> (*make)(const Call::Place&);
+
+  std::string name() const { return std::string(std::string_view(path).substr(kNameStart)); }
+  static constexpr size_t kNameStart = std::string_view(kServiceName).size() + 2;
+};
+
+constexpr std::array kMethods = {
+    Method{"/fovea.v1.FeatureService/Extract", MakeExtractCall},
+    Method{"/fovea.v1.FeatureService/ExtractBatch", MakeBatchCall},
+    Method{"/fovea.v1.FeatureService/GetCapabilities", MakeCapabilitiesCall}};
+
+// What the generated service class would be, if every method were a stream of bytes each way.
+class Service : public grpc::Service {
+ public:
+  Service() {
+    using grpc::internal::RpcMethod;
+    using grpc::internal::RpcServiceMethod;
+    for (const Method& method : kMethods) {
+      AddMethod(new RpcServiceMethod(method.path, RpcMethod::BIDI_STREAMING, nullptr));
+    }
+  }
+
+  using grpc::Service::RequestAsyncBidiStreaming;
+};
+
+// A thread, its completion queue and the calls on it. The callback API is not used because its
+// threads nap for 100 ms after each idle second, which a first request would wait out.
+class Loop {
+ public:
+  Loop(Service& service, Backend& backend, std::unique_ptr<grpc::ServerCompletionQueue> queue)
+      : service_(service), queue_(std::move(queue)) {
+    for (size_t i = 0; i < kMethods.size(); ++i) {
+      places_.push_back({backend, *queue_, kMethods.at(i).name(), [this, i] { AwaitCall(i); },
+                         [this](Call& call) { Remove(call); }});
+    }
+  }
+  Loop(const Loop&) = delete;
+  Loop& operator=(const Loop&) = delete;
+
+  ~Loop() {
+    queue_->Shutdown();
+    Run();
+  }
+
+  void Start() {
+    for (size_t i = 0; i < kMethods.size(); ++i) AwaitCall(i);
+    thread_ = std::thread(&Loop::Run, this);
+  }
+
+  // Returns once the server has been shut down and the last call has ended.
+  void Join() { thread_.join(); }
+
+  // Lets every call see that the server is draining. Once only, before the server is shut down.
+  void WakeAll() { alarm_.Set(queue_.get(), gpr_time_0(GPR_CLOCK_MONOTONIC), &wake_all_); }
+
+ private:
+  void Run() {
+    void* tag = nullptr;
+    bool ok = false;
+    while (queue_->Next(&tag, &ok)) {
+      (*static_cast<Handler*>(tag))(ok);
+      ended_.reset();
+    }
+  }
+
+  void AwaitCall(size_t method) {
+    std::unique_ptr<Call> call = kMethods.at(method).make(places_[method]);
+    call->Await([&](grpc::ServerContext* context, Call::Stream* stream, void* tag) {
+      service_.RequestAsyncBidiStreaming(static_cast<int>(method), context, stream, queue_.get(),
+                                         queue_.get(), tag);
+    });
+    calls_.emplace(call.get(), std::move(call));
+  }
+
+  void Remove(Call& call) {
+    ended_ = std::move(calls_.extract(&call).mapped());
+    // Until the server shuts down, a call of each method is always waiting for its caller.
+    if (calls_.empty()) queue_->Shutdown();
+  }
+
+  Service& service_;
+  std::unique_ptr<grpc::ServerCompletionQueue> queue_;
+  std::vector<Call::Place> places_;
+  std::unordered_map<const Call*, std::unique_ptr<Call>> calls_;
+  std::unique_ptr<Call> ended_;  // Kept until its handler has returned.
+  grpc::Alarm alarm_;
+  Handler wake_all_ = [this](bool /*ok*/) {
+    for (const auto& [key, call] : calls_) {
+      if (call->active()) call->Wake();
+    }
+  };
+  std::thread thread_;
+};
+
+// These libraries would write to standard error themselves, in their own formats and unescaped.
+void CaptureLibraryLogs() {
+  gpr_set_log_function([](gpr_log_func_args* entry) {
+    Log(entry->severity == GPR_LOG_SEVERITY_ERROR ? LogLevel::kWarning : LogLevel::kDebug, "grpc",
+        {{"detail", entry->message}});
+    if (std::string_view(entry->message).starts_with("assertion failed")) FlushLog();
+  });
+  google::protobuf::SetLogHandler([](auto, const char*, int, const std::string& message) {
+    Log(LogLevel::kDebug, "protobuf", {{"detail", message}});
+  });
+}
+
+void Configure(grpc::ServerBuilder& builder, const RpcSettings& settings, size_t budget_bytes) {
+  // Ours is the limit that callers meet, and it names the cure; gRPC's is for the absurd.
+  const uint64_t largest_message =
+      std::min<uint64_t>(std::numeric_limits<int>::max(),
+                         std::max<uint64_t>(4 * settings.max_message_bytes, size_t{16} << 20));
+  builder.SetMaxReceiveMessageSize(static_cast<int>(largest_message));
+  // A last resort for messages that are still arriving, which we cannot see. Threads are for
+  // reflection alone.
+  builder.SetResourceQuota(grpc::ResourceQuota()
+                               .Resize(std::max<size_t>(budget_bytes / 2, 2 * largest_message))
+                               .SetMaxThreads(32));
+  // Nothing would cap what a compressed request inflates to.
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
+
+  constexpr int kSpareStreams = 128;  // For health checks, and for refusals that say why.
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS,
+                             static_cast<int>(settings.max_calls) + kSpareStreams);
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
+
+  // Pings find callers that vanished without closing their connection.
+  const auto stall_ms = static_cast<int>(std::max(1.0, settings.stall_timeout.count()) * 1000);
+  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, stall_ms);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, stall_ms);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, std::max(stall_ms, 10'000));
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);  // Clients may ping at will.
+}
+
+}  // namespace
+
+struct RpcServer::Impl {
+  Backend backend;
+  Service service;
+  std::shared_ptr<grpc::ServerCredentials> credentials;
+  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor;
+  std::list<Loop> loops;
+  std::unique_ptr<grpc::Server> server;
+  Listener listener{backend.settings.listen};
+
+  Impl(const RpcSettings& settings, Pipeline& pipeline, Metrics& metrics)
+      : backend{settings, pipeline, metrics} {}
+};
+
+RpcServer::RpcServer(const RpcSettings& settings, Pipeline& pipeline, Metrics& metrics) {
+  CaptureLibraryLogs();
+  impl_ = std::make_unique<Impl>(settings, pipeline, metrics);
+  Impl& self = *impl_;
+  const bool tls = !settings.tls.certificate.empty();
+  if (!settings.token_file.empty()) self.backend.tokens.emplace(settings.token_file);
+  self.credentials = tls ? MakeTlsCredentials(settings.tls) : grpc::InsecureServerCredentials();
+
+  grpc::EnableDefaultHealthCheckService(true);
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  grpc::ServerBuilder builder;
+  Configure(builder, settings, pipeline.admission().settings().budget_bytes);
+  builder.RegisterService(&self.service);
+  self.acceptor = builder.experimental().AddExternalConnectionAcceptor(
+      grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, self.credentials);
+  while (self.loops.size() < settings.threads) {
+    self.loops.emplace_back(self.service, self.backend, builder.AddCompletionQueue());
+  }
+  self.server = builder.BuildAndStart();
+  if (!self.server) throw Error(Reason::kUnavailable, "gRPC could not start; its log says why");
+  SetServing(false);
+  for (Loop& loop : self.loops) loop.Start();
+
+  self.listener.Start(
+      settings.max_connections,
+      [&self](int fd) {
+        grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
+        connection.fd = fd;
+        self.acceptor->HandleNewConnection(&connection);
+      },
+      [&metrics] { metrics.ConnectionRefused(); });
+
+  if (!self.listener.local() && !tls) {
+    Log(LogLevel::kWarning,
+        self.backend.tokens
+            ? "listening beyond loopback without TLS, so tokens travel in the clear; set --tls-cert"
+            : "listening beyond loopback with no TLS or tokens, so anyone who can connect can use "
+              "this server; set --tls-cert or --token-file",
+        {{"address", address()}});
+  }
+}
+
+RpcServer::~RpcServer() {
+  StopListening();
+  // The moment lets clients take their last bytes and hang up.
+  impl_->server->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1));
+  // The server refers to the queues until it is destroyed, but their threads must end first.
+  for (Loop& loop : impl_->loops) loop.Join();
+}
+
+const std::string& RpcServer::address() const { return impl_->listener.address(); }
+
+size_t RpcServer::open_calls() const { return impl_->backend.open_calls; }
+
+void RpcServer::SetServing(bool serving) {
+  grpc::HealthCheckServiceInterface& health = *impl_->server->GetHealthCheckService();
+  health.SetServingStatus("", serving);
+  health.SetServingStatus(kServiceName, serving);
+}
+
+void RpcServer::Drain() {
+  if (impl_->backend.draining.exchange(true)) return;
+  for (Loop& loop : impl_->loops) loop.WakeAll();
+}
+
+void RpcServer::StopListening() { impl_->listener.Stop(); }
+
+}  // namespace fovea::server

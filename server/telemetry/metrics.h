@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "fovea/pipeline/pipeline.h"
+
+namespace fovea::server {
+
+// The server's Prometheus metrics. Labels come from closed sets, never from a caller. Any thread
+// may call it.
+class Metrics {
+ public:
+  explicit Metrics(const Pipeline& pipeline);
+  Metrics(const Metrics&) = delete;
+  Metrics& operator=(const Metrics&) = delete;
+  ~Metrics();
+
+  void CallStarted();
+  void CallEnded(const std::string& method, const std::string& code, Seconds duration);
+  void ImageSucceeded(const Outcome& outcome, Seconds sending);
+  void ImageFailed(const std::string& reason);
+  void ConnectionRefused();
+
+  // Everything, in Prometheus's text format.
+  std::string Render() const;
+
+ private:
+  struct Recorded;
+
+  const Pipeline& pipeline_;
+  std::unique_ptr<Recorded> recorded_;
+};
+
+}  // namespace fovea::server
