@@ -1,0 +1,48 @@
+"""Fixtures that run the real server, and stubs generated from proto/ as a user would."""
+
+import atexit
+import shutil
+import sys
+import tempfile
+from importlib.resources import files
+from pathlib import Path
+
+import pytest
+from grpc_tools import protoc
+
+
+def generate_stubs():
+    protos = Path(__file__).parents[2] / "proto"
+    folder = tempfile.mkdtemp(prefix="fovea-stubs-")
+    atexit.register(shutil.rmtree, folder)
+    includes = [f"-I{protos}", f"-I{files('grpc_tools') / '_proto'}"]
+    outputs = [f"--python_out={folder}", f"--grpc_python_out={folder}"]
+    assert protoc.main(["protoc", *includes, *outputs, *map(str, protos.rglob("*.proto"))]) == 0
+    sys.path.insert(0, folder)
+
+
+generate_stubs()
+pytest.register_assert_rewrite("api", "servers")
+
+from servers import Server  # noqa: E402 - it imports the stubs.
+
+
+@pytest.fixture(scope="session")
+def server():
+    """A server with the default limits, which tests share and must leave running."""
+    with Server("--lazy") as shared:
+        yield shared
+
+
+@pytest.fixture
+def start_server():
+    """Starts servers for one test, from the arguments of Server. Kernels are built at first use."""
+    started = []
+
+    def start(*flags, **options):
+        started.append(Server("--lazy", *flags, **options))
+        return started[-1]
+
+    yield start
+    for each in started:
+        each.close()
