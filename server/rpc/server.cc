@@ -77,11 +77,14 @@ class Loop {
     thread_ = std::thread(&Loop::Run, this);
   }
 
-  // Returns once the server has been shut down and the last call has ended.
-  void Join() { thread_.join(); }
+  // Waits for the last call to end. The server must have been shut down.
+  void Join() {
+    close_alarm_.Set(queue_.get(), gpr_time_0(GPR_CLOCK_MONOTONIC), &close_);
+    thread_.join();
+  }
 
   // Lets every call see that the server is draining. Once only, before the server is shut down.
-  void WakeAll() { alarm_.Set(queue_.get(), gpr_time_0(GPR_CLOCK_MONOTONIC), &wake_all_); }
+  void WakeAll() { wake_alarm_.Set(queue_.get(), gpr_time_0(GPR_CLOCK_MONOTONIC), &wake_all_); }
 
  private:
   void Run() {
@@ -90,6 +93,7 @@ class Loop {
     while (queue_->Next(&tag, &ok)) {
       (*static_cast<Handler*>(tag))(ok);
       ended_.reset();
+      if (closing_ && calls_.empty()) queue_->Shutdown();
     }
   }
 
@@ -102,18 +106,17 @@ class Loop {
     calls_.emplace(call.get(), std::move(call));
   }
 
-  void Remove(Call& call) {
-    ended_ = std::move(calls_.extract(&call).mapped());
-    // Until the server shuts down, a call of each method is always waiting for its caller.
-    if (calls_.empty()) queue_->Shutdown();
-  }
+  void Remove(Call& call) { ended_ = std::move(calls_.extract(&call).mapped()); }
 
   Service& service_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::vector<Call::Place> places_;
   std::unordered_map<const Call*, std::unique_ptr<Call>> calls_;
   std::unique_ptr<Call> ended_;  // Kept until its handler has returned.
-  grpc::Alarm alarm_;
+  bool closing_ = false;
+  grpc::Alarm close_alarm_;
+  Handler close_ = [this](bool /*ok*/) { closing_ = true; };
+  grpc::Alarm wake_alarm_;
   Handler wake_all_ = [this](bool /*ok*/) {
     for (const auto& [key, call] : calls_) {
       if (call->active()) call->Wake();
