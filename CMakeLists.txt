@@ -3,6 +3,7 @@ project(fovea VERSION 0.1.0 DESCRIPTION "Image features on OpenCL devices, over 
 
 option(FOVEA_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(FOVEA_BUILD_SERVICE "Build the parts that need gRPC: fovea-server and the clients" ON)
+option(FOVEA_WITH_SURF "Build SURF, which patents may cover in some countries" ON)
 option(FOVEA_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 set(FOVEA_SANITIZERS "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined")
 

@@ -1,4 +1,7 @@
 file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cl */*.h)
+if(NOT FOVEA_WITH_SURF)
+  list(FILTER files EXCLUDE REGEX "^surf/")
+endif()
 
 add_custom_command(
   OUTPUT embedded.cc

@@ -1,1 +1,3 @@
-fovea_library(common SOURCES image_stage.cc keypoint_list.cc selector.cc PUBLIC fovea::opencl)
+fovea_library(common
+  SOURCES image_stage.cc integral_image.cc keypoint_list.cc selector.cc tiled_planes.cc
+  PUBLIC fovea::opencl)

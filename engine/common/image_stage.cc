@@ -29,7 +29,7 @@ kernels::Frame FrameOf(Size image, Size working) {
 ImageStage::ImageStage(opencl::Lane& lane)
     : lane_(lane), shrink_(CommonProgram(lane), "shrink_image") {}
 
-DeviceImage ImageStage::Upload(const GreyView& image, Size working) {
+DeviceImage ImageStage::Upload(const GreyView& image, Size working, bool keep_depth) {
   // Kernels index a plane with an int, and SIFT's has four times the pixels and some padding.
   constexpr size_t kMaxPaddedPixels = std::numeric_limits<int>::max() / 4;
   if (working.pixels() + size_t{32} * working.height > kMaxPaddedPixels) {
@@ -38,15 +38,24 @@ DeviceImage ImageStage::Upload(const GreyView& image, Size working) {
         fmt::format("{}x{} pixels are too many for the kernels; shrink the image with max_size",
                     working.width, working.height));
   }
-  full_.Reserve(image.bytes());
+  full_.Reserve(image.bytes() + kImageSlackBytes);
   lane_.Upload(image.pixels, full_, image.bytes());
   const DeviceImage full = {&full_, image.size, image.depth};
-  if (working == image.size) return full;
+  const DeviceImage wanted = {&shrunk_, working, keep_depth ? image.depth : GreyDepth::kUint8};
+  if (wanted.size == full.size && wanted.depth == full.depth) return full;
 
-  shrunk_.Reserve(GreyView{nullptr, working, image.depth}.bytes());
+  shrunk_.Reserve(GreyView{nullptr, wanted.size, wanted.depth}.bytes() + kImageSlackBytes);
   lane_.Launch(shrink_, lane_.Items(working.pixels(), image.bytes()), full_, full.is_float(),
-               image.size.width, image.size.height, working.width, working.height, shrunk_);
-  return {&shrunk_, working, image.depth};
+               image.size.width, image.size.height, working.width, working.height,
+               wanted.is_float(), shrunk_);
+  return wanted;
+}
+
+DeviceImage ImageStage::UploadMask(const std::optional<GreyView>& mask) {
+  if (!mask) return {&none_};
+  mask_.Reserve(mask->bytes());
+  lane_.Upload(mask->pixels, mask_, mask->bytes());
+  return {&mask_, mask->size};
 }
 
 }  // namespace fovea

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "fovea/core/image.h"
 #include "fovea/kernels/common/types.h"
@@ -8,7 +9,10 @@
 
 namespace fovea {
 
-// Grey pixels on the device, without padding.
+// Vector loads may overshoot the last row of an image by this much.
+constexpr size_t kImageSlackBytes = 16;
+
+// Grey pixels on the device, without padding between rows.
 struct DeviceImage {
   const opencl::Buffer* pixels = nullptr;
   Size size;
@@ -27,13 +31,19 @@ class ImageStage {
  public:
   explicit ImageStage(opencl::Lane& lane);
 
-  DeviceImage Upload(const GreyView& image, Size working);
+  // Floats are rounded to bytes unless `keep_depth`.
+  DeviceImage Upload(const GreyView& image, Size working, bool keep_depth);
+
+  // Without a mask, the result's buffer is null to kernels and its size is empty.
+  DeviceImage UploadMask(const std::optional<GreyView>& mask);
 
  private:
   opencl::Lane& lane_;
   opencl::Kernel shrink_;
   opencl::Buffer full_{lane_};
   opencl::Buffer shrunk_{lane_};
+  opencl::Buffer mask_{lane_};
+  opencl::Buffer none_{lane_};
 };
 
 }  // namespace fovea

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "fovea/common/image_stage.h"
+#include "fovea/common/integral_image.h"
 #include "fovea/common/keypoint_list.h"
 #include "fovea/core/features.h"
 #include "fovea/core/input.h"
@@ -17,6 +18,8 @@ namespace fovea {
 // One image's work, as an algorithm sees it.
 struct PipelineJob {
   DeviceImage image;
+  DeviceImage mask;  // Of the caller's size, or empty.
+  kernels::Frame frame;
   const ExtractOptions& options;
   const SuppliedKeypoints* supplied = nullptr;
 };
@@ -35,7 +38,8 @@ class Pipeline {
  public:
   virtual ~Pipeline() = default;
 
-  // Builds what detecting and describing both read, such as a scale space.
+  // Builds what detecting and describing both read, such as a scale space. The job outlives the
+  // other calls.
   virtual void Prepare(const PipelineJob& job) = 0;
 
   // Adds keypoints to an empty list. It is called again with a larger one if that overflows, and
@@ -57,7 +61,8 @@ class Pipeline {
 // What the pipelines of one lane share.
 struct PipelineContext {
   opencl::Lane& lane;
-  // Another algorithm's pipeline by name, for its detector.
+  IntegralImage& integral;  // Built for the image by whichever needs it first.
+                            // Another algorithm's pipeline by name, for its detector.
   std::function<Pipeline&(std::string_view)> pipeline;
 };
 

@@ -53,15 +53,11 @@ Selector::Selector(opencl::Lane& lane)
       take_shares_(CommonProgram(lane), "take_shares"),
       write_rows_(CommonProgram(lane), "write_rows") {}
 
-void Selector::Begin(const ExtractInput& input, kernels::Frame frame) {
-  frame_ = frame;
-  masked_ = input.mask.has_value();
-  supplied_ = input.keypoints;
+void Selector::Begin(const PipelineJob& job) {
+  frame_ = job.frame;
+  mask_ = job.mask.pixels;
+  supplied_ = job.supplied;
   staging_.reset();
-  if (input.mask) {
-    mask_.Reserve(input.mask->bytes());
-    lane_.Upload(input.mask->pixels, mask_, input.mask->bytes());
-  }
   if (supplied_) {
     const auto columns = {std::as_bytes(supplied_->keypoints), std::as_bytes(supplied_->octaves),
                           std::as_bytes(supplied_->class_ids)};
@@ -76,11 +72,11 @@ void Selector::Begin(const ExtractInput& input, kernels::Frame frame) {
 }
 
 void Selector::Adopt(KeypointList& list) {
-  const SuppliedKeypoints& supplied = supplied_.value();
+  const SuppliedKeypoints& supplied = *supplied_;
   const auto count = static_cast<uint32_t>(supplied.keypoints.size());
   lane_.Launch(adopt_, lane_.Items(count), list.counts(), list.keypoints(), list.capacity(),
                supplied_rows_, count, int{!supplied.octaves.empty()},
-               int{!supplied.class_ids.empty()}, mask(), frame_);
+               int{!supplied.class_ids.empty()}, *mask_, frame_);
 }
 
 void Selector::Admit(KeypointList& list, uint32_t max_features, std::vector<double> group_weights) {
@@ -95,7 +91,7 @@ void Selector::Admit(KeypointList& list, uint32_t max_features, std::vector<doub
   keys_->Reserve(list.capacity() * sizeof(uint64_t));
   spare_keys_->Reserve(list.capacity() * sizeof(uint64_t));
   lane_.Launch(admit_, lane_.Looping(lane_.tuning().group_size), list.counts(), list.keypoints(),
-               list.capacity(), mask(), frame_, int{!supplied_}, order, *keys_);
+               list.capacity(), *mask_, frame_, int{!supplied_}, order, *keys_);
 }
 
 Selection Selector::Select(const KeypointList& list, const kernels::ListCounts& counts) {
@@ -146,7 +142,7 @@ size_t Selector::ResultBytes(size_t rows, DescriptorFormat format, bool supplied
 }
 
 const opencl::Buffer& Selector::ReserveResult(const Selection& selection, DescriptorFormat format) {
-  result_.Reserve(ResultBytes(selection.count, format, supplied_.has_value()));
+  result_.Reserve(ResultBytes(selection.count, format, supplied_ != nullptr));
   return result_;
 }
 
@@ -155,7 +151,7 @@ Features Selector::Download(const Selection& selection, DescriptorFormat format)
   lane_.Launch(write_rows_, lane_.Items(rows), selection.keypoints, selection.keys, rows,
                supplied_ ? supplied_rows_ : none_, frame_, static_cast<uint32_t>(format.bytes()),
                result_);
-  const size_t bytes = ResultBytes(rows, format, supplied_.has_value());
+  const size_t bytes = ResultBytes(rows, format, supplied_ != nullptr);
   const HostBlock block = lane_.device().AllocateHost(bytes);
   lane_.Download(result_, block.get(), bytes);
 

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <vector>
 
@@ -27,8 +26,8 @@ class Selector {
   static constexpr size_t kBytesPerKeypoint =
       sizeof(kernels::ListedKeypoint) + 2 * sizeof(uint64_t) + 1;
 
-  // Uploads the mask and the supplied keypoints.
-  void Begin(const ExtractInput& input, kernels::Frame frame);
+  // Uploads the supplied keypoints, if there are any.
+  void Begin(const PipelineJob& job);
 
   // Puts the supplied keypoints on an empty list.
   void Adopt(KeypointList& list);
@@ -50,7 +49,6 @@ class Selector {
   void Sort(const KeypointList& list, uint32_t count);
   void TakeShares(const KeypointList& list, std::span<const uint32_t> available,
                   std::span<const uint32_t> shares);
-  const opencl::Buffer& mask() const { return masked_ ? mask_ : none_; }
 
   opencl::Lane& lane_;
   opencl::Kernel adopt_;
@@ -61,7 +59,6 @@ class Selector {
   opencl::Kernel write_rows_;
 
   opencl::Buffer none_{lane_};
-  opencl::Buffer mask_{lane_};
   opencl::Buffer supplied_rows_{lane_};
   opencl::Buffer keys_a_{lane_};
   opencl::Buffer keys_b_{lane_};
@@ -71,8 +68,8 @@ class Selector {
   HostBlock staging_;
 
   kernels::Frame frame_{};
-  bool masked_ = false;
-  std::optional<SuppliedKeypoints> supplied_;
+  const opencl::Buffer* mask_ = nullptr;
+  const SuppliedKeypoints* supplied_ = nullptr;
   uint32_t max_features_ = 0;
   std::vector<double> group_weights_;
 };

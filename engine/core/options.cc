@@ -68,6 +68,18 @@ std::string_view NameOf(const AlgorithmOptions& algorithm) {
   return std::visit([](const auto& options) { return options.kName; }, algorithm);
 }
 
+std::optional<AlgorithmOptions> BorrowedDetector(const AlgorithmOptions& algorithm) {
+  const auto* freak = std::get_if<FreakOptions>(&algorithm);
+  if (freak == nullptr) return std::nullopt;
+  if (const auto* surf = std::get_if<SurfOptions>(&freak->detector)) return *surf;
+  if (const auto* sift = std::get_if<SiftOptions>(&freak->detector)) {
+    SiftOptions upright = *sift;
+    upright.upright = true;  // FREAK finds its own angle, so SIFT's would only repeat a point.
+    return upright;
+  }
+  return std::nullopt;
+}
+
 void Validate(const ExtractOptions& options) {
   std::visit([](const auto& algorithm) { Check(algorithm); }, options.algorithm);
 }

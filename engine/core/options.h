@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <variant>
@@ -85,6 +86,9 @@ struct ExtractOptions {
 
 // "sift", "surf" or "freak".
 std::string_view NameOf(const AlgorithmOptions& algorithm);
+
+// The other algorithm whose detector this one uses, if it does.
+std::optional<AlgorithmOptions> BorrowedDetector(const AlgorithmOptions& algorithm);
 
 // Throws Error(kInvalidOption), naming the first field that is out of range or NaN.
 void Validate(const ExtractOptions& options);

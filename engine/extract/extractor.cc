@@ -22,18 +22,23 @@ class Workspace {
       : images_(lane),
         list_(lane),
         selector_(lane),
-        context_{lane, [this](std::string_view name) -> Pipeline& { return PipelineFor(name); }} {}
+        integral_(lane),
+        context_{lane, integral_,
+                 [this](std::string_view name) -> Pipeline& { return PipelineFor(name); }} {}
 
   Features Extract(const ExtractInput& input, const ExtractOptions& options) {
     Pipeline& pipeline = PipelineFor(NameOf(options.algorithm));
     const DescriptorFormat format = FormatOf(options);
     const SuppliedKeypoints* supplied = input.keypoints ? &*input.keypoints : nullptr;
 
-    const DeviceImage image =
-        images_.Upload(input.image, WorkingSize(input.image.size, options.max_size));
-    const PipelineJob job = {image, options, supplied};
+    const Size working = WorkingSize(input.image.size, options.max_size);
+    const bool keep_depth = FindAlgorithm(NameOf(options.algorithm)).reads_floats;
+    const PipelineJob job = {images_.Upload(input.image, working, keep_depth),
+                             images_.UploadMask(input.mask), FrameOf(input.image.size, working),
+                             options, supplied};
+    integral_.Forget();
     pipeline.Prepare(job);
-    selector_.Begin(input, FrameOf(input.image.size, image.size));
+    selector_.Begin(job);
     const kernels::ListCounts counts = FillList(pipeline, job);
     if (counts.admitted == 0) return {.descriptor_format = format};
 
@@ -74,6 +79,7 @@ class Workspace {
   ImageStage images_;
   KeypointList list_;
   Selector selector_;
+  IntegralImage integral_;
   PipelineContext context_;
   std::map<std::string_view, std::unique_ptr<Pipeline>> pipelines_;
 };

@@ -7,7 +7,11 @@
 
 #include "fovea/common/selector.h"
 #include "fovea/extract/extractor.h"
+#include "fovea/freak/freak.h"
 #include "fovea/sift/sift.h"
+#ifdef FOVEA_WITH_SURF
+#include "fovea/surf/surf.h"
+#endif
 
 namespace fovea {
 namespace {
@@ -15,6 +19,10 @@ namespace {
 const std::vector<Algorithm>& Algorithms() {
   static const std::vector<Algorithm> kAlgorithms = {
       sift::MakeAlgorithm(),
+#ifdef FOVEA_WITH_SURF
+      surf::MakeAlgorithm(),
+#endif
+      freak::MakeAlgorithm(),
   };
   return kAlgorithms;
 }
@@ -25,7 +33,10 @@ const Algorithm& FindAlgorithm(std::string_view name) {
   for (const Algorithm& algorithm : Algorithms()) {
     if (NameOf(algorithm.defaults) == name) return algorithm;
   }
-  throw Error(Reason::kNotBuilt, fmt::format("this build of fovea leaves {} out", name));
+  throw Error(Reason::kNotBuilt,
+              fmt::format("this build of fovea leaves {} out, as patents may cover it; choose "
+                          "another algorithm, or build with -DFOVEA_WITH_SURF=ON",
+                          name));
 }
 
 DescriptorFormat FormatOf(const ExtractOptions& options) {
@@ -41,7 +52,10 @@ std::vector<AlgorithmOptions> BuiltAlgorithms() {
   return defaults;
 }
 
-void RequireBuilt(const ExtractOptions& options) { FindAlgorithm(NameOf(options.algorithm)); }
+void RequireBuilt(const ExtractOptions& options) {
+  FindAlgorithm(NameOf(options.algorithm));
+  if (const auto detector = BorrowedDetector(options.algorithm)) FindAlgorithm(NameOf(*detector));
+}
 
 MemoryEstimate EstimateMemory(Size image, size_t supplied_keypoints,
                               const ExtractOptions& options) {
@@ -56,6 +70,9 @@ MemoryEstimate EstimateMemory(Size image, size_t supplied_keypoints,
   size_t device_bytes = image.pixels() * (sizeof(float) + 1);
   if (working != image) device_bytes += working.pixels() * sizeof(float);
   device_bytes += FindAlgorithm(NameOf(options.algorithm)).device_bytes(working, options.algorithm);
+  if (const auto detector = BorrowedDetector(options.algorithm); detector && !supplied) {
+    device_bytes += FindAlgorithm(NameOf(*detector)).device_bytes(working, *detector);
+  }
   device_bytes += listed * Selector::kBytesPerKeypoint + result_bytes;
   device_bytes += supplied_keypoints * (sizeof(Keypoint) + 2 * sizeof(int32_t));
   // Buffers are rounded up by as much as an eighth, and none is tiny.

@@ -19,6 +19,9 @@ struct Field {
 
 constexpr auto kFields = std::to_array<Field>({
     {"group_size", &Tuning::group_size},
+    {"team_size", &Tuning::team_size},
+    {"tile_columns", &Tuning::tile_columns},
+    {"tile_rows", &Tuning::tile_rows},
     {"sort_run", &Tuning::sort_run},
     {"sort_fan_in", &Tuning::sort_fan_in},
     {"blur_columns", &Tuning::blur_columns},
@@ -28,11 +31,15 @@ constexpr auto kFields = std::to_array<Field>({
     {"orient_team", &Tuning::orient_team},
     {"describe_team", &Tuning::describe_team},
     {"histogram_copies", &Tuning::histogram_copies},
+    {"patch_bands", &Tuning::patch_bands},
 });
 
 constexpr Tuning kCpuTuning = {
     .shape = KernelShape::kCpu,
     .group_size = 16,
+    .team_size = 1,
+    .tile_columns = 512,
+    .tile_rows = 16,
     .sort_run = 16,
     .sort_fan_in = 4,
     .blur_columns = 1024,
@@ -42,6 +49,7 @@ constexpr Tuning kCpuTuning = {
     .orient_team = 1,
     .describe_team = 1,
     .histogram_copies = 1,
+    .patch_bands = 1,
 };
 
 // The GPU blur's tile must be wider than its halo.
@@ -62,7 +70,8 @@ Tuning Tuning::For(const DeviceInfo& device, KernelShape shape) {
   Tuning tuning = cooperate ? Tuning() : kCpuTuning;
   const int most =
       static_cast<int>(std::bit_floor(std::min<size_t>(device.max_work_group_size, 1024)));
-  for (int* items : {&tuning.group_size, &tuning.orient_team, &tuning.describe_team}) {
+  for (int* items :
+       {&tuning.group_size, &tuning.team_size, &tuning.orient_team, &tuning.describe_team}) {
     *items = std::min(*items, most);
   }
   if (cooperate) tuning.blur_columns = std::min(tuning.blur_columns, most);

@@ -18,17 +18,22 @@ enum class KernelShape {
 struct Tuning {
   KernelShape shape = KernelShape::kGpu;
 
-  int group_size = 128;  // Work-items a group, where they do not cooperate.
-  int sort_run = 256;    // Keys that the sort's first pass ranks together; a power of two.
-  int sort_fan_in = 8;   // Runs that each later pass merges; a power of two.
+  int group_size = 128;   // Work-items a group, where they do not cooperate.
+  int team_size = 128;    // Work-items that share a tile or a row.
+  int tile_columns = 32;  // A tile of a filter that needs no local memory.
+  int tile_rows = 8;
+  int sort_run = 64;    // Keys that the sort's first pass ranks together; a power of two.
+  int sort_fan_in = 8;  // Runs that each later pass merges; a power of two.
 
   int blur_columns = 128;  // A blur tile's width; on a GPU with its halo, and its work-items.
   int blur_rows = 16;      // A blur tile's height.
   int blur_at_once_pixels = 100000;  // Octaves up to this size get all their levels in one launch.
-  int extrema_rows = 16;             // Rows that a work-item scans.
+  int extrema_rows = 10;             // Rows that a work-item scans.
   int orient_team = 64;              // Work-items that share a keypoint's orientation.
   int describe_team = 128;           // Work-items that share a keypoint's descriptor.
   int histogram_copies = 8;          // Copies of each bin, which spread the atomic additions.
+
+  int patch_bands = 3;  // Teams that share a SURF window; 1, 3, 7 or 21.
 
   // The table's entry for the device's own shape or a given one, held to the device's limits.
   static Tuning For(const DeviceInfo& device);

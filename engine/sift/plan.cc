@@ -68,7 +68,7 @@ uint32_t ScanGroups(const SiftOctave& octave, const SiftOptions& options,
   if (tuning.shape == KernelShape::kCpu) return bands;
   const size_t items =
       bands * CeilDiv(octave.width, 4) * CeilDiv(options.layers, kernels::kSiftLayersPerScan);
-  return CeilDiv(items, tuning.group_size);
+  return CeilDiv(items, tuning.team_size);
 }
 
 class Scheduler {

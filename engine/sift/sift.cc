@@ -30,13 +30,13 @@ kernels::SiftSettings SettingsFor(const SiftOptions& sift, bool opencv_conventio
 
 class SiftPipeline final : public Pipeline {
  public:
-  explicit SiftPipeline(opencl::Lane& lane)
-      : lane_(lane),
-        find_extrema_(Program(lane), "sift_find_extrema"),
-        refine_(Program(lane), "sift_refine"),
-        orient_(Program(lane), "sift_orient"),
-        complete_(Program(lane), "sift_complete"),
-        describe_(Program(lane), "sift_describe") {}
+  explicit SiftPipeline(PipelineContext& context)
+      : lane_(context.lane),
+        find_extrema_(Program(lane_), "sift_find_extrema"),
+        refine_(Program(lane_), "sift_refine"),
+        orient_(Program(lane_), "sift_orient"),
+        complete_(Program(lane_), "sift_complete"),
+        describe_(Program(lane_), "sift_describe") {}
 
   void Prepare(const PipelineJob& job) override {
     const auto& options = std::get<SiftOptions>(job.options.algorithm);
@@ -51,8 +51,7 @@ class SiftPipeline final : public Pipeline {
     candidates_.Reserve(list.capacity() * sizeof(kernels::SiftCell));
     extrema_.Reserve(list.capacity() * sizeof(kernels::SiftExtremum));
 
-    const opencl::Grid scan = {space_.layout().octaves.back().scan_groups_end,
-                               tuning.shape == opencl::KernelShape::kGpu ? tuning.group_size : 1,
+    const opencl::Grid scan = {space_.layout().octaves.back().scan_groups_end, tuning.team_size,
                                space_.layout().floats * sizeof(float)};
     Launch(find_extrema_, scan, list.counts(), list.capacity(), candidates_);
     Launch(refine_, lane_.Looping(tuning.group_size), candidates_, extrema_, list.counts(),
@@ -99,6 +98,7 @@ class SiftPipeline final : public Pipeline {
 Algorithm MakeAlgorithm() {
   return {
       .defaults = SiftOptions(),
+      .reads_floats = true,
       .descriptor_format =
           [](const AlgorithmOptions& options) {
             return DescriptorFormat{std::get<SiftOptions>(options).descriptor_type,
@@ -110,9 +110,7 @@ Algorithm MakeAlgorithm() {
                    KeypointList::UsualCapacity(image) *
                        (sizeof(kernels::SiftCell) + sizeof(kernels::SiftExtremum));
           },
-      .make_pipeline = [](PipelineContext& context) -> std::unique_ptr<Pipeline> {
-        return std::make_unique<SiftPipeline>(context.lane);
-      },
+      .make_pipeline = MakePipeline<SiftPipeline>,
   };
 }
 

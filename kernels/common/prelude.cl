@@ -16,10 +16,15 @@
 #define TEAM_BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 typedef float floatn;
 typedef int intn;
+typedef uint uintn;
 #define LANE_OFFSETS 0.0f
 #define load_lanes(pointer) (*(pointer))
+#define as_intn as_int
+#define as_floatn as_float
+#define convert_ucharn convert_uchar
 #define convert_intn convert_int
 #define convert_floatn convert_float
+#define team_add atomic_add
 #else
 #define TEAM_MEMORY __private
 #define TEAM_RANK 0
@@ -29,10 +34,15 @@ typedef int intn;
 #define TEAM_BARRIER()
 typedef float8 floatn;
 typedef int8 intn;
+typedef uint8 uintn;
 #define LANE_OFFSETS ((float8)(0, 1, 2, 3, 4, 5, 6, 7))
 #define load_lanes(pointer) vload8(0, pointer)
+#define as_intn as_int8
+#define as_floatn as_float8
+#define convert_ucharn convert_uchar8
 #define convert_intn convert_int8
 #define convert_floatn convert_float8
+#define team_add(pointer, value) (*(pointer) += (value))
 #endif
 
 // Shares 0..count-1 among a team of `team` work-items.
@@ -66,3 +76,19 @@ INLINE int round_to_int(float value) { return (int)rint(value); }
   }
 DEFINE_ATAN2_DEG(atan2_deg, float)
 DEFINE_ATAN2_DEG(atan2_deg_lanes, floatn)
+
+// 2^x for x up to 0, to five digits. A GPU has an instruction for it; a CPU's library is slow.
+#if GPU_SHAPE
+#define gaussian_exp2 native_exp2
+#define gaussian_exp2_lanes native_exp2
+#else
+INLINE float8 gaussian_exp2_lanes(float8 x) {
+  const float8 held = LARGER(x, -60.0f);
+  const int8 whole = convert_int8(held - 0.5f);
+  const float8 f = (held - convert_float8(whole)) * M_LN2_F;
+  const float8 series =
+      1 + f * (1 + f * (1.0f / 2 + f * (1.0f / 6 + f * (1.0f / 24 + f * (1.0f / 120)))));
+  return as_float8(as_int8(series) + (whole << 23));
+}
+INLINE float gaussian_exp2(float x) { return gaussian_exp2_lanes(x).s0; }
+#endif

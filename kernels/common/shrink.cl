@@ -1,5 +1,6 @@
-// Shrinks an image by area averaging, as OpenCV's INTER_AREA does, keeping its depth. A work-item a
-// pixel. Edges are counted in units of 1/new_size of an old pixel, which makes them whole numbers.
+// Shrinks an image by area averaging, as OpenCV's INTER_AREA does, or only rounds it to bytes. A
+// work-item a pixel. Edges are counted in units of 1/new_size of an old pixel, which makes them
+// whole numbers.
 
 // How much of old pixel `i` lies inside new pixel `at`.
 INLINE float overlap(long i, long at, long old_size, long new_size) {
@@ -8,7 +9,7 @@ INLINE float overlap(long i, long at, long old_size, long new_size) {
 
 KERNEL(GROUP_SIZE)
 void shrink_image(__global const uchar* restrict image, int is_float, int width, int height,
-                  int new_width, int new_height, __global uchar* restrict shrunk) {
+                  int new_width, int new_height, int to_float, __global uchar* restrict shrunk) {
   const uint index = get_global_id(0);
   const long x = index % new_width, y = index / new_width;
   if (y >= new_height) return;
@@ -22,8 +23,9 @@ void shrink_image(__global const uchar* restrict image, int is_float, int width,
     }
     sum += overlap(row, y, height, new_height) * row_sum;
   }
-  const float mean = sum / ((float)width * height);
-  if (is_float) {
+  const bool same_size = new_width == width && new_height == height;
+  const float mean = same_size ? pixel_at(image, is_float, index) : sum / ((float)width * height);
+  if (to_float) {
     ((__global float*)shrunk)[index] = mean;
   } else {
     shrunk[index] = min(round_to_int(mean), 255);

@@ -53,6 +53,15 @@ typedef struct {
   uint rows_end[kMaxGroups];
 } GroupShares;
 
+// One of several images in a buffer, which a launch covers in tiles, a team each.
+typedef struct {
+  ulong offset;  // In elements.
+  int width;
+  int height;
+  uint tiles_across;
+  uint groups_end;  // Tiles of this plane and those before it.
+} TiledPlane;
+
 // What keys sort by.
 enum { kByResponse, kByGroupAndResponse, kByIndex };
 

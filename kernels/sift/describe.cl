@@ -128,7 +128,7 @@ INLINE void count_gradients(Site site, float angle_deg, TEAM_MEMORY Histogram* h
       const Gradient gradient = gradient_at(site, dx, dy, last_dx);
       const floatn x = (float)dx + LANE_OFFSETS;
       const floatn across = x * cosine + dy * sine, down = dy * cosine - x * sine;
-      const floatn weight = gaussian_exp2((across * across + down * down) * (-M_LOG2E_F / 8));
+      const floatn weight = gaussian_exp2_lanes((across * across + down * down) * (-M_LOG2E_F / 8));
       const floatn direction = gradient.angle_deg * (8 / 360.0f) + 8 * turn;
       // Rounding can put a sample a hair outside, where its share would turn negative.
       const Place place = {LARGER(across + 2.5f, 0.0f), LARGER(down + 2.5f, 0.0f),

@@ -13,14 +13,14 @@ INLINE float8 read_six(__global const float* at) {
   return (float8)(at[-1], *(__global const float4*)at, at[4], 0, 0);
 }
 
-KERNEL(GROUP_SIZE)
+KERNEL(TEAM_SIZE)
 void sift_find_extrema(__global const float* restrict pyramid, __constant SiftOctave* octaves,
                        SiftSettings settings, __global ListCounts* counts, uint capacity,
                        __global SiftCell* restrict candidates) {
   uint group;
   const int octave_index = find_octave(octaves, &group);
   const SiftOctave octave = octaves[octave_index];
-  const uint item = group * GROUP_SIZE + get_local_id(0);
+  const uint item = group * TEAM_SIZE + get_local_id(0);
   const uint quads = (octave.width + 3) / 4;
   const uint strips = (octave.height - 2 * kSiftBorder + EXTREMA_ROWS - 1) / EXTREMA_ROWS;
   const int x = item % quads * 4;

@@ -78,18 +78,3 @@ INLINE float fixed_point_scale(float total_weight, Level level) {
 
 // Rounds a * b, which is under 2^23. This is two cheap instructions; a conversion is a slow one.
 INLINE uint fixed_point_product(float a, float b) { return as_uint(a * b + 0x1p23f) & 0x7FFFFF; }
-
-// 2^x for x from -60 to 0, to six digits. A GPU has an instruction; a CPU's library is slow.
-INLINE floatn gaussian_exp2(floatn x) {
-#if GPU_SHAPE
-  return native_exp2(x);
-#else
-  const float8 held = LARGER(x, -60.0f);
-  const int8 whole = convert_int8(held - 0.5f);
-  const float8 f = held - convert_float8(whole);
-  const float8 series =
-      1 + f * (0.69314718f +
-               f * (0.24022212f + f * (0.05550327f + f * (0.00967077f + f * 0.00134004f))));
-  return as_float8(as_int8(series) + (whole << 23));
-#endif
-}

@@ -52,7 +52,7 @@ INLINE void count_directions(Site site, int lowe, TEAM_MEMORY Directions* direct
       const Gradient gradient = gradient_at(site, dx, dy, columns.y);
       const floatn x = (float)dx + LANE_OFFSETS, squared = x * x + (float)dy * dy;
       const floatn weight =
-          squared <= reach_squared ? scale * gaussian_exp2(squared * exponent) : 0.0f;
+          squared <= reach_squared ? scale * gaussian_exp2_lanes(squared * exponent) : 0.0f;
       const intn bin = convert_intn(gradient.angle_deg * (BINS / 360.0f) + 0.5f);
       tally(directions->tallies, bin < BINS ? bin : 0, gradient.magnitude, weight);
     }

@@ -1,0 +1,1 @@
+fovea_library(fast SOURCES fast.cc PUBLIC fovea::common)

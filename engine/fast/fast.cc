@@ -1,0 +1,93 @@
+#include "fovea/fast/fast.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace fovea::fast {
+namespace {
+
+constexpr double kLevelRatio = 1.2;
+constexpr int kRingSide = 7;
+constexpr double kPyramidKeypointSize =
+    10;  // At level 0. A lone level has OpenCV's, the ring's side.
+constexpr size_t kCandidateBytes = sizeof(cl_int4);
+
+cl::Program Program(const opencl::Lane& lane) {
+  return lane.context().Program({"common/list.cl", "common/tiles.cl", "fast/fast.cl"});
+}
+
+// Those of the levels that the ring fits in.
+std::vector<Size> LevelSizes(Size image, const FastOptions& options) {
+  std::vector<Size> sizes;
+  for (uint32_t level = 0; level < options.levels; ++level) {
+    const double scale = std::pow(kLevelRatio, level);
+    const Size size = {static_cast<int>(std::lrint(image.width / scale)),
+                       static_cast<int>(std::lrint(image.height / scale))};
+    if (std::min(size.width, size.height) < kRingSide) break;
+    sizes.push_back(size);
+  }
+  return sizes;
+}
+
+std::vector<float> KeypointSizes(const FastOptions& options) {
+  if (options.levels == 1) return {kRingSide};
+  std::vector<float> sizes(options.levels);
+  for (size_t level = 0; level < sizes.size(); ++level) {
+    sizes[level] = static_cast<float>(kPyramidKeypointSize * std::pow(kLevelRatio, level));
+  }
+  return sizes;
+}
+
+float Ratio(int larger, int smaller) {
+  return static_cast<float>(static_cast<double>(larger) / smaller);
+}
+
+}  // namespace
+
+Detector::Detector(opencl::Lane& lane)
+    : lane_(lane),
+      shrink_(Program(lane), "fast_shrink"),
+      score_(Program(lane), "fast_score"),
+      find_maxima_(Program(lane), "fast_find_maxima"),
+      rank_(Program(lane), "fast_rank") {}
+
+size_t Detector::DeviceBytes(Size image, const FastOptions& options) {
+  size_t bytes = KeypointList::UsualCapacity(image) * kCandidateBytes;
+  for (const Size size : LevelSizes(image, options)) bytes += 2 * size.pixels();
+  return bytes;
+}
+
+std::vector<double> Detector::LevelWeights(const FastOptions& options) {
+  std::vector<double> weights(options.levels);
+  for (size_t level = 0; level < weights.size(); ++level)
+    weights[level] = 1 / std::pow(kLevelRatio, level);
+  return weights;
+}
+
+void Detector::Prepare(const DeviceImage& image, const FastOptions& options) {
+  image_ = image;
+  const std::vector<Size> sizes = LevelSizes(image.size, options);
+  levels_.LayOut(sizes, 1);
+  keypoint_sizes_.Set(KeypointSizes(options));
+  if (sizes.empty()) return;
+  pyramid_.Reserve(levels_.elements() - image.size.pixels() + kImageSlackBytes);
+  scores_.Reserve(levels_.elements());
+
+  for (size_t level = 1; level < sizes.size(); ++level) {
+    lane_.Launch(shrink_, levels_.GridOf(level), *image.pixels, pyramid_, levels_,
+                 static_cast<int>(level), Ratio(sizes[level - 1].width, sizes[level].width),
+                 Ratio(sizes[level - 1].height, sizes[level].height));
+  }
+  lane_.Launch(score_, levels_.Grid(2 * levels_.elements()), *image.pixels, pyramid_, levels_,
+               static_cast<int>(options.threshold), scores_);
+}
+
+void Detector::Detect(KeypointList& list) {
+  candidates_.Reserve(list.capacity() * kCandidateBytes);
+  lane_.Launch(find_maxima_, levels_.Grid(levels_.elements()), scores_, levels_, list.counts(),
+               list.capacity(), candidates_);
+  lane_.Launch(rank_, lane_.Looping(lane_.tuning().group_size), *image_.pixels, pyramid_, levels_,
+               keypoint_sizes_, candidates_, list.counts(), list.keypoints(), list.capacity());
+}
+
+}  // namespace fovea::fast

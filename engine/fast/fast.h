@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "fovea/common/image_stage.h"
+#include "fovea/common/keypoint_list.h"
+#include "fovea/common/tiled_planes.h"
+#include "fovea/core/options.h"
+#include "fovea/opencl/lane.h"
+
+namespace fovea::fast {
+
+// FAST-9/16 corners on a pyramid, with Harris's response. A keypoint's `octave` is its level.
+class Detector {
+ public:
+  explicit Detector(opencl::Lane& lane);
+
+  static size_t DeviceBytes(Size image, const FastOptions& options);
+
+  // Each level's claim on max_features.
+  static std::vector<double> LevelWeights(const FastOptions& options);
+
+  // Builds the pyramid and scores its pixels.
+  void Prepare(const DeviceImage& image, const FastOptions& options);
+
+  void Detect(KeypointList& list);
+
+ private:
+  opencl::Lane& lane_;
+  opencl::Kernel shrink_;
+  opencl::Kernel score_;
+  opencl::Kernel find_maxima_;
+  opencl::Kernel rank_;
+  TiledPlanes levels_{lane_};
+  opencl::Table keypoint_sizes_{lane_};
+  opencl::Buffer pyramid_{lane_};
+  opencl::Buffer scores_{lane_};
+  opencl::Buffer candidates_{lane_};
+  DeviceImage image_;
+};
+
+}  // namespace fovea::fast

@@ -1,0 +1,1 @@
+fovea_library(surf SOURCES surf.cc PUBLIC fovea::common)

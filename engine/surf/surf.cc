@@ -1,0 +1,160 @@
+#include "fovea/surf/surf.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "fovea/common/tiled_planes.h"
+#include "fovea/kernels/surf/types.h"
+
+namespace fovea::surf {
+namespace {
+
+constexpr size_t kCandidateBytes = sizeof(cl_int4);
+
+cl::Program Program(const opencl::Lane& lane) {
+  return lane.context().Program({"common/list.cl", "common/tiles.cl", "common/boxes.cl",
+                                 "common/quadratic.cl", "surf/types.h", "surf/hessian.cl",
+                                 "surf/maxima.cl", "surf/orient.cl", "surf/window.cl",
+                                 "surf/describe.cl"});
+}
+
+// The grid of each octave that has room for a maximum: 11 cells of margin around the first layer's.
+std::vector<Size> OctaveGrids(Size image, const SurfOptions& options) {
+  constexpr int kLeastCells = 23;
+  std::vector<Size> grids;
+  for (Size grid = image;
+       grids.size() < options.octaves && std::min(grid.width, grid.height) >= kLeastCells;
+       grid = {grid.width / 2, grid.height / 2}) {
+    grids.push_back(grid);
+  }
+  return grids;
+}
+
+class SurfPipeline final : public Pipeline {
+ public:
+  explicit SurfPipeline(PipelineContext& context)
+      : lane_(context.lane),
+        integral_(context.integral),
+        respond_(Program(lane_), "surf_respond"),
+        find_maxima_(Program(lane_), "surf_find_maxima"),
+        refine_(Program(lane_), "surf_refine"),
+        screen_(Program(lane_), "surf_screen"),
+        orient_(Program(lane_), "surf_orient"),
+        pack_quads_(Program(lane_), "surf_pack_quads"),
+        sample_(Program(lane_), "surf_sample"),
+        describe_(Program(lane_), "surf_describe") {}
+
+  void Prepare(const PipelineJob& job) override {
+    job_ = &job;
+    options_ = std::get<SurfOptions>(job.options.algorithm);
+    integral_.Build(job.image);
+    if (job.supplied == nullptr) ComputeResponses();
+    if (!job.options.detect_only) PackQuads();
+  }
+
+  void Detect(KeypointList& list) override {
+    candidates_.Reserve(list.capacity() * kCandidateBytes);
+    lane_.Launch(find_maxima_, octaves_.Grid(0), responses_, octaves_, layers(),
+                 static_cast<float>(options_.hessian_threshold), list.counts(), list.capacity(),
+                 candidates_);
+    const opencl::Buffer& mask_sums = masked() ? mask_integral_.sums() : *job_->mask.pixels;
+    lane_.Launch(refine_, lane_.Looping(lane_.tuning().group_size), responses_, octaves_,
+                 candidates_, integral_.sums(), integral_.pitch(), mask_sums,
+                 mask_integral_.pitch(), job_->frame, list.counts(), list.keypoints(),
+                 list.capacity());
+  }
+
+  void Screen(KeypointList& list) override {
+    if (job_->supplied == nullptr)
+      return;  // A detected keypoint's filter fits, so its wavelets do.
+    lane_.Launch(screen_, lane_.Looping(lane_.tuning().group_size), size().width, size().height,
+                 int{options_.upright}, list.counts(), list.keypoints(), list.capacity());
+  }
+
+  void Describe(const Selection& selection, const opencl::Buffer& descriptors) override {
+    const opencl::Tuning& tuning = lane_.tuning();
+    const size_t count = selection.count;
+    windows_.Reserve(count * sizeof(kernels::SurfWindow));
+    lane_.Launch(orient_, {count, tuning.orient_team}, integral_.sums(), integral_.pitch(),
+                 size().width, size().height, int{options_.upright}, selection.keypoints,
+                 selection.keys, windows_);
+    if (job_->options.detect_only) return;
+
+    patches_.Reserve(count * kernels::kSurfPatchBytes);
+    lane_.Launch(sample_, {count * tuning.patch_bands, tuning.team_size}, quads_, size().width,
+                 size().height, windows_, patches_);
+    const size_t rows_a_group = std::max(1, tuning.team_size / kernels::kSurfCells);
+    lane_.Launch(describe_, {opencl::CeilDiv(count, rows_a_group), tuning.team_size}, patches_,
+                 selection.count, int{options_.extended}, descriptors);
+  }
+
+ private:
+  Size size() const { return job_->image.size; }
+  int layers() const { return static_cast<int>(options_.layers); }
+  bool masked() const { return job_->mask.size != Size(); }
+
+  void ComputeResponses() {
+    octaves_.LayOut(OctaveGrids(size(), options_), options_.layers + 2);
+    const size_t bytes = octaves_.elements() * sizeof(float);
+    responses_.Reserve(bytes);
+    lane_.Launch(respond_, octaves_.Grid(bytes + IntegralImage::Bytes(size())), integral_.sums(),
+                 integral_.pitch(), octaves_, layers(), responses_);
+    mask_integral_.Forget();
+    if (masked()) mask_integral_.Build(job_->mask, IntegralImage::Of::kSetPixels);
+  }
+
+  void PackQuads() {
+    whole_image_.LayOut({size()}, 1);
+    quads_.Reserve(size().pixels() * sizeof(int32_t));
+    lane_.Launch(pack_quads_, whole_image_.Grid(5 * size().pixels()), *job_->image.pixels,
+                 whole_image_, quads_);
+  }
+
+  opencl::Lane& lane_;
+  IntegralImage& integral_;
+  opencl::Kernel respond_;
+  opencl::Kernel find_maxima_;
+  opencl::Kernel refine_;
+  opencl::Kernel screen_;
+  opencl::Kernel orient_;
+  opencl::Kernel pack_quads_;
+  opencl::Kernel sample_;
+  opencl::Kernel describe_;
+  IntegralImage mask_integral_{lane_};
+  TiledPlanes octaves_{lane_};
+  TiledPlanes whole_image_{lane_};
+  opencl::Buffer responses_{lane_};
+  opencl::Buffer candidates_{lane_};
+  opencl::Buffer quads_{lane_};
+  opencl::Buffer windows_{lane_};
+  opencl::Buffer patches_{lane_};
+
+  const PipelineJob* job_ = nullptr;
+  SurfOptions options_;
+};
+
+size_t DeviceBytes(Size image, const AlgorithmOptions& algorithm) {
+  const auto& options = std::get<SurfOptions>(algorithm);
+  size_t bytes = 2 * IntegralImage::Bytes(image) + image.pixels() * sizeof(int32_t);
+  for (const Size grid : OctaveGrids(image, options))
+    bytes += grid.pixels() * (options.layers + 2) * sizeof(float);
+  return bytes + KeypointList::UsualCapacity(image) *
+                     (kCandidateBytes + sizeof(kernels::SurfWindow) + kernels::kSurfPatchBytes);
+}
+
+}  // namespace
+
+Algorithm MakeAlgorithm() {
+  return {
+      .defaults = SurfOptions(),
+      .descriptor_format =
+          [](const AlgorithmOptions& options) {
+            return DescriptorFormat{DescriptorType::kFloat32,
+                                    std::get<SurfOptions>(options).extended ? 128U : 64U};
+          },
+      .device_bytes = DeviceBytes,
+      .make_pipeline = MakePipeline<SurfPipeline>,
+  };
+}
+
+}  // namespace fovea::surf

@@ -1,0 +1,44 @@
+// Walks several planes in one launch, a team a tile.
+
+typedef struct {
+  int plane;
+  int left;
+  int top;
+} Tile;
+
+INLINE Tile find_tile(__constant TiledPlane* planes) {
+  int plane = 0;
+  while (get_group_id(0) >= planes[plane].groups_end) ++plane;
+  const uint index = get_group_id(0) - (plane == 0 ? 0 : planes[plane - 1].groups_end);
+  const uint across = planes[plane].tiles_across;
+  const Tile tile = {plane, index % across * TILE_COLUMNS, index / across * TILE_ROWS};
+  return tile;
+}
+
+// Visits the tile's pixels that are at least `margin` from the plane's edges. A CPU steps by
+// `lanes` (1 or LANES), and its last vector of a row may overshoot.
+#if GPU_SHAPE
+#define FOR_TILE(x, y, tile, plane, margin, lanes)                                                \
+  for (int x = (tile).left + TEAM_RANK % TILE_COLUMNS, y = (tile).top + TEAM_RANK / TILE_COLUMNS; \
+       y < (tile).top + TILE_ROWS; y += TEAM_SIZE / TILE_COLUMNS)                                 \
+    if (min(x, y) >= (margin) && x < (plane).width - (margin) && y < (plane).height - (margin))
+#else
+#define FOR_TILE(x, y, tile, plane, margin, lanes)                                \
+  for (int y = max((tile).top, margin);                                           \
+       y < min((tile).top + TILE_ROWS, (plane).height - (margin)); ++y)           \
+    for (int x##_end = min((tile).left + TILE_COLUMNS, (plane).width - (margin)), \
+             x = max((tile).left, margin);                                        \
+         x < x##_end; x += (lanes))
+#endif
+
+// Stores the lanes from column `x` that belong to this tile, since the rest are another team's.
+#if GPU_SHAPE
+#define STORE_IN_TILE(value, row, x) ((row)[x] = (value))
+#else
+#define STORE_IN_TILE(value, row, x)                                                \
+  if (x + LANES <= x##_end) {                                                       \
+    vstore8(value, 0, (row) + x);                                                   \
+  } else {                                                                          \
+    for (int lane = 0; x + lane < x##_end; ++lane) (row)[x + lane] = (value)[lane]; \
+  }
+#endif

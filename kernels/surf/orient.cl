@@ -1,0 +1,126 @@
+// Finds each keypoint's direction from Haar wavelets on a disc around it (Bay et al. 2008, section
+// 4.1), and places its descriptor's window. A team a keypoint. Sums are fixed point, so they do not
+// depend on the order in which work-items arrive, and sectors with the same wavelets tie exactly.
+
+#define DISC_RADIUS 6
+#define DISC_SIDE (2 * DISC_RADIUS + 1)
+#define SECTORS 72
+// A sector takes whole degrees under 30 from its own. So each multiple of 5 degrees has a bin, and
+// so has each gap between two of them.
+#define ANGLE_BINS (2 * SECTORS)
+#define SECTOR_REACH 11
+#define FIXED_POINT 131072.0f
+#define MIN_SIZE 2
+
+INLINE float sample_spacing(ListedKeypoint k) { return k.size * (1.2f / 9); }
+
+INLINE int wavelet_side(ListedKeypoint k) { return 2 * round_to_int(2 * sample_spacing(k)); }
+
+// The first pixel of wavelet `index` of the square around the disc; false if it is not to be used.
+INLINE bool place_wavelet(ListedKeypoint k, int index, int width, int height, int2* first,
+                          int* squared) {
+  const int i = index % DISC_SIDE - DISC_RADIUS, j = index / DISC_SIDE - DISC_RADIUS;
+  const int side = wavelet_side(k);
+  *squared = i * i + j * j;
+  *first = (int2)(round_to_int(k.x + i * sample_spacing(k) - 0.5f * (side - 1)),
+                  round_to_int(k.y + j * sample_spacing(k) - 0.5f * (side - 1)));
+  return *squared <= DISC_RADIUS * DISC_RADIUS && first->x >= 0 && first->y >= 0 &&
+         first->x + side <= width && first->y + side <= height;
+}
+
+// Leaves out supplied keypoints that are too small, or too large for any wavelet to fit.
+KERNEL(GROUP_SIZE)
+void surf_screen(int width, int height, int upright, LIST_PARAMETERS) {
+  FOR_GRID(i, counts->keypoints) {
+    const ListedKeypoint k = keypoints[i];
+    const int shorter = min(width, height);
+    bool usable = k.size >= MIN_SIZE && k.size <= 4.0f * shorter && wavelet_side(k) <= shorter + 1;
+    if (usable && !upright) {
+      usable = false;
+      for (int n = 0; n < DISC_SIDE * DISC_SIDE && !usable; ++n) {
+        int2 first;
+        int squared;
+        const int middle_first = (n + DISC_SIDE * DISC_SIDE / 2) % (DISC_SIDE * DISC_SIDE);
+        usable = place_wavelet(k, middle_first, width, height, &first, &squared);
+      }
+    }
+    if (!usable) keypoints[i].size = 0;
+  }
+}
+
+// Right less left, and top less bottom, as means.
+INLINE float2 haar_response(Integral integral, int2 first, int side) {
+  const int2 middle = first + side / 2, end = first + side;
+  const long whole = box_sum(integral, first.x, first.y, end.x, end.y);
+  const long left = box_sum(integral, first.x, first.y, middle.x, end.y);
+  const long top = box_sum(integral, first.x, first.y, end.x, middle.y);
+  return (float2)(whole - 2 * left, 2 * top - whole) * (2 / ((float)side * side));
+}
+
+INLINE SurfWindow window_of(ListedKeypoint k, int upright, int width, int height) {
+  const int pixels = (long)(14 * k.size) / 5;
+  const int side = min(pixels, (int)kSurfMaxWindowSamples);
+  const float spacing = pixels == side ? 1 : (float)pixels / side;
+  const float2 step =
+      spacing *
+      (upright ? (float2)(0, -1) : (float2)(cospi(k.angle_deg / 180), sinpi(k.angle_deg / 180)));
+  const float reach = 0.5f * (side - 1);
+  float2 first = (float2)(k.x - reach * (step.x - step.y), k.y - reach * (step.y + step.x));
+  if (upright) first = rint(first);
+  const float extent = reach * (fabs(step.x) + fabs(step.y)) + 2;
+  const SurfWindow window = {
+      first.x, first.y,
+      step.x,  step.y,
+      side,    k.x > extent && k.y > extent && k.x + extent < width && k.y + extent < height};
+  return window;
+}
+
+KERNEL(ORIENT_TEAM)
+void surf_orient(__global const uint* restrict sums, int pitch, int width, int height, int upright,
+                 __global ListedKeypoint* keypoints, __global const ulong* restrict keys,
+                 __global SurfWindow* restrict windows) {
+  TEAM_MEMORY int bins[2 * ANGLE_BINS];  // x and y.
+  TEAM_MEMORY float2 sectors[SECTORS];
+  TEAM_MEMORY float lengths[SECTORS];
+  const Integral integral = {sums, pitch};
+  __global ListedKeypoint* listed = keypoints + index_of(keys[get_group_id(0)]);
+  ListedKeypoint k = {listed->x, listed->y, listed->size};
+
+  FOR_TEAM(i, 2 * ANGLE_BINS, ORIENT_TEAM) bins[i] = 0;
+  TEAM_BARRIER();
+  FOR_TEAM(i, upright ? 0 : DISC_SIDE * DISC_SIDE, ORIENT_TEAM) {
+    int2 first;
+    int squared;
+    if (!place_wavelet(k, i, width, height, &first, &squared)) continue;
+    const float2 response = haar_response(integral, first, wavelet_side(k));
+    const int degrees = round_to_int(atan2_deg(response.y, response.x));
+    const int bin = (degrees / 5 * 2 + (degrees % 5 != 0)) % ANGLE_BINS;
+    const float weight = FIXED_POINT * gaussian_exp2(squared * (-M_LOG2E_F / (2 * 2.5f * 2.5f)));
+    team_add(bins + 2 * bin, round_to_int(response.x * weight));
+    team_add(bins + 2 * bin + 1, round_to_int(response.y * weight));
+  }
+  TEAM_BARRIER();
+  FOR_TEAM(sector, SECTORS, ORIENT_TEAM) {
+    int2 sum = 0;
+#pragma unroll
+    for (int i = -SECTOR_REACH; i <= SECTOR_REACH; ++i) {
+      const int bin = 2 * sector + i;
+      sum += vload2(bin < 0 ? bin + ANGLE_BINS : bin >= ANGLE_BINS ? bin - ANGLE_BINS : bin, bins);
+    }
+    const float2 vector = convert_float2(sum);
+    sectors[sector] = vector;
+    lengths[sector] = vector.x * vector.x + vector.y * vector.y;
+  }
+  TEAM_BARRIER();
+  if (TEAM_RANK != 0) return;
+
+  int best = 0;
+  float longest = 0;
+  for (int sector = 0; sector < SECTORS; ++sector) {
+    if (lengths[sector] > longest) best = sector, longest = lengths[sector];
+  }
+  k.angle_deg = upright ? 270 : atan2_deg(-sectors[best].y, sectors[best].x);
+  if (k.angle_deg >= 360) k.angle_deg = 0;
+  listed->angle_deg = k.angle_deg;
+  windows[get_group_id(0)] = window_of(k, upright, width, height);
+}

@@ -1,0 +1,141 @@
+// Samples a keypoint's window and shrinks it to a 21x21 patch by area averaging, with both of
+// OpenCV's roundings to bytes. Lengths are counted in 21sts of a sample, so the sums are exact.
+
+// Packs each pixel with its three neighbours to the right and below, so that a bilinear sample
+// takes one load and not four. A team a tile.
+KERNEL(TEAM_SIZE)
+void surf_pack_quads(__global const uchar* restrict image, __constant TiledPlane* planes,
+                     __global int* restrict quads) {
+  const Tile tile = find_tile(planes);
+  const TiledPlane plane = *planes;
+  FOR_TILE(x, y, tile, plane, 0, LANES) {
+    // Past the last column this reads the next row, and those bytes always get the weight 0.
+    __global const uchar* upper = image + (y * plane.width + x);
+    __global const uchar* lower = y + 1 < plane.height ? upper + plane.width : upper;
+#define PIXELS(at) convert_intn(load_lanes(at))
+    const intn packed =
+        PIXELS(upper) | PIXELS(upper + 1) << 8 | PIXELS(lower) << 16 | PIXELS(lower + 1) << 24;
+    STORE_IN_TILE(packed, quads + y * plane.width, x);
+  }
+}
+
+typedef struct {
+  __global const int* quads;
+  int width;
+  int height;
+} Quads;
+
+INLINE intn gather(__global const int* values, intn at) {
+#if GPU_SHAPE
+  return values[at];
+#else
+  return (int8)(values[at.s0], values[at.s1], values[at.s2], values[at.s3], values[at.s4],
+                values[at.s5], values[at.s6], values[at.s7]);
+#endif
+}
+
+// Adding this rounds a float under 2^22 to a whole number, which its low bits then hold.
+#define ROUNDER 0x1.8p23f
+
+// Bilinear and rounded; at the border and beyond, the nearest pixel.
+INLINE intn sample_image(Quads image, floatn x, floatn y, bool inside) {
+  if (!inside) {
+    const float right = image.width - 1, bottom = image.height - 1;
+    const intn within = (x >= 0.0f) & (y >= 0.0f) & (x < right) & (y < bottom);
+    x = within ? x : rint(SMALLER(LARGER(x, 0.0f), right));
+    y = within ? y : rint(SMALLER(LARGER(y, 0.0f), bottom));
+  }
+  const intn column = convert_intn(x), row = convert_intn(y);
+  const floatn across = x - convert_floatn(column), down = y - convert_floatn(row);
+  const intn quad = gather(image.quads, row * image.width + column);
+  // Each byte plus 2^23, with no conversion: a GPU has few converters.
+#define RAISED(byte) as_floatn((quad >> 8 * (byte) & 255) | 0x4B000000)
+  const floatn upper = (RAISED(0) - 0x1p23f) + across * (RAISED(1) - RAISED(0));
+  const floatn lower = (RAISED(2) - 0x1p23f) + across * (RAISED(3) - RAISED(2));
+  return as_intn(upper + down * (lower - upper) + ROUNDER) & 255;
+}
+
+// How much of sample `i` lies in patch pixel `at`, along one axis.
+INLINE int overlap(int i, int at, int side) {
+  return min((i + 1) * kSurfPatchSide, (at + 1) * side) - max(i * kSurfPatchSide, at * side);
+}
+
+// The weighted sum of a window's column over one row of the patch.
+INLINE intn column_sum(Quads image, SurfWindow window, floatn column, int patch_row, bool inside) {
+  const floatn x = window.x + column * window.step_x, y = window.y + column * window.step_y;
+  const int first = patch_row * window.side / kSurfPatchSide;
+  const int last = ((patch_row + 1) * window.side - 1) / kSurfPatchSide;
+  intn sum = 0;
+  float at = first;
+  for (int row = first; row <= last; ++row, ++at) {
+    sum += overlap(row, patch_row, window.side) *
+           sample_image(image, x - at * window.step_y, y + at * window.step_x, inside);
+  }
+  return sum;
+}
+
+// Ties go to even, except that OpenCV has a shortcut for halving, where they go up.
+INLINE uchar patch_mean(uint sum, int side) {
+  const uint area = side * side, mean = (sum + area / 2) / area;
+  return mean - (side != 2 * kSurfPatchSide && mean % 2 == 1 && 2 * sum + area == 2 * mean * area);
+}
+
+#if GPU_SHAPE
+#define BAND_ROWS (kSurfPatchSide / PATCH_BANDS)
+
+// A team a band of a patch, so that the largest windows do not keep the device waiting. A work-item
+// sums one column of the window over one row of the patch.
+KERNEL(TEAM_SIZE)
+void surf_sample(__global const int* restrict quads, int width, int height,
+                 __global const SurfWindow* restrict windows, __global uchar* restrict patches) {
+  __local uint sums[BAND_ROWS * kSurfPatchSide];
+  const Quads image = {quads, width, height};
+  const SurfWindow window = windows[get_group_id(0) / PATCH_BANDS];
+  const int first_row = get_group_id(0) % PATCH_BANDS * BAND_ROWS;
+  const float per_side = 1.0f / window.side;
+#define OVER_SIDE(count) (int)(((count) + 0.5f) * per_side)
+
+  FOR_TEAM(i, BAND_ROWS * kSurfPatchSide, TEAM_SIZE) sums[i] = 0;
+  TEAM_BARRIER();
+  FOR_TEAM(task, BAND_ROWS * window.side, TEAM_SIZE) {
+    const int row = OVER_SIDE(task), column = task - row * window.side;
+    const int sum = window.inside ? column_sum(image, window, column, first_row + row, true)
+                                  : column_sum(image, window, column, first_row + row, false);
+    int at = OVER_SIDE(column * kSurfPatchSide);
+    do {
+      atomic_add(sums + row * kSurfPatchSide + at, overlap(column, at, window.side) * sum);
+    } while (++at * window.side < (column + 1) * kSurfPatchSide);
+  }
+  TEAM_BARRIER();
+  FOR_TEAM(i, BAND_ROWS * kSurfPatchSide, TEAM_SIZE) {
+    patches[get_group_id(0) * BAND_ROWS * kSurfPatchSide + i] = patch_mean(sums[i], window.side);
+  }
+}
+#else
+// A work-item a patch.
+KERNEL(1)
+void surf_sample(__global const int* restrict quads, int width, int height,
+                 __global const SurfWindow* restrict windows, __global uchar* restrict patches) {
+  const Quads image = {quads, width, height};
+  const SurfWindow window = windows[get_group_id(0)];
+  __global uchar* patch = patches + get_group_id(0) * kSurfPatchBytes;
+  int columns[kSurfMaxWindowSamples];
+  for (int row = 0; row < kSurfPatchSide; ++row) {
+    for (int first = 0; first < window.side; first += LANES) {
+      const float8 column = SMALLER(LANE_OFFSETS + (float)first, window.side - 1.0f);
+      vstore8(window.inside ? column_sum(image, window, column, row, true)
+                            : column_sum(image, window, column, row, false),
+              0, columns + first);
+    }
+    for (int at = 0; at < kSurfPatchSide; ++at) {
+      uint sum = 0;
+#pragma nounroll
+      for (int i = at * window.side / kSurfPatchSide; i * kSurfPatchSide < (at + 1) * window.side;
+           ++i) {
+        sum += overlap(i, at, window.side) * columns[i];
+      }
+      patch[row * kSurfPatchSide + at] = patch_mean(sum, window.side);
+    }
+  }
+}
+#endif
