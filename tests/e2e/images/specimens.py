@@ -51,6 +51,13 @@ def tiff(pixels, **options):
     return file.getvalue()
 
 
+def with_tiff_tags(file, values):
+    for tag, value in values.items():
+        at = next(i for i in range(10, 400, 12) if file[i : i + 2] == struct.pack("<H", tag))
+        file = file[: at + 8] + struct.pack("<I", value) + file[at + 12 :]
+    return file
+
+
 def heic(pixels, **options):
     """Lossless, unless the options say otherwise."""
     lossless = {"quality": -1, "chroma": 444, "matrix_coefficients": 0}

@@ -1,7 +1,6 @@
 """The decoders' pixels, against other people's encoders and decoders."""
 
 import io
-import struct
 
 import numpy as np
 import pillow_heif
@@ -45,7 +44,7 @@ def test_twelve_bit_tiff_fills_the_range():
     levels = GREY[:, :74].astype(np.uint32) * 16 + 5
     pairs = (levels[:, ::2] << 12 | levels[:, 1::2]).astype(">u4")
     packed = pairs.view(np.uint8).reshape(53, -1, 4)[..., 1:].reshape(53, -1)
-    file = with_tiff_tags(specimens.tiff(packed), {256: 74, 258: 12})
+    file = specimens.with_tiff_tags(specimens.tiff(packed), {256: 74, 258: 12})
     np.testing.assert_allclose(decode(file), levels * 255 / 4095, atol=1e-3)
 
 
@@ -72,18 +71,11 @@ def test_half_a_file_is_called_truncated(name):
         decode(file[: first_frame // 2])
 
 
-def with_tiff_tags(file, values):
-    for tag, value in values.items():
-        at = next(i for i in range(10, 400, 12) if file[i : i + 2] == struct.pack("<H", tag))
-        file = file[: at + 8] + struct.pack("<I", value) + file[at + 12 :]
-    return file
-
-
 VARIANTS = {
     "TIFF with 16-bit floats": specimens.tiff(GREY.astype(np.float16)),
     "TIFF with 64-bit integers": specimens.tiff(GREY.astype(np.uint64)),
     "TIFF with complex numbers": specimens.tiff(GREY.astype(np.complex64)),
-    "TIFF with compression 34712": with_tiff_tags(specimens.tiff(GREY), {259: 34712}),
+    "TIFF with compression 34712": specimens.with_tiff_tags(specimens.tiff(GREY), {259: 34712}),
     "camera's raw file": specimens.tiff(RGB, extratags=[(50706, "B", 4, b"\1\4\0\0", True)]),
     "BMP with 0 bits a pixel and compression 5": specimens.bmp((1, 1), 0, LOSSLESS["rgb.png"], 5),
     "a GIF image": specimens.pillow(GREY, "GIF"),
@@ -101,4 +93,4 @@ def test_what_is_not_read_is_refused_by_name(variant):
 
 def test_a_tiny_tiff_cannot_ask_for_huge_tiles():
     with pytest.raises(InvalidError, match="65536x65536 blocks"):
-        decode(with_tiff_tags(LOSSLESS["tiles.tif"], {322: 65536, 323: 65536}))
+        decode(specimens.with_tiff_tags(LOSSLESS["tiles.tif"], {322: 65536, 323: 65536}))
