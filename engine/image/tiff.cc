@@ -30,7 +30,8 @@ double LoadPacked(const uint8_t* row, size_t index, int bits) {
   uint32_t window = 0;
   for (size_t i = first / 8; i < (end + 7) / 8; ++i) window = (window << 8) | row[i];
   const uint32_t white = (1U << bits) - 1;
-  return static_cast<double>((window >> (-end % 8)) & white) / white;
+  // On a 16-bit level, as the same picture would be in PNG or PNM.
+  return std::rint(65535.0 * ((window >> (-end % 8)) & white) / white) / 65535;
 }
 
 SampleLoader LoaderFor(int format, int bits) {
@@ -48,9 +49,14 @@ SampleLoader LoaderFor(int format, int bits) {
   ThrowUnsupported(fmt::format("TIFF with {}-bit {}integers", bits, is_signed ? "signed " : ""));
 }
 
+// What the largest image takes as RGBA of 64-bit floats.
+double MostDecodedBytes(const Limits& limits) {
+  return 32.0 * static_cast<double>(limits.max_pixels);
+}
+
 class TiffReader final : public Reader {
  public:
-  TiffReader(Bytes data, const Limits& limits) : file_(data) {
+  TiffReader(Bytes data, const Limits& limits) : file_(data, MostDecodedBytes(limits)) {
     RefuseCameraRaw(data);
     stored_.size = CheckedSize(file_.Tag<uint32_t>(TIFFTAG_IMAGEWIDTH),
                                file_.Tag<uint32_t>(TIFFTAG_IMAGELENGTH), limits);
@@ -120,12 +126,14 @@ class TiffReader final : public Reader {
                                       : std::min(file_.Tag<uint32_t>(TIFFTAG_ROWSPERSTRIP), height);
     block_bytes_ = IsTiled() ? TIFFTileSize64(file_.get()) : TIFFStripSize64(file_.get());
     file_.Check(block_bytes_ > 0 && block_width > 0 && block_height > 0);
-    constexpr uint64_t kMostBytesPerPixel = 16;
+    // Every block is decoded whole, with all of its bands, however little of it is in the image.
+    const double blocks =
+        std::ceil(1.0 * stored_.size.width / block_width) * std::ceil(1.0 * height / block_height);
     if (uint64_t{block_width} * block_height > limits.max_pixels ||
-        block_bytes_ / kMostBytesPerPixel > limits.max_pixels) {
+        blocks * static_cast<double>(block_bytes_) > MostDecodedBytes(limits)) {
       throw Error(Reason::kLimitExceeded,
-                  fmt::format("the TIFF has {}x{} blocks of {} bytes, more than the largest image "
-                              "allowed; save it with smaller tiles or strips",
+                  fmt::format("the TIFF's {}x{} blocks of {} bytes hold far more than the largest "
+                              "image allowed; save it with smaller tiles or fewer bands",
                               block_width, block_height, block_bytes_));
     }
     block_ = CheckedSize(block_width, block_height, limits);

@@ -7,7 +7,8 @@
 
 namespace fovea::image {
 
-TiffFile::TiffFile(Bytes data) : data_(data) {
+TiffFile::TiffFile(Bytes data, double most_reread_bytes)
+    : data_(data), allowance_bytes_(static_cast<double>(data.size()) + most_reread_bytes) {
   const Owned<TIFFOpenOptions, TIFFOpenOptionsFree> options(TIFFOpenOptionsAlloc());
   if (!options) throw std::bad_alloc();
   TIFFOpenOptionsSetErrorHandlerExtR(options.get(), OnError, this);
@@ -24,6 +25,7 @@ TiffFile::TiffFile(Bytes data) : data_(data) {
 
 void TiffFile::Check(bool succeeded) const {
   if (succeeded && !made_up_pixels_) return;
+  if (allowance_bytes_ < 0) ThrowCorrupt("TIFF", "its blocks repeat the same bytes too often");
   if (read_beyond_end_) ThrowTruncated("TIFF");
   ThrowCorrupt("TIFF", first_error_[0] == '\0' ? "it cannot be decoded" : first_error_.data());
 }
@@ -32,6 +34,8 @@ tmsize_t TiffFile::Read(thandle_t file, void* out, tmsize_t count) {
   auto& self = *static_cast<TiffFile*>(file);
   const Bytes rest = self.data_.subspan(std::min<uint64_t>(self.position_, self.data_.size()));
   const auto available = std::min(count, std::ssize(rest));
+  self.allowance_bytes_ -= static_cast<double>(available);
+  if (self.allowance_bytes_ < 0) return 0;
   std::copy_n(rest.begin(), available, static_cast<std::byte*>(out));
   self.position_ += available;
   self.read_beyond_end_ |= available < count;

@@ -13,8 +13,9 @@ namespace fovea::image {
 
 class TiffFile {
  public:
-  // Opens the first page.
-  explicit TiffFile(Bytes data);
+  // Opens the first page. Blocks may share their bytes, so a small file could be read without end;
+  // reads fail once they have repeated `most_reread_bytes`.
+  TiffFile(Bytes data, double most_reread_bytes);
   TiffFile(const TiffFile&) = delete;
   TiffFile& operator=(const TiffFile&) = delete;
 
@@ -39,6 +40,7 @@ class TiffFile {
                        va_list values);
 
   Bytes data_;
+  double allowance_bytes_;
   uint64_t position_ = 0;
   bool read_beyond_end_ = false;
   bool made_up_pixels_ = false;

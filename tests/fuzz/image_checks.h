@@ -38,11 +38,13 @@ inline std::optional<image::Header> CheckProbe(std::span<const std::byte> file) 
   }
 }
 
-// Decodes a file if it has this format, or any. Returns what libFuzzer wants: -1 to forget it.
-inline int CheckDecode(std::span<const std::byte> file, std::string_view only_format = {}) {
+// Decodes a file if it starts with `signature`. Returns what libFuzzer wants: -1 to forget it.
+inline int CheckDecode(std::span<const std::byte> file, std::string_view signature = {}) {
+  if (!std::ranges::equal(file.first(std::min(file.size(), signature.size())),
+                          std::as_bytes(std::span(signature))))
+    return -1;
   const std::optional<image::Header> header = CheckProbe(file);
   if (!header) return 0;
-  if (!only_format.empty() && header->format != only_format) return -1;
   try {
     const DecodeOptions options{.stretch_contrast = file.size() % 2 == 0};
     const GreyImage image = image::Decode({file}, options, kLimits, AllocateOnHeap).image;

@@ -40,12 +40,14 @@ def test_ten_bit_heic_keeps_its_precision():
     np.testing.assert_allclose(decode(file.getvalue()), to_grey(levels / 1023), atol=0.003)
 
 
-def test_twelve_bit_tiff_fills_the_range():
+def test_twelve_bit_tiff_fills_the_range_as_pnm_does():
     levels = GREY[:, :74].astype(np.uint32) * 16 + 5
     pairs = (levels[:, ::2] << 12 | levels[:, 1::2]).astype(">u4")
     packed = pairs.view(np.uint8).reshape(53, -1, 4)[..., 1:].reshape(53, -1)
     file = specimens.with_tiff_tags(specimens.tiff(packed), {256: 74, 258: 12})
-    np.testing.assert_allclose(decode(file), levels * 255 / 4095, atol=1e-3)
+    np.testing.assert_allclose(decode(file), levels * 255 / 4095, atol=0.003)
+    pgm = b"P5 74 53 4095\n" + levels.astype(">u2").tobytes()
+    np.testing.assert_array_equal(decode(file), decode(pgm))
 
 
 def test_skips_in_a_run_length_bmp_take_the_first_colour():
