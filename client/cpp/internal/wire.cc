@@ -118,9 +118,11 @@ void Throw(const v1::Error& error) {
   const bool known =
       v1::ErrorReason_IsValid(error.reason()) && error.reason() != v1::ERROR_REASON_UNSPECIFIED;
   const Reason reason = known ? static_cast<Reason>(error.reason()) : Reason::kInternal;
-  if (!error.has_retry_delay() && reason != Reason::kOverloaded && reason != Reason::kUnavailable) {
-    throw Error(reason, error.message());
-  }
+  // The server's deadline may be its stall timeout, met while this process was paused. Our own
+  // deadline ends the retries anyway.
+  const bool may_pass = error.has_retry_delay() || reason == Reason::kOverloaded ||
+                        reason == Reason::kUnavailable || reason == Reason::kDeadlineExceeded;
+  if (!may_pass) throw Error(reason, error.message());
   constexpr int64_t kDaySeconds = 86'400;
   const auto delay =
       std::chrono::seconds(std::clamp<int64_t>(error.retry_delay().seconds(), 0, kDaySeconds)) +
