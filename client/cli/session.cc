@@ -6,12 +6,23 @@
 #include <array>
 #include <string_view>
 
+#include "fovea/opencl/discovery.h"
+
 namespace fovea::cli {
 namespace {
 
 bool IsOnThisMachine(std::string_view address) {
   constexpr std::array<std::string_view, 4> kPrefixes = {"unix:", "localhost:", "127.", "[::1]:"};
   return std::ranges::any_of(kPrefixes, [&](auto prefix) { return address.starts_with(prefix); });
+}
+
+// Only the server can say whether the devices exist, but a malformed choice is wrong usage.
+void RequireWellFormed(const std::string& devices) {
+  try {
+    if (!devices.empty()) opencl::ChooseDevices({}, devices);
+  } catch (const Error& error) {
+    if (error.reason() == Reason::kInvalidOption) throw;
+  }
 }
 
 }  // namespace
@@ -28,6 +39,7 @@ client::Client Session::Connect(const ServerChoice& choice, Console& console) {
     console.Warn(fmt::format("{}; trying again in {:.1f} s", cause.what(), delay.count()));
   };
   if (choice.address.empty()) {
+    RequireWellFormed(choice.devices);
     own_server_.emplace(client::LocalServerSettings{.devices = choice.devices});
     return client::Client(own_server_->address(), settings);
   }

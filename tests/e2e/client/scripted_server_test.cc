@@ -196,6 +196,14 @@ TEST_F(ScriptedServerTest, StreamsThatBreakInsideAResultStillFinishTheBatch) {
   for (size_t index = 0; index < kImages; ++index) EXPECT_EQ(outcomes.find(index)->second, "ok");
 }
 
+TEST_F(ScriptedServerTest, StreamThatTheServerThoughtStalledIsOpenedAgain) {
+  batch_ = [](int call, grpc::ServerContext& context, Stream& stream) {
+    if (call > 0) return AnswerAll(stream);
+    return Refusal(context, grpc::DEADLINE_EXCEEDED, v1::ERROR_REASON_DEADLINE_EXCEEDED);
+  };
+  EXPECT_THAT(Drain(Connect().ExtractMany(Images(1))), ElementsAre(Pair(0, "ok")));
+}
+
 TEST_F(ScriptedServerTest, ServerThatClosesEveryStreamUnansweredFailsTheBatch) {
   batch_ = [](int, grpc::ServerContext&, Stream&) { return grpc::Status::OK; };
   EXPECT_TRUE(Fails([&] { Drain(Connect().ExtractMany(Images(2))); }, Reason::kUnavailable,
