@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <exception>
 #include <tuple>
 
@@ -42,6 +43,7 @@ void OpenStandardStreams() {
 
 int main(int argc, char** argv) {
   OpenStandardStreams();
+  setenv("GRPC_VERBOSITY", "NONE", 0);          // Its log repeats our errors less clearly.
   std::ignore = std::signal(SIGXFSZ, SIG_IGN);  // A file over the size limit fails alone.
   const int status = RunReportingErrors(argc, argv);
   // Dying of the signal tells a calling script to stop as well.

@@ -1,3 +1,4 @@
+find_package(OpenSSL REQUIRED)
 pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET libzip)
 
 fovea_library(client
@@ -6,4 +7,4 @@ fovea_library(client
     internal/atomic_file.cc internal/connection.cc internal/credentials.cc internal/files.cc
     internal/ledger.cc internal/npy.cc internal/npz.cc internal/retry.cc internal/wire.cc
   PUBLIC fovea::core fovea::messages
-  PRIVATE fovea::stubs PkgConfig::LIBZIP Threads::Threads)
+  PRIVATE fovea::stubs OpenSSL::Crypto PkgConfig::LIBZIP Threads::Threads)

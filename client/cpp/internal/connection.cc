@@ -69,14 +69,28 @@ std::optional<v1::Error> ErrorFromServer(const grpc::Status& status,
   return error;
 }
 
-// gRPC's "failed to connect to all addresses; last error: UNKNOWN: cause" as "cause".
+// gRPC's "failed to connect to all addresses; last error: CODE: peer: cause" as "cause".
 std::string Cause(const grpc::Status& status) {
-  const std::string message = status.error_message();
-  constexpr std::string_view kLastError = "last error: ";
-  const size_t at = message.find(kLastError);
-  if (at == std::string::npos) return message;
-  const size_t after_code = message.find(": ", at + kLastError.size());
-  return after_code == std::string::npos ? message : message.substr(after_code + 2);
+  std::string cause = status.error_message();
+  if (cause.starts_with("empty address list")) return "an address is HOST:PORT or unix:PATH";
+  const auto drop_through = [&](std::string_view end) {
+    const size_t at = cause.find(end);
+    if (at != std::string::npos) cause.erase(0, at + end.size());
+    return at != std::string::npos;
+  };
+  if (drop_through("last error: ")) drop_through(": ");
+  if (cause.starts_with("ipv") || cause.starts_with("unix:")) drop_through(": ");
+  return cause;
+}
+
+// What to try when a server hangs up, or the handshake fails, at first contact.
+std::string_view TlsAdvice(std::string_view cause, bool uses_tls) {
+  const auto says = [&](std::string_view words) { return cause.find(words) != cause.npos; };
+  if (says("verify failed"))
+    return "; its certificate has expired or is from an untrusted authority";
+  if (says("wrong version number")) return "; it does not seem to use TLS";
+  if (!says("closed") && !says("reset") && !says("pipe") && !says("write")) return "";
+  return uses_tls ? "; it may want a client certificate from its authority" : "; it may want TLS";
 }
 
 }  // namespace
@@ -175,19 +189,13 @@ class Connection::Attempt {
  private:
   [[noreturn]] void ThrowBroken(const grpc::Status& status) {
     link_.Drop(channel_);
-    std::string cause = Cause(status);
-    if (const std::string again = link_.address() + ": "; cause.starts_with(again)) {
-      cause.erase(0, again.size());
-    }
+    const std::string cause = Cause(status);
     if (link_.has_answered()) {
       throw TransientError(Reason::kUnavailable,
                            fmt::format("lost the connection to {}: {}", link_.address(), cause));
     }
-    std::string message = fmt::format("cannot reach {}: {}", link_.address(), cause);
-    if (cause.find("closed") != std::string::npos || cause.find("reset") != std::string::npos) {
-      message += link_.settings().tls ? "; it may want a client certificate, or no TLS"
-                                      : "; it may want TLS";
-    }
+    const std::string message = fmt::format("cannot reach {}: {}{}", link_.address(), cause,
+                                            TlsAdvice(cause, link_.settings().tls.has_value()));
     if (link_.settings().retry.wait_for_server) throw TransientError(Reason::kUnavailable, message);
     throw Error(Reason::kUnavailable, message);
   }

@@ -1,8 +1,11 @@
 #include "fovea/client/internal/credentials.h"
 
 #include <fmt/core.h>
+#include <openssl/pem.h>
+#include <openssl/x509.h>
 
 #include <algorithm>
+#include <memory>
 #include <string_view>
 
 #include "fovea/client/internal/files.h"
@@ -23,18 +26,41 @@ std::string ReadText(const std::filesystem::path& file) {
   return text;
 }
 
-std::string ReadPem(const std::filesystem::path& file, std::string_view label) {
-  if (file.empty()) return {};
-  std::string pem = ReadText(file);
-  if (pem.find(fmt::format("{}-----", label)) == std::string::npos) {
-    Refuse(file, fmt::format("holds no {} in PEM form", label));
+// What `read` makes of `pem`, or null.
+template <typename T>
+auto ParsePem(const std::string& pem, T* (*read)(BIO*, T**, pem_password_cb*, void*),
+              void (*release)(T*)) {
+  const std::unique_ptr<BIO, void (*)(BIO*)> input(
+      BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_vfree);
+  const auto no_password = [](char*, int, int, void*) { return -1; };
+  return std::unique_ptr<T, void (*)(T*)>(read(input.get(), nullptr, no_password, nullptr),
+                                          release);
+}
+
+auto ParseCertificate(const std::filesystem::path& file, const std::string& pem) {
+  auto certificate = ParsePem(pem, PEM_read_bio_X509, X509_free);
+  if (!certificate) Refuse(file, "holds no certificate in PEM form");
+  return certificate;
+}
+
+// gRPC would report any of these faults as a server without an address.
+void ReadTls(const TlsSettings& tls, Credentials& credentials) {
+  if (!tls.ca_file.empty()) {
+    credentials.ca = ReadText(tls.ca_file);
+    ParseCertificate(tls.ca_file, credentials.ca);
   }
-  // OpenSSL would ask for the password on the terminal, at every connection.
-  if (pem.find("BEGIN ENCRYPTED") != std::string::npos ||
-      pem.find("4,ENCRYPTED") != std::string::npos) {
-    Refuse(file, "is protected by a password; give a key without one");
+  if (tls.cert_file.empty() != tls.key_file.empty()) {
+    throw Error(Reason::kUnauthenticated, "mutual TLS needs both a certificate and its key");
   }
-  return pem;
+  if (tls.cert_file.empty()) return;
+  credentials.certificate = ReadText(tls.cert_file);
+  credentials.key = ReadText(tls.key_file);
+  const auto certificate = ParseCertificate(tls.cert_file, credentials.certificate);
+  const auto key = ParsePem(credentials.key, PEM_read_bio_PrivateKey, EVP_PKEY_free);
+  if (!key) Refuse(tls.key_file, "holds no private key in PEM form, or one with a password");
+  if (X509_check_private_key(certificate.get(), key.get()) != 1) {
+    Refuse(tls.key_file, "is not the key of " + tls.cert_file.string());
+  }
 }
 
 std::string ReadToken(const std::filesystem::path& file) {
@@ -53,14 +79,9 @@ std::string ReadToken(const std::filesystem::path& file) {
 }  // namespace
 
 Credentials ReadCredentials(const Settings& settings) {
-  const TlsSettings tls = settings.tls.value_or(TlsSettings());
-  if (tls.cert_file.empty() != tls.key_file.empty()) {
-    throw Error(Reason::kUnauthenticated, "mutual TLS needs both a certificate and its key");
-  }
-  return {.ca = ReadPem(tls.ca_file, "CERTIFICATE"),
-          .certificate = ReadPem(tls.cert_file, "CERTIFICATE"),
-          .key = ReadPem(tls.key_file, "PRIVATE KEY"),
-          .token = ReadToken(settings.token_file)};
+  Credentials credentials = {.token = ReadToken(settings.token_file)};
+  if (settings.tls) ReadTls(*settings.tls, credentials);
+  return credentials;
 }
 
 }  // namespace fovea::client::internal

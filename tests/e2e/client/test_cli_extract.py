@@ -94,7 +94,7 @@ def test_mask_excludes_its_black_part(extract):
 
 
 def test_folder_is_searched_for_images_that_are_not_hidden(extract):
-    odd_names = ["it's \"é\" 猫.png", os.fsdecode(b"latin-\xe9.png")]
+    odd_names = ['it\'s "é" 猫.png', os.fsdecode(b"latin-\xe9.png")]
     found = ["a.png", "deep/er/B.JPG", *odd_names]
     for name in [*found, ".hidden.png", ".git/c.png", "notes.txt"]:
         photo(f"in/{name}", size=(32, 32))
