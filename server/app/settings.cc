@@ -10,6 +10,7 @@
 #include <map>
 
 #include "fovea/core/version.h"
+#include "fovea/rpc/listener.h"
 #include "fovea/rpc/text.h"
 
 namespace fovea::server {
@@ -118,7 +119,11 @@ class Flags {
 
   void Text(const std::string& flag, std::string& value, const std::string& type,
             const std::string& help) {
-    Add(flag, type, value, help, [&value](const std::string& text) { value = text; });
+    Add(flag, type, value, help, [&value](const std::string& text) {
+      // An unset shell variable must not turn tokens or TLS off.
+      if (text.empty()) throw Error(Reason::kInvalidOption, "the value is empty");
+      value = text;
+    });
   }
 
   template <typename T>
@@ -231,6 +236,8 @@ void Parse(CLI::App& app, const std::vector<std::string>& arguments, const std::
     throw;
   } catch (const CLI::ParseError& error) {
     throw Error(Reason::kInvalidOption, origin + error.what());
+  } catch (const std::logic_error&) {  // CLI11 lets this out for the value of a switch.
+    throw Error(Reason::kInvalidOption, origin + "a switch is either true or false");
   }
 }
 
@@ -288,6 +295,8 @@ void ReadConfigFile(CLI::App& app, const std::string& path) {
 }
 
 void Check(const Settings& settings) {
+  if (!settings.rpc.listen.starts_with("unix:")) HostPort::Parse(settings.rpc.listen);
+  if (!settings.metrics_listen.empty()) HostPort::Parse(settings.metrics_listen);
   const TlsFiles& tls = settings.rpc.tls;
   if (tls.certificate.empty() != tls.key.empty() || (tls.key.empty() && !tls.client_ca.empty())) {
     throw Error(Reason::kInvalidOption, "TLS needs both --tls-cert and --tls-key");

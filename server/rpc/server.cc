@@ -159,9 +159,10 @@ void Configure(grpc::ServerBuilder& builder, const RpcSettings& settings, size_t
 
   // Pings find callers that vanished without closing their connection.
   const auto stall_ms = static_cast<int>(std::max(1.0, settings.stall_timeout.count()) * 1000);
-  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, stall_ms);
+  const int answer_ms = std::max(stall_ms, 10'000);
+  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, answer_ms);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, stall_ms);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, std::max(stall_ms, 10'000));
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, answer_ms);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);  // Clients may ping at will.

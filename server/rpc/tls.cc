@@ -81,8 +81,9 @@ class ReloadingCredentials : public grpc::ServerCredentials {
     const std::optional<TlsFiles> texts = std::exchange(self.unused_, std::nullopt);
     if (!texts) return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_UNCHANGED;
     const grpc_ssl_pem_key_cert_pair pair{texts->key.c_str(), texts->certificate.c_str()};
-    *config = grpc_ssl_server_certificate_config_create(
-        texts->client_ca.empty() ? nullptr : texts->client_ca.c_str(), &pair, 1);
+    // gRPC insists on some roots, even when it asks clients for no certificate.
+    const std::string& roots = texts->client_ca.empty() ? texts->certificate : texts->client_ca;
+    *config = grpc_ssl_server_certificate_config_create(roots.c_str(), &pair, 1);
     return GRPC_SSL_CERTIFICATE_CONFIG_RELOAD_NEW;
   }
 
