@@ -1,6 +1,7 @@
 find_package(GTest CONFIG REQUIRED)
 
 add_subdirectory(support)
+add_subdirectory(faults)
 add_subdirectory(unit)
 add_subdirectory(reference)
 add_subdirectory(bench)

@@ -1,5 +1,6 @@
 """The API as a user of the generated stubs sees it, and images to send."""
 
+import queue
 from dataclasses import dataclass
 
 import cv2
@@ -129,11 +130,15 @@ def extract(stub, message, timeout=PATIENCE_S, **call):
     return read_result(stub.Extract(message, timeout=timeout, **call))
 
 
-def refusal(stub, message, **call):
-    """The Failure of an Extract call that must fail."""
+def failure_of(responses):
+    """The Failure of a call that must fail."""
     with pytest.raises(grpc.RpcError) as caught:
-        extract(stub, message, **call)
+        list(responses)
     return Failure.of_call(caught.value)
+
+
+def refusal(stub, message, timeout=PATIENCE_S, **call):
+    return failure_of(stub.Extract(message, timeout=timeout, **call))
 
 
 def capabilities(stub, **call):
@@ -181,3 +186,27 @@ def batch(stub, messages, **call):
     pairs = list(answers(stub.ExtractBatch(iter(messages), timeout=PATIENCE_S, **call)))
     assert len(dict(pairs)) == len(pairs)
     return dict(pairs)
+
+
+class OpenBatch:
+    """A batch that stays open until the `with` block ends, and is read only when asked."""
+
+    def __init__(self, stub, *messages):
+        self._messages = queue.SimpleQueue()
+        self.call = stub.ExtractBatch(iter(self._messages.get, None), timeout=PATIENCE_S)
+        self.answers = answers(self.call)
+        self.send(*messages)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.call.cancel()
+        self.end()
+
+    def send(self, *messages):
+        for message in messages:
+            self._messages.put(message)
+
+    def end(self):
+        self._messages.put(None)

@@ -24,7 +24,7 @@ def generate_stubs():
 generate_stubs()
 pytest.register_assert_rewrite("api", "servers")
 
-from servers import Server  # noqa: E402 - it imports the stubs.
+from servers import Faults, Server  # noqa: E402 - it imports the stubs.
 
 
 @pytest.fixture(scope="session")
@@ -32,6 +32,12 @@ def server():
     """A server with the default limits, which tests share and must leave running."""
     with Server("--lazy") as shared:
         yield shared
+
+
+@pytest.fixture
+def faults(tmp_path_factory):
+    """Device faults, for a server that is started with env=faults.env()."""
+    return Faults(tmp_path_factory.mktemp("faults"))
 
 
 @pytest.fixture

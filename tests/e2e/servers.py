@@ -46,12 +46,36 @@ def run_server(*flags, **env):
     )
 
 
+class Faults:
+    """Turns on and off the faults that tests/faults/layer.cc lists, such as "lose.0.once"."""
+
+    def __init__(self, folder):
+        self._folder = folder
+
+    def env(self, devices=1):
+        layer = BIN.parent / "tests/lib/libfovea_fault_layer.so"
+        assert layer.exists()
+        pocl = " ".join(["pthread"] * devices)
+        return {"OPENCL_LAYERS": layer, "FAULTS_FOLDER": self._folder, "POCL_DEVICES": pocl}
+
+    def set(self, fault):
+        (self._folder / fault).touch()
+
+    def clear(self, fault):
+        (self._folder / fault).unlink()
+
+    def wait_until_held(self, device=0):
+        wait_until((self._folder / f"held.{device}").exists)
+
+
 class Server:
     """A server on the CPU device and free loopback ports, unless `flags` say otherwise.
 
     It is ready once constructed, and ends with this process. `address` is for clients, and `stub`
     is a plaintext one. close() checks that it exits cleanly, unless the test has called wait().
     """
+
+    CHANNEL_OPTIONS = (("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0))
 
     def __init__(self, *flags, env=None):
         ready, ready_end = os.pipe()
@@ -86,7 +110,7 @@ class Server:
 
     def open_channel(self, credentials=None, options=()):
         """A channel with a connection of its own."""
-        options = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0), *options]
+        options = [*self.CHANNEL_OPTIONS, *options]
         if credentials:
             self._channels.append(grpc.secure_channel(self.address, credentials, options))
         else:
@@ -123,6 +147,14 @@ class Server:
         samples = re.findall(rf"^{name}(\{{.*\}})? (\S+)$", self.http("/metrics")[1], re.MULTILINE)
         wanted = [f'{label}="{value}"' for label, value in labels.items()]
         return sum(float(value) for found, value in samples if all(w in found for w in wanted))
+
+    def wait_for(self, name, value, **labels):
+        """Waits until a metric has this value."""
+        wait_until(lambda: self.metric(name, **labels) == value)
+
+    def peak_resident_bytes(self):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) << 10
 
     def drop_lifeline(self):
         """Closes the descriptor of --exit-with-fd, as this process's death would."""

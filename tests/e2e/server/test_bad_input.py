@@ -4,11 +4,11 @@ import grpc
 import numpy as np
 import pytest
 from api import (
-    Failure,
     answers,
     batch,
     encode,
     extract,
+    failure_of,
     refusal,
     request,
     supplied,
@@ -115,9 +115,7 @@ def test_request_without_an_image_is_refused(server):
 @pytest.mark.parametrize(("sent", "words"), [([], "no request"), ([b"\xff\xff"], "not a valid")])
 def test_call_without_a_readable_request_is_refused(server, sent, words):
     call = server.channel.stream_stream("/fovea.v1.FeatureService/Extract")
-    with pytest.raises(grpc.RpcError) as caught:
-        list(call(iter(sent), timeout=PATIENCE_S))
-    check(Failure.of_call(caught.value), "INVALID_REQUEST", words)
+    check(failure_of(call(iter(sent), timeout=PATIENCE_S)), "INVALID_REQUEST", words)
 
 
 def test_garbage_ends_a_batch_only_after_the_earlier_images_are_answered(server):
@@ -128,9 +126,7 @@ def test_garbage_ends_a_batch_only_after_the_earlier_images_are_answered(server)
     sent = [whole("good", request(PNG)).SerializeToString(), b"\xff\xff"]
     stream = answers(call(iter(sent), timeout=PATIENCE_S))
     assert next(stream) == ("good", extract(server.stub, request(PNG)))
-    with pytest.raises(grpc.RpcError) as caught:
-        next(stream)
-    check(Failure.of_call(caught.value), "INVALID_REQUEST", "not a valid")
+    check(failure_of(stream), "INVALID_REQUEST", "not a valid")
 
 
 def test_compressed_request_is_not_inflated(server):

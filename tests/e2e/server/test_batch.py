@@ -1,12 +1,9 @@
 """ExtractBatch, and uploads in chunks."""
 
-import queue
-
 import numpy as np
 import pytest
-from api import answers, batch, chunk, encode, extract, request, texture, upload, whole
+from api import OpenBatch, batch, chunk, encode, extract, request, texture, upload, whole
 from fovea.v1 import service_pb2
-from servers import PATIENCE_S
 
 GOOD = request(encode(texture(64, 48)))
 
@@ -22,13 +19,12 @@ def test_empty_batch_succeeds(server):
 
 
 def test_results_come_while_the_stream_is_open(server):
-    messages = queue.SimpleQueue()
-    stream = answers(server.stub.ExtractBatch(iter(messages.get, None), timeout=PATIENCE_S))
-    for name in ("same", "same", "other"):
-        messages.put(whole(name, GOOD))
-        assert next(stream) == (name, extract(server.stub, GOOD))
-    messages.put(None)
-    assert list(stream) == []
+    with OpenBatch(server.stub) as stream:
+        for name in ("same", "same", "other"):
+            stream.send(whole(name, GOOD))
+            assert next(stream.answers) == (name, extract(server.stub, GOOD))
+        stream.end()
+        assert list(stream.answers) == []
 
 
 def test_image_larger_than_a_message_goes_in_chunks(server):

@@ -1,5 +1,8 @@
 """Extract, GetCapabilities, health and reflection."""
 
+import re
+from pathlib import Path
+
 import cv2
 import numpy as np
 import pytest
@@ -142,3 +145,14 @@ def test_reflection_describes_the_service(server):
     )
     methods = [method.name for method in file.service[0].method]
     assert methods == ["Extract", "ExtractBatch", "GetCapabilities"]
+
+
+def test_manuals_python_example_runs(server, tmp_path, monkeypatch, capsys):
+    manual = (Path(__file__).parents[3] / "docs/api.md").read_text()
+    example = re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1]
+    (tmp_path / "photo.jpg").write_bytes(encode(texture(), ".jpg"))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("no_grpc_proxy", "127.0.0.1")
+    assert "127.0.0.1:50051" in example
+    exec(example.replace("127.0.0.1:50051", server.address), {})
+    assert capsys.readouterr().out == "(50, 5) (50, 128)\n"

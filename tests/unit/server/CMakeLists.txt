@@ -1,0 +1,8 @@
+# The tsan preset builds and runs this one.
+fovea_test(pipeline_test
+  SOURCES admission_test.cc pool_test.cc session_test.cc
+  LIBRARIES fovea::faults fovea::pipeline fovea::testing)
+
+if(FOVEA_BUILD_SERVICE)
+  fovea_test(resources_test SOURCES resources_test.cc LIBRARIES fovea::app)
+endif()

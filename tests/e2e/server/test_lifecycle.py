@@ -1,0 +1,121 @@
+"""Starting, listening and stopping."""
+
+import signal
+import socket
+
+import grpc
+import pytest
+from api import (
+    OpenBatch,
+    capabilities,
+    extract,
+    failure_of,
+    read_result,
+    refusal,
+    request,
+    texture,
+    upload,
+    whole,
+)
+from servers import PATIENCE_S, run_server, wait_until
+from standard_services import health
+
+IMAGE = request(texture(48, 32))
+
+
+def test_is_ready_only_after_its_self_test(start_server):
+    assert start_server("--lazy=false").metric("fovea_device_state", state="healthy") == 1
+
+
+def test_sigterm_finishes_accepted_work_and_exits_0(start_server, faults):
+    server = start_server(env=faults.env())
+    faults.set("hold.0")
+    single = server.stub.Extract(IMAGE, timeout=PATIENCE_S)
+    faults.wait_until_held()
+    with OpenBatch(server.stub, whole("a", IMAGE), whole("b", IMAGE)) as stream:
+        server.wait_for("fovea_queue_depth", 2, stage="compute")
+        server.process.terminate()
+        wait_until(lambda: refusal(server.stub, request(b"")).reason == "UNAVAILABLE")
+        assert health(server.channel) == "NOT_SERVING"
+        assert (server.http("/readyz")[0], server.http("/livez")[0]) == (503, 200)
+
+        stream.send(whole("too late", IMAGE))
+        faults.clear("hold.0")
+        result = read_result(single)
+        assert dict([next(stream.answers), next(stream.answers)]) == {"a": result, "b": result}
+        assert failure_of(stream.answers).code == grpc.StatusCode.UNAVAILABLE
+    assert server.wait() == 0
+
+
+def test_sigterm_ends_an_idle_stream_but_lets_an_upload_finish(start_server):
+    server = start_server("--grace-period", "1h")
+    start, data = upload("a", IMAGE)
+    with OpenBatch(server.stub) as idle, OpenBatch(server.stub, start) as uploading:
+        server.wait_for("fovea_calls_open", 2)
+        wait_until(lambda: server.metric("fovea_host_reserved_bytes") > 0)
+        server.process.terminate()
+        assert failure_of(idle.answers).reason == "UNAVAILABLE"
+        uploading.send(data)
+        assert next(uploading.answers)[1].complete
+        assert server.wait() == 0
+
+
+def test_grace_period_bounds_the_drain(start_server, faults):
+    server = start_server("--grace-period", "200ms", env=faults.env())
+    faults.set("hold.0")
+    stuck = server.stub.Extract(IMAGE, timeout=PATIENCE_S)
+    faults.wait_until_held()
+    server.process.terminate()
+    assert server.wait() == 0
+    assert failure_of(stuck).code == grpc.StatusCode.UNAVAILABLE
+
+
+def test_drain_delay_keeps_serving_while_not_ready_until_a_second_signal(start_server):
+    server = start_server("--drain-delay", "1h")
+    server.process.terminate()
+    wait_until(lambda: health(server.channel) == "NOT_SERVING")
+    extract(server.stub, IMAGE)
+    server.process.send_signal(signal.SIGINT)
+    assert server.wait() == 0
+
+
+def test_exits_with_its_parent_even_mid_kernel_and_removes_its_socket(
+    start_server, faults, tmp_path
+):
+    server = start_server("--listen", f"unix:{tmp_path}/s", env=faults.env())
+    faults.set("hold.0")
+    running = server.stub.Extract(IMAGE, timeout=PATIENCE_S)
+    faults.wait_until_held()
+    server.drop_lifeline()
+    assert server.wait() == 0
+    assert not (tmp_path / "s").exists()
+    assert failure_of(running).code == grpc.StatusCode.UNAVAILABLE
+
+
+@pytest.mark.parametrize("listen", ["127.0.0.1:0", "localhost:0", "unix:{}/s"])
+def test_second_server_cannot_take_the_address(start_server, tmp_path, listen):
+    first = start_server("--listen", listen.format(tmp_path))
+    second = run_server("--lazy", "--listen", first.address)
+    assert (second.returncode, "already in use" in second.stderr) == (1, True)
+    capabilities(first.stub)
+
+
+def test_second_server_cannot_take_the_metrics_port(server):
+    taken = wait_until(lambda: server.logged("serving metrics"))[0]["address"]
+    second = run_server("--lazy", "--listen", "127.0.0.1:0", "--metrics-listen", taken)
+    assert (second.returncode, "--metrics-listen" in second.stderr) == (1, True)
+
+
+def test_replaces_a_dead_servers_socket_but_no_other_file(start_server, tmp_path):
+    with socket.socket(socket.AF_UNIX) as dead:
+        dead.bind(str(tmp_path / "s"))
+    capabilities(start_server("--listen", f"unix:{tmp_path}/s").stub)
+
+    (tmp_path / "notes").write_text("keep")
+    assert run_server("--lazy", "--listen", f"unix:{tmp_path}/notes").returncode == 1
+    assert (tmp_path / "notes").read_text() == "keep"
+
+
+def test_refuses_to_start_without_the_device_that_was_asked_for(tmp_path):
+    ended = run_server("--listen", "127.0.0.1:0", "--devices", "gpu", OCL_ICD_VENDORS=tmp_path)
+    assert (ended.returncode, "OpenCL" in ended.stderr) == (1, True)

@@ -1,0 +1,67 @@
+"""Flags, FOVEA_* variables and the config file."""
+
+import re
+from pathlib import Path
+
+import pytest
+from api import capabilities
+from servers import run_server
+
+
+def test_flag_beats_variable_beats_file(start_server, tmp_path):
+    (tmp_path / "f").write_text("max-calls = 1\nmax-connections = 1\nmax-pixels = 1\n")
+    variables = {"FOVEA_CONFIG": tmp_path / "f", "FOVEA_MAX_CALLS": 2, "FOVEA_MAX_CONNECTIONS": 2}
+    limits = capabilities(start_server("--max-calls", 3, env=variables).stub).limits
+    assert (limits.max_calls, limits.max_connections, limits.max_pixels) == (3, 2, 1)
+
+
+def test_config_file_is_read_as_editors_save_it(start_server, tmp_path):
+    lines = ["MAX_PIXELS=2.5M # a comment", "", "  # another", 'host-memory\t= "1 GiB" # more']
+    (tmp_path / "f").write_text("\r\n".join([*lines, "lazy = true"]), encoding="utf-8-sig")
+    limits = capabilities(start_server("--config", tmp_path / "f").stub).limits
+    assert (limits.max_pixels, limits.host_memory_bytes) == (2_500_000, 1 << 30)
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (b"\nmax-pixles = 5", 'f:2: there is no setting "max-pixles"'),
+        (b"max-pixels: 5", "f:1: write a setting as name = value"),
+        (b"max-pixels = 1,5M", "f:1: --max-pixels"),
+        (b"token-file =", "f:1: no value"),
+        (b"lazy = perhaps", "f:1: "),
+        ("lanes = 1".encode("utf-16"), "UTF-8"),
+    ],
+)
+def test_bad_config_line_is_named(tmp_path, text, words):
+    (tmp_path / "f").write_bytes(text)
+    ended = run_server("--config", tmp_path / "f", "--listen", "127.0.0.1:0")
+    assert (ended.returncode, words in ended.stderr) == (2, True), ended.stderr
+
+
+@pytest.mark.parametrize(
+    ("flags", "variables", "words"),
+    [
+        (["--frobnicate"], {}, "--frobnicate"),
+        (["--max-calls", "0"], {}, "is not from 1 to"),
+        (["--max-calls", "1.5"], {}, "whole number"),
+        (["--stall-timeout", "nan"], {}, "--stall-timeout"),
+        (["--log-level", "loud"], {}, "debug|info|warning|error"),
+        (["--config", "/nonexistent"], {}, "cannot read /nonexistent"),
+        (["--tls-client-ca", "ca.pem"], {}, "--tls-cert"),
+        (["--ready-fd", "99"], {}, "not open"),
+        (["--listen", "50051"], {}, "HOST:PORT"),
+        (["--metrics-listen", "localhost:99999"], {}, "HOST:PORT"),
+        (["--token-file", ""], {}, "--token-file"),
+        ([], {"FOVEA_HOST_MEMORY": "lots"}, "FOVEA_HOST_MEMORY"),
+    ],
+)
+def test_wrong_usage_exits_2_and_names_the_cause(flags, variables, words):
+    ended = run_server("--listen", "127.0.0.1:0", *flags, **variables)
+    assert (ended.returncode, words in ended.stderr) == (2, True), ended.stderr
+
+
+def test_manual_names_every_flag():
+    manual = (Path(__file__).parents[3] / "docs/operations.md").read_text()
+    flags = set(re.findall(r"--[a-z-]+", run_server("--help").stdout))
+    assert set(re.findall(r"`(--[a-z-]+)", manual)) == flags

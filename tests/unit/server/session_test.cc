@@ -1,0 +1,163 @@
+#include "fovea/pipeline/session.h"
+
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <map>
+#include <random>
+#include <thread>
+
+#include "fovea/faults/faults.h"
+#include "fovea/testing/images.h"
+
+namespace fovea::server {
+namespace {
+
+using fovea::testing::WaitUntil;
+using enum Session::WhenFull;
+
+Request MakeRequest(std::string id, Size size = {48, 32}) {
+  const testing::TestImage image = testing::Texture(size);
+  return {.id = std::move(id),
+          .image = {{image.pixels.begin(), image.pixels.end()},
+                    image::RawLayout{static_cast<uint32_t>(size.width),
+                                     static_cast<uint32_t>(size.height)}}};
+}
+
+// A session that, like a call, makes progress only when it is woken.
+class Client : public Session {
+ public:
+  Client(Pipeline& pipeline, WhenFull when_full, std::atomic<bool>& woken)
+      : Session(pipeline, when_full, Clock::time_point::max(), [&woken] { woken = true; }),
+        woken_(woken) {}
+
+  // Waits to be woken, and takes the outcomes: a reason for each failure.
+  void Step() {
+    WaitUntil([&] { return woken_.exchange(false); });
+    Advance();
+    while (const std::optional<Outcome> outcome = Next()) {
+      const auto reason = outcome->error ? std::optional(outcome->error->reason()) : std::nullopt;
+      EXPECT_TRUE(answers.emplace(outcome->id, reason).second) << outcome->id;
+    }
+  }
+
+  void Finish() {
+    while (!idle()) Step();
+  }
+
+  std::map<std::string, std::optional<Reason>> answers;
+
+ private:
+  std::atomic<bool>& woken_;
+};
+
+class SessionTest : public ::testing::Test {
+ protected:
+  // With memory for about this many of the usual images.
+  void Start(size_t images) {
+    for (const auto& device : faults_.devices()) settings_.pool.members.push_back({device, 2, ~0U});
+    settings_.host_budget_bytes = MakePlan(MakeRequest("id"), {}).host_bytes * images * 4 / 3 + 99;
+    pipeline_.emplace(settings_);
+  }
+
+  void TearDown() override {
+    faults_.Clear("hold.any");
+    WaitUntil([&] { return pipeline_->admission().usage().reserved_bytes == 0; });
+  }
+
+  testing::Faults faults_;
+  PipelineSettings settings_{.decode_threads = 3, .pool = {.self_test = false}};
+  std::optional<Pipeline> pipeline_;
+  std::atomic<bool> woken_ = false;
+};
+
+TEST_F(SessionTest, AFullServerStopsAStreamAndRefusesASingleCall) {
+  Start(1);
+  faults_.Set("hold.any");
+  Client stream(*pipeline_, kWait, woken_);
+  stream.Add(MakeRequest("1"));
+  ASSERT_TRUE(stream.WantsInput());
+  stream.Add(MakeRequest("2"));
+  EXPECT_FALSE(stream.WantsInput());
+
+  std::atomic<bool> woken = false;
+  Client single(*pipeline_, kRefuse, woken);
+  single.Add(MakeRequest(""));
+  single.Finish();
+  EXPECT_EQ(single.answers.at(""), Reason::kOverloaded);
+
+  faults_.Clear("hold.any");
+  stream.Finish();
+  EXPECT_EQ(stream.answers.at("1"), std::nullopt);
+  EXPECT_EQ(stream.answers.at("2"), std::nullopt);
+}
+
+TEST_F(SessionTest, AResultHoldsItsMemoryUntilItHasBeenSent) {
+  Start(4);
+  Client client(*pipeline_, kWait, woken_);
+  client.Add(MakeRequest("id"));
+  std::optional<Outcome> outcome;
+  WaitUntil([&] { return (outcome = client.Next()).has_value(); });
+  ASSERT_GT(outcome->features.size(), 0);
+  EXPECT_EQ(pipeline_->admission().usage().reserved_bytes, outcome->features.size() * (28 + 128));
+}
+
+TEST_F(SessionTest, UnreadErrorsCountAsImagesInFlight) {
+  settings_.limits.max_images_in_flight = 2;
+  Start(4);
+  Client client(*pipeline_, kWait, woken_);
+  client.Add({.id = "1"});
+  client.Add({.id = "2"});
+  EXPECT_FALSE(client.WantsInput());
+  client.Finish();
+  EXPECT_TRUE(client.WantsInput());
+}
+
+TEST_F(SessionTest, WhatCouldNeverFitIsRefusedAndDoesNotWait) {
+  Start(1);
+  Client client(*pipeline_, kWait, woken_);
+  client.Add(MakeRequest("large", {400, 300}));
+  client.Begin({.id = "upload"}, {pipeline_->admission().intake_bytes() + 1, 0});
+  const Payload raw = {.raw = image::RawLayout{}};
+  client.Begin({.id = "wraps", .image = raw, .mask = raw}, {1ULL << 63, 1ULL << 63});
+  client.Finish();
+  ASSERT_EQ(client.answers.size(), 3);
+  for (const auto& [id, reason] : client.answers) EXPECT_EQ(reason, Reason::kLimitExceeded) << id;
+}
+
+TEST_F(SessionTest, RacingStreamsGetOneAnswerAnImageWhileOthersVanishAndDevicesFault) {
+  settings_.pool.quarantine = Seconds(0.001);
+  Start(8);
+  const auto stream = [&](uint32_t seed) {
+    std::mt19937 random(seed);
+    for (int round = 0; round < 6; ++round) {
+      std::atomic<bool> woken = false;
+      Client client(*pipeline_, kWait, woken);
+      std::map<std::string, std::optional<Reason>> expected;
+      for (int i = 0; i < 8; ++i) {
+        const std::string id = std::to_string(i);
+        Request request = MakeRequest(id);
+        expected[id] = random() % 4 == 0 ? std::optional(Reason::kInvalidImage) : std::nullopt;
+        if (expected[id]) request.image.data.pop_back();
+        while (!client.WantsInput()) client.Step();
+        if (random() % 2 == 0) {
+          client.Add(std::move(request));
+          continue;
+        }
+        const std::string data = std::exchange(request.image.data, "");
+        client.Begin(std::move(request), {data.size(), 0});
+        while (!client.WantsInput()) client.Step();
+        client.Append(id, data);
+      }
+      if (seed == 0 && round == 2) faults_.Set("lose.0.once");
+      if (random() % 2 == 0) continue;
+      client.Finish();
+      EXPECT_EQ(client.answers, expected);
+    }
+  };
+  std::vector<std::jthread> streams;
+  while (streams.size() < 5) streams.emplace_back(stream, streams.size());
+}
+
+}  // namespace
+}  // namespace fovea::server
