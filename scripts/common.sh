@@ -57,12 +57,14 @@ install_packages() {
 # Brings .venv up to date with requirements.txt, and puts it first on PATH.
 use_python() {
   local venv=$root/.venv requirements=$root/tests/requirements.txt
-  # An environment that was moved still runs its programs from the old place.
-  local wanted
+  local wanted installed
   wanted=$(readlink -f "$venv" && cat "$requirements")
-  if [[ $(cat "$venv/installed" 2>/dev/null) != "$wanted" ]]; then
+  installed=$(cat "$venv/installed" 2>/dev/null || true)
+  if [[ $installed != "$wanted" ]]; then
     say "Installing with pip into $venv: $(sed -n 's/==.*//p' "$requirements" | xargs)"
-    /usr/bin/python3 -m venv --clear "$venv"
+    # One that we made in another place would still run its programs from there.
+    [[ -z $installed || ${installed%%$'\n'*} == "${wanted%%$'\n'*}" ]] || rm -rf "$venv"
+    [[ -x $venv/bin/pip ]] || /usr/bin/python3 -m venv "$venv"
     "$venv/bin/pip" install --quiet --disable-pip-version-check -r "$requirements" >&2
     printf '%s\n' "$wanted" >"$venv/installed"
   fi
