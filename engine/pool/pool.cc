@@ -185,10 +185,10 @@ class Pool::Impl : public std::enable_shared_from_this<Impl> {
         lanes.reset();
       }
     });
+    slot.lanes = std::move(lanes);  // Even if it came too late: closing it would call the driver.
     if (!returned) return;
     for (Worker& worker : slot.workers) worker.held_bytes = 0;
-    if (lanes) {
-      slot.lanes = std::move(lanes);
+    if (slot.lanes) {
       slot.failed_reopenings = 0;
       SetState(slot, DeviceState::kHealthy, "");
     } else if (!first && ++slot.failed_reopenings < kReopenAttempts) {

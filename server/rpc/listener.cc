@@ -6,6 +6,7 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -169,6 +170,20 @@ void Listener::Stop() {
   if (thread_.joinable()) thread_.join();
   if (!socket_path_.empty()) unlink(std::exchange(socket_path_, "").c_str());
   sockets_.clear();
+}
+
+void Listener::HangUp() {
+  const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+  for (const auto& [fd, inode] : connections_) {
+    const Descriptor connection(dup(fd));  // The original may be closed and reused at any moment.
+    if (InodeOf(connection.get()) != inode) continue;
+    int unreceived_bytes = 0;
+    while (ioctl(connection.get(), TIOCOUTQ, &unreceived_bytes) == 0 && unreceived_bytes > 0 &&
+           std::chrono::steady_clock::now() < end) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    shutdown(connection.get(), SHUT_RDWR);
+  }
 }
 
 void Listener::AcceptFrom(int socket) {

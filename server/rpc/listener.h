@@ -46,6 +46,10 @@ class Listener {
   // Closes the listening sockets and removes the socket file. Connections stay open.
   void Stop();
 
+  // After Stop, tells each peer that nothing more will come, once it has received what was sent or
+  // a second has passed. The connections are still their owner's to close.
+  void HangUp();
+
  private:
   void ListenOnPath(const std::string& path);
   void ListenOnPort(HostPort where);

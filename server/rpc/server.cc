@@ -227,8 +227,10 @@ RpcServer::RpcServer(const RpcSettings& settings, Pipeline& pipeline, Metrics& m
 
 RpcServer::~RpcServer() {
   StopListening();
-  // The moment lets clients take their last bytes and hang up.
-  impl_->server->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1));
+  // Shutdown would answer CANCELLED to calls that arrive meanwhile, which no client retries. A
+  // closed connection gives them UNAVAILABLE.
+  impl_->listener.HangUp();
+  impl_->server->Shutdown(std::chrono::system_clock::now());
   // The server refers to the queues until it is destroyed, but their threads must end first.
   for (Loop& loop : impl_->loops) loop.Join();
 }

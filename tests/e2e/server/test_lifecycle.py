@@ -2,6 +2,7 @@
 
 import signal
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
@@ -17,14 +18,26 @@ from api import (
     upload,
     whole,
 )
-from servers import PATIENCE_S, run_server, wait_until
+from fovea.v1 import service_pb2_grpc
+from servers import PATIENCE_S, Server, run_server, wait_until
 from standard_services import health
 
 IMAGE = request(texture(48, 32))
 
 
-def test_is_ready_only_after_its_self_test(start_server):
-    assert start_server("--lazy=false").metric("fovea_device_state", state="healthy") == 1
+def test_is_ready_only_once_its_self_test_has_passed(faults, tmp_path):
+    faults.set("hold.0")
+    address = f"unix:{tmp_path}/s"
+    with ThreadPoolExecutor(1) as thread, grpc.insecure_channel(address) as channel:
+        starting = thread.submit(Server, "--listen", address, env=faults.env())
+        faults.wait_until_held()
+        grpc.channel_ready_future(channel).result(PATIENCE_S)
+        early = service_pb2_grpc.FeatureServiceStub(channel).Extract(IMAGE, timeout=PATIENCE_S)
+        before = health(channel), starting.done()
+        faults.clear("hold.0")
+        with starting.result() as server:
+            assert (before, health(channel)) == (("NOT_SERVING", False), "SERVING")
+            assert read_result(early) == extract(server.stub, IMAGE)
 
 
 def test_sigterm_finishes_accepted_work_and_exits_0(start_server, faults):
@@ -58,6 +71,29 @@ def test_sigterm_ends_an_idle_stream_but_lets_an_upload_finish(start_server):
         uploading.send(data)
         assert next(uploading.answers)[1].complete
         assert server.wait() == 0
+
+
+def test_sigterm_amid_traffic_wastes_no_image(start_server):
+    server = start_server("--network-threads", 3)
+    right = extract(server.stub, IMAGE)
+
+    def call_until_refused(stub):
+        count = 0
+        while True:
+            try:
+                assert extract(stub, IMAGE) == right
+            except grpc.RpcError as error:
+                return count, error.code()
+            count += 1
+
+    with ThreadPoolExecutor(12) as threads:
+        callers = [threads.submit(call_until_refused, server.connect()) for _ in range(12)]
+        wait_until(lambda: server.metric("fovea_images_total") > 50)
+        server.process.terminate()
+    counts, codes = zip(*(caller.result() for caller in callers), strict=True)
+    assert server.wait() == 0
+    assert set(codes) == {grpc.StatusCode.UNAVAILABLE}
+    assert len(server.logged("call ended", images=1)) == sum(counts) + 1
 
 
 def test_grace_period_bounds_the_drain(start_server, faults):
