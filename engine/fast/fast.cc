@@ -38,9 +38,8 @@ std::vector<float> KeypointSizes(const FastOptions& options) {
   return sizes;
 }
 
-float Ratio(int larger, int smaller) {
-  return static_cast<float>(static_cast<double>(larger) / smaller);
-}
+// With 32 fractional bits.
+uint64_t Ratio(uint64_t larger, uint64_t smaller) { return opencl::CeilDiv(larger << 32, smaller); }
 
 }  // namespace
 

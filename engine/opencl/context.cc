@@ -42,7 +42,7 @@ Context::Context(const DeviceInfo& info, const DeviceSettings& settings)
 
 cl::Program Context::Program(std::initializer_list<std::string_view> files) {
   std::string source;
-  for (const char* file : {"common/prelude.cl", "common/types.h"})
+  for (const char* file : {"common/prelude.cl", "common/lanes_*.cl", "common/types.h"})
     source += SourceOf(file, tuning_.shape);
   for (const std::string_view file : files) source += SourceOf(file, tuning_.shape);
 

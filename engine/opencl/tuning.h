@@ -21,7 +21,7 @@ struct Tuning {
   int group_size = 128;   // Work-items a group, where they do not cooperate.
   int team_size = 128;    // Work-items that share a tile or a row.
   int tile_columns = 32;  // A tile of a filter that needs no local memory.
-  int tile_rows = 8;
+  int tile_rows = 16;
   int sort_run = 64;    // Keys that the sort's first pass ranks together; a power of two.
   int sort_fan_in = 8;  // Runs that each later pass merges; a power of two.
 
@@ -33,7 +33,7 @@ struct Tuning {
   int describe_team = 128;           // Work-items that share a keypoint's descriptor.
   int histogram_copies = 8;          // Copies of each bin, which spread the atomic additions.
 
-  int patch_bands = 3;  // Teams that share a SURF window; 1, 3, 7 or 21.
+  int patch_bands = 7;  // Teams that share a SURF window; 1, 3, 7 or 21.
 
   // The table's entry for the device's own shape or a given one, held to the device's limits.
   static Tuning For(const DeviceInfo& device);

@@ -5,10 +5,10 @@
 namespace fovea::sift {
 
 cl::Program Program(const opencl::Lane& lane) {
-  return lane.context().Program({"common/pixels.cl", "common/list.cl", "common/quadratic.cl",
-                                 "sift/types.h", "sift/base.cl", "sift/blur_*.cl",
-                                 "sift/extrema.cl", "sift/extrema_*.cl", "sift/level.cl",
-                                 "sift/refine.cl", "sift/orient.cl", "sift/describe.cl"});
+  return lane.context().Program(
+      {"common/pixels.cl", "common/list.cl", "common/angles.cl", "common/quadratic.cl",
+       "sift/types.h", "sift/base.cl", "sift/blur_*.cl", "sift/extrema.cl", "sift/extrema_*.cl",
+       "sift/level.cl", "sift/refine.cl", "sift/orient.cl", "sift/describe.cl"});
 }
 
 ScaleSpace::ScaleSpace(opencl::Lane& lane)

@@ -12,10 +12,10 @@ namespace {
 constexpr size_t kCandidateBytes = sizeof(cl_int4);
 
 cl::Program Program(const opencl::Lane& lane) {
-  return lane.context().Program({"common/list.cl", "common/tiles.cl", "common/boxes.cl",
-                                 "common/quadratic.cl", "surf/types.h", "surf/hessian.cl",
-                                 "surf/maxima.cl", "surf/orient.cl", "surf/window.cl",
-                                 "surf/describe.cl"});
+  return lane.context().Program({"common/list.cl", "common/angles.cl", "common/tiles.cl",
+                                 "common/boxes.cl", "common/quadratic.cl", "surf/types.h",
+                                 "surf/hessian.cl", "surf/maxima.cl", "surf/orient.cl",
+                                 "surf/window.cl", "surf/describe.cl"});
 }
 
 // The grid of each octave that has room for a maximum: 11 cells of margin around the first layer's.

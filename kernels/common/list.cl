@@ -1,7 +1,7 @@
 // The list that detectors add keypoints to, and the keys that put it in order.
 
 #define LIST_PARAMETERS \
-  __global ListCounts *counts, __global ListedKeypoint *restrict keypoints, uint capacity
+  __global ListCounts *counts, __global ListedKeypoint *keypoints, uint capacity
 #define LIST_ARGUMENTS counts, keypoints, capacity
 
 // The head of the hash chain for keypoints at this one's place.

@@ -33,12 +33,16 @@ INLINE Tile find_tile(__constant TiledPlane* planes) {
 
 // Stores the lanes from column `x` that belong to this tile, since the rest are another team's.
 #if GPU_SHAPE
-#define STORE_IN_TILE(value, row, x) ((row)[x] = (value))
+#define STORE_IN_TILE(type, lanes, row, x) ((row)[x] = (lanes))
 #else
-#define STORE_IN_TILE(value, row, x)                                                \
+#define STORE_IN_TILE(type, lanes, row, x)                                          \
   if (x + LANES <= x##_end) {                                                       \
-    vstore8(value, 0, (row) + x);                                                   \
+    UNALIGNED(__global, type##8, (row) + x) = (lanes);                              \
   } else {                                                                          \
-    for (int lane = 0; x + lane < x##_end; ++lane) (row)[x + lane] = (value)[lane]; \
+    const union {                                                                   \
+      type##8 all;                                                                  \
+      type at[LANES];                                                               \
+    } last = {lanes};                                                               \
+    for (int lane = 0; x + lane < x##_end; ++lane) (row)[x + lane] = last.at[lane]; \
   }
 #endif

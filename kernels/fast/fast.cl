@@ -10,15 +10,16 @@ INLINE __global const uchar* level_pixels(__global const uchar* image,
   return level == 0 ? image : pyramid + (planes[level].offset - planes[1].offset);
 }
 
-// Where pixel `i` of a smaller axis lies on the larger one, in 256ths of a pixel.
-INLINE long source_position(int i, float scale, int old_size) {
-  return min((long)(((i + 0.5f) * scale - 0.5f) * 256 + 0.5f), 256L * (old_size - 1));
+// Where pixel `i` of a smaller axis lies on the larger one, in 256ths of a pixel. `scale` has 32
+// fractional bits.
+INLINE long source_position(int i, long scale, int old_size) {
+  return min(((2 * i + 1) * scale - (1L << 32) + (1 << 24)) >> 25, 256L * (old_size - 1));
 }
 
 // Makes `level` from the one before it, bilinearly. A team a tile of that level.
 KERNEL(TEAM_SIZE)
 void fast_shrink(__global const uchar* image, __global uchar* pyramid,
-                 __constant TiledPlane* planes, int level, float scale_x, float scale_y) {
+                 __constant TiledPlane* planes, int level, long scale_x, long scale_y) {
   const TiledPlane old = planes[level - 1], plane = planes[level];
   __global const uchar* restrict source = level_pixels(image, pyramid, planes, level - 1);
   __global uchar* restrict target = (__global uchar*)level_pixels(image, pyramid, planes, level);
@@ -66,14 +67,14 @@ void fast_score(__global const uchar* restrict image, __global const uchar* rest
     intn ring[16];
 #pragma unroll
     for (int i = 0; i < 16; ++i) {
-      ring[i] = convert_intn(load_lanes(at + (ring_x[(i + 4) % 16] * plane.width + ring_x[i])));
+      ring[i] = load_bytes(at + (ring_x[(i + 4) % 16] * plane.width + ring_x[i]));
     }
     intn brightest = 0, darkest = 255;
-    BEST_ARC(brightest, ring, min, max);
-    BEST_ARC(darkest, ring, max, min);
-    const intn centre = convert_intn(load_lanes(at));
-    const intn score = max(brightest - centre, centre - darkest);
-    STORE_IN_TILE(convert_ucharn(score > threshold ? score : 0),
+    BEST_ARC(brightest, ring, SMALLER_INT, LARGER_INT);
+    BEST_ARC(darkest, ring, LARGER_INT, SMALLER_INT);
+    const intn centre = load_bytes(at);
+    const intn score = LARGER_INT(brightest - centre, centre - darkest);
+    STORE_IN_TILE(uchar, to_bytes(score > threshold ? score : 0),
                   scores + plane.offset + y * plane.width, x);
   }
 }

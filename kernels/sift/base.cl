@@ -34,7 +34,7 @@ void sift_convert(__global const uchar* restrict image, int is_float, int upsamp
 }
 
 // This work-group's job among those of its launch, and its tile's column and row in that job.
-INLINE BlurJob find_blur_job(__global const BlurJob* restrict jobs, int2* tile) {
+INLINE BlurJob find_blur_job(__global const BlurJob* jobs, int2* tile) {
   uint first_group = 0;
   while (get_group_id(0) >= jobs->groups_end) first_group = (jobs++)->groups_end;
   const uint index = get_group_id(0) - first_group;

@@ -43,7 +43,7 @@ void sift_blur(__global const BlurJob* restrict jobs, int first_job, __constant 
     for (int x = left; x < right; x += 16) {
       float16 sum[4] = {0};
       for (int k = -radius; k <= radius; ++k) {
-        FOR_ROWS(row) sum[row] += taps[k] * vload16(0, LINE(row, x + k));
+        FOR_ROWS(row) sum[row] += taps[k] * UNALIGNED(, float16, LINE(row, x + k));
       }
       FOR_ROWS(row) {
         const int y = top + row;
@@ -68,8 +68,7 @@ void sift_base(__global const uchar* restrict image, __global const BlurJob* res
   __global const uchar* farther = image + farther_pixel(y, job->height / 2) * width;
   __global float* target = pyramid + job->source + y * job->pitch;
 #define ONE(x) UPSAMPLE(nearer[x], farther[x])
-#define EIGHT(x) \
-  UPSAMPLE(convert_float8(vload8(0, nearer + (x))), convert_float8(vload8(0, farther + (x))))
+#define EIGHT(x) UPSAMPLE(to_floats(load_bytes(nearer + (x))), to_floats(load_bytes(farther + (x))))
 
   // Each pair of new pixels lies between the same two old ones; the first and last are copies.
   target[0] = ONE(0);
@@ -79,7 +78,7 @@ void sift_base(__global const uchar* restrict image, __global const BlurJob* res
     float16 pairs;
     pairs.even = UPSAMPLE(before, after);
     pairs.odd = UPSAMPLE(after, before);
-    vstore16(pairs, 0, target + 2 * x + 1);
+    UNALIGNED(__global, float16, target + 2 * x + 1) = pairs;
   }
   for (; x + 1 < width; ++x) {
     target[2 * x + 1] = UPSAMPLE(ONE(x), ONE(x + 1));

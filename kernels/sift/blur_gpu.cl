@@ -18,7 +18,7 @@ INLINE int mirror_once(int i, int size) {
 // rows. `radius` is a constant, so everything unrolls and arrays become registers.
 INLINE void blur_columns_then_rows(const int radius, const float* column, __constant float* taps,
                                    BlurJob job, int2 origin, __local float4* tile,
-                                   __global float* restrict pyramid) {
+                                   __global float* pyramid) {
   float tap[kBlurMaxUnrolledRadius + 1];
 #pragma unroll
   for (int k = 0; k <= radius; ++k) tap[k] = taps[k];
@@ -58,8 +58,8 @@ INLINE void blur_columns_then_rows(const int radius, const float* column, __cons
   }
 }
 
-INLINE void read_column(const int radius, BlurJob job, int2 origin,
-                        __global const float* restrict pyramid, float* column) {
+INLINE void read_column(const int radius, BlurJob job, int2 origin, __global const float* pyramid,
+                        float* column) {
   __global const float* source =
       pyramid + job.source + mirror_once(origin.x - radius + get_local_id(0), job.width);
   const int top = origin.y - radius;
@@ -78,7 +78,7 @@ INLINE void read_column(const int radius, BlurJob job, int2 origin,
 // Any radius on an image of any size, in small tiles so that a small image still spreads over the
 // device. It relies on the zeros around the taps.
 INLINE void blur_looped(__constant float* taps, BlurJob job, int2 origin, __local float* tile,
-                        __global float* restrict pyramid) {
+                        __global float* pyramid) {
   const int columns = min((int)kBlurLoopedColumns, job.width - origin.x);
   for (int i = get_local_id(0); i < columns + 2 * job.radius; i += BLUR_COLUMNS) {
     __global const float* source =

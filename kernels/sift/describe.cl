@@ -33,8 +33,8 @@ INLINE void spread(__local Histogram* histogram, Place place, float weight) {
     if ((cell_column | cell_row) >= 4) continue;
     const float share = weight * (corner / 2 ? down : 1 - down) * (corner % 2 ? right : 1 - right);
     __local uint* cell = bins + (cell_row * 4 + cell_column) * 8 * HISTOGRAM_COPIES;
-    atomic_add(cell + (direction & 7) * HISTOGRAM_COPIES, fixed_point_product(share, 1 - next));
-    atomic_add(cell + ((direction + 1) & 7) * HISTOGRAM_COPIES, fixed_point_product(share, next));
+    atomic_add(cell + (direction & 7) * HISTOGRAM_COPIES, (uint)(share * (1 - next)));
+    atomic_add(cell + ((direction + 1) & 7) * HISTOGRAM_COPIES, (uint)(share * next));
   }
 }
 
@@ -65,28 +65,23 @@ INLINE void clear_histogram(Histogram* histogram) {
 }
 
 INLINE void spread(Histogram* histogram, Place place, float8 weight) {
-  const int8 column = clamp(convert_int8(place.column), 0, 4),
-             row = clamp(convert_int8(place.row), 0, 4);
-  const float8 right = place.column - convert_float8(column);
-  const float8 lower = weight * (place.row - convert_float8(row)), upper = weight - lower;
-  int cells[LANES];
-  float directions[LANES], shares[4][LANES];
-  vstore8(row * 6 + column, 0, cells);
-  vstore8(place.direction, 0, directions);
-  vstore8(upper - upper * right, 0, shares[0]);
-  vstore8(upper * right, 0, shares[1]);
-  vstore8(lower - lower * right, 0, shares[2]);
-  vstore8(lower * right, 0, shares[3]);
+  const int8 column = to_ints(SMALLER(place.column, 4.0f)), row = to_ints(SMALLER(place.row, 4.0f));
+  const float8 right = place.column - to_floats(column);
+  const float8 lower = weight * (place.row - to_floats(row)), upper = weight - lower;
+  const IntLanes cells = {row * 6 + column};
+  const FloatLanes directions = {place.direction};
+  const FloatLanes shares[4] = {
+      {upper - upper * right}, {upper * right}, {lower - lower * right}, {lower * right}};
 #pragma nounroll
   for (int i = 0; i < LANES; ++i) {
     // 1 less the distance around the circle, where that is positive.
-    const float8 nearness = fabs(fabs(directions[i] - LANE_OFFSETS) - 4) - 3;
+    const float8 nearness = absolute(absolute(directions.at[i] - LANE_OFFSETS) - 4) - 3;
     const float8 tent = LARGER(nearness, 0.0f);
-    float8* cell = histogram->cells + cells[i];
-    cell[0] += shares[0][i] * tent;
-    cell[1] += shares[1][i] * tent;
-    cell[6] += shares[2][i] * tent;
-    cell[7] += shares[3][i] * tent;
+    float8* cell = histogram->cells + cells.at[i];
+    cell[0] += shares[0].at[i] * tent;
+    cell[1] += shares[1].at[i] * tent;
+    cell[6] += shares[2].at[i] * tent;
+    cell[7] += shares[3].at[i] * tent;
   }
 }
 
@@ -96,6 +91,8 @@ INLINE float8 cell_of(const Histogram* histogram, int cell) {
   return histogram->cells[(cell / 4 + 1) * 6 + cell % 4 + 1];
 }
 #endif
+
+INLINE int round_down(float value) { return (int)value - (value < (int)value); }
 
 // The dx for which |slope * dx + intercept| < 2.5, given the slope's reciprocal.
 INLINE float2 inside_square(float reciprocal, float intercept) {
@@ -123,12 +120,12 @@ INLINE void count_gradients(Site site, float angle_deg, TEAM_MEMORY Histogram* h
     const float first = LARGER(LARGER(by_column.x, by_row.x), columns.x);
     const float last = SMALLER(SMALLER(by_column.y, by_row.y), columns.y);
     if (first > last) continue;
-    const int last_dx = floor(last);
-    for (int dx = (int)ceil(first) + TEAM_COLUMN; dx <= last_dx; dx += LANES) {
+    const int last_dx = round_down(last);
+    for (int dx = -round_down(-first) + TEAM_COLUMN; dx <= last_dx; dx += LANES) {
       const Gradient gradient = gradient_at(site, dx, dy, last_dx);
       const floatn x = (float)dx + LANE_OFFSETS;
       const floatn across = x * cosine + dy * sine, down = dy * cosine - x * sine;
-      const floatn weight = gaussian_exp2_lanes((across * across + down * down) * (-M_LOG2E_F / 8));
+      const floatn weight = quick_exp2((across * across + down * down) * (-M_LOG2E_F / 8));
       const floatn direction = gradient.angle_deg * (8 / 360.0f) + 8 * turn;
       // Rounding can put a sample a hair outside, where its share would turn negative.
       const Place place = {LARGER(across + 2.5f, 0.0f), LARGER(down + 2.5f, 0.0f),
@@ -144,7 +141,9 @@ INLINE float sum8(float8 v) {
 }
 
 INLINE float sum_cells(TEAM_MEMORY const float* parts) {
-  return sum8(vload8(0, parts) + vload8(1, parts));
+  float sum = 0;
+  for (int cell = 0; cell < CELLS; ++cell) sum += parts[cell];
+  return sum;
 }
 
 KERNEL(DESCRIBE_TEAM)
@@ -168,20 +167,23 @@ void sift_describe(__global const float* restrict pyramid, __constant SiftOctave
     norm_parts[cell] = sum8(bins * bins);
   }
   TEAM_BARRIER();
+  // On a GPU only the work-items that have a cell need the totals.
+  const float limit = TEAM_RANK < CELLS ? CLIP * sqrt(sum_cells(norm_parts)) : 0;
   FOR_TEAM(cell, CELLS, DESCRIBE_TEAM) {
-    const float8 bins = fmin(cell_of(&histogram, cell), CLIP * sqrt(sum_cells(norm_parts)));
+    const float8 bins = SMALLER(cell_of(&histogram, cell), limit);
     clipped_parts[cell] = sum8(settings.root ? bins : bins * bins);
   }
   TEAM_BARRIER();
+  const float total = TEAM_RANK < CELLS ? sum_cells(clipped_parts) : 0;
+  const float factor = total > 0 ? NORM / sqrt(total) : 0;
   FOR_TEAM(cell, CELLS, DESCRIBE_TEAM) {
-    const float8 bins = clamp(cell_of(&histogram, cell), 0.0f, CLIP * sqrt(sum_cells(norm_parts)));
-    // Under one unit of the fixed point there is only rounding noise: the patch is flat.
-    const float total = sum_cells(clipped_parts), factor = total >= 1 ? NORM / sqrt(total) : 0;
-    const float8 values = fmin(rint((settings.root ? sqrt(bins) : bins) * factor), 255.0f);
+    float8 bins = SMALLER(cell_of(&histogram, cell), limit);
+    if (settings.root) bins = sqrt(LARGER(bins, 0.0f));
+    const float8 rounded = SMALLER(bins * factor, 255.0f) + ROUNDER;
     if (settings.float_descriptors) {
-      ((__global float8*)descriptors)[row * CELLS + cell] = values;
+      ((__global float8*)descriptors)[row * CELLS + cell] = rounded - ROUNDER;
     } else {
-      ((__global uchar8*)descriptors)[row * CELLS + cell] = convert_uchar8(values);
+      ((__global uchar8*)descriptors)[row * CELLS + cell] = convert_uchar8(as_uint8(rounded) & 255);
     }
   }
 }

@@ -14,8 +14,8 @@ INLINE int find_octave(__constant SiftOctave* octaves, uint* group) {
   return octave;
 }
 
-INLINE void add_candidate(__global ListCounts* counts, uint capacity,
-                          __global SiftCell* restrict candidates, SiftCell cell, int width) {
+INLINE void add_candidate(__global ListCounts* counts, uint capacity, __global SiftCell* candidates,
+                          SiftCell cell, int width) {
   if (cell.x < kSiftBorder || cell.x >= width - kSiftBorder) return;
   const uint index = atomic_inc(&counts->candidates);
   if (index < capacity) candidates[index] = cell;

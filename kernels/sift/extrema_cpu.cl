@@ -2,18 +2,13 @@
 // at a time, as the cache's prefetcher expects. Few samples are extreme even within their own
 // layer, and only those go on to the layers above and below.
 
-INLINE bool any_lane(int8 lanes) {
-  const long4 wide = as_long4(lanes);
-  return (wide.x | wide.y | wide.z | wide.w) != 0;
-}
-
 // Widens `highest` and `lowest` by the 3x3 samples of one difference of Gaussians.
 INLINE void include_layer(__global const float* level, SiftOctave octave, float8* highest,
                           float8* lowest) {
 #pragma unroll
   for (int i = 0; i < 9; ++i) {
     __global const float* at = level + (i / 3 - 1) * octave.pitch + (i % 3 - 1);
-    const float8 dog = vload8(0, at + octave.plane) - vload8(0, at);
+    const float8 dog = load_floats(at + octave.plane) - load_floats(at);
     *highest = LARGER(*highest, dog);
     *lowest = SMALLER(*lowest, dog);
   }
@@ -34,8 +29,8 @@ void sift_find_extrema(__global const float* restrict pyramid, __constant SiftOc
       __global const float* row =
           pyramid + octave.offset + (size_t)layer * octave.plane + y * octave.pitch;
       for (int x = 0; x < octave.width - kSiftBorder; x += 8) {
-        const float8 value = vload8(0, row + x + octave.plane) - vload8(0, row + x);
-        if (!any_lane(fabs(value) > threshold)) continue;
+        const float8 value = load_floats(row + x + octave.plane) - load_floats(row + x);
+        if (!any_lane(absolute(value) > threshold)) continue;
         float8 highest = value, lowest = value;
         include_layer(row + x, octave, &highest, &lowest);
         if (!any_lane(IS_EXTREMUM(value, highest, lowest, threshold))) continue;
@@ -43,11 +38,10 @@ void sift_find_extrema(__global const float* restrict pyramid, __constant SiftOc
         include_layer(row + x + octave.plane, octave, &highest, &lowest);
         const int8 found = IS_EXTREMUM(value, highest, lowest, threshold);
         if (!any_lane(found)) continue;
-        int lanes[8];
-        vstore8(found, 0, lanes);
+        const IntLanes lanes = {found};
         for (int i = 0; i < 8; ++i) {
           const SiftCell cell = {x + i, y, layer, octave_index};
-          if (lanes[i]) add_candidate(counts, capacity, candidates, cell, octave.width);
+          if (lanes.at[i]) add_candidate(counts, capacity, candidates, cell, octave.width);
         }
       }
     }

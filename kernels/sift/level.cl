@@ -58,23 +58,20 @@ typedef struct {
 // The gradients from offset (dx, dy) rightwards. Lanes past `last_dx` give zero.
 INLINE Gradient gradient_at(Site site, int dx, int dy, int last_dx) {
   __global const float* at = site.level.pixels + ((site.y + dy) * site.level.pitch + site.x + dx);
-  floatn right = load_lanes(at + 1) - load_lanes(at - 1);
-  floatn up = load_lanes(at - site.level.pitch) - load_lanes(at + site.level.pitch);
+  floatn right = load_floats(at + 1) - load_floats(at - 1);
+  floatn up = load_floats(at - site.level.pitch) - load_floats(at + site.level.pitch);
 #if !GPU_SHAPE
   const intn inside = LANE_OFFSETS <= (float)(last_dx - dx);
   right = inside ? right : 0.0f;
   up = inside ? up : 0.0f;
 #endif
-  const Gradient gradient = {native_sqrt(right * right + up * up), atan2_deg_lanes(up, right)};
+  const Gradient gradient = {quick_sqrt(right * right + up * up), atan2_deg(up, right)};
   return gradient;
 }
 
 // A GPU's histograms are fixed point, so that a sum does not depend on the order in which
 // work-items arrive. This is the unit's reciprocal for a bin whose weights add up to at most
-// `total_weight`: no gradient exceeds 361, a bin must stay under 2^32, and one share under 2^23.
+// `total_weight`: no gradient exceeds 361, and a bin must stay under 2^32.
 INLINE float fixed_point_scale(float total_weight, Level level) {
-  return fmin(16384.0f, 1e7f / fmin(total_weight, (float)level.width * level.height));
+  return 1e7f / clamp((float)level.width * level.height, 1.0f, total_weight);
 }
-
-// Rounds a * b, which is under 2^23. This is two cheap instructions; a conversion is a slow one.
-INLINE uint fixed_point_product(float a, float b) { return as_uint(a * b + 0x1p23f) & 0x7FFFFF; }

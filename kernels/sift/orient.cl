@@ -11,19 +11,16 @@ __constant float kSmoothing[2][7] = {{6, 4, 1, 0, 0, 0, 0}, {141, 126, 90, 50, 2
 typedef uint Tally;
 #define TALLY_COPIES HISTOGRAM_COPIES
 INLINE void tally(__local Tally* tallies, int bin, float magnitude, float weight) {
-  atomic_add(tallies + bin * TALLY_COPIES + TEAM_RANK % TALLY_COPIES,
-             fixed_point_product(magnitude, weight));
+  atomic_add(tallies + bin * TALLY_COPIES + TEAM_RANK % TALLY_COPIES, (uint)(magnitude * weight));
 }
 #else
 typedef float Tally;
 #define TALLY_COPIES LANES  // Neighbours often share a bin, and would wait for each other's sums.
 INLINE void tally(Tally* tallies, int8 bin, float8 magnitude, float8 weight) {
-  int slots[LANES];
-  float shares[LANES];
-  vstore8(bin * LANES + convert_int8(LANE_OFFSETS), 0, slots);
-  vstore8(magnitude * weight, 0, shares);
+  const IntLanes slots = {bin * LANES + to_ints(LANE_OFFSETS)};
+  const FloatLanes shares = {magnitude * weight};
 #pragma unroll
-  for (int i = 0; i < LANES; ++i) tallies[slots[i]] += shares[i];
+  for (int i = 0; i < LANES; ++i) tallies[slots.at[i]] += shares.at[i];
 }
 #endif
 
@@ -52,8 +49,8 @@ INLINE void count_directions(Site site, int lowe, TEAM_MEMORY Directions* direct
       const Gradient gradient = gradient_at(site, dx, dy, columns.y);
       const floatn x = (float)dx + LANE_OFFSETS, squared = x * x + (float)dy * dy;
       const floatn weight =
-          squared <= reach_squared ? scale * gaussian_exp2_lanes(squared * exponent) : 0.0f;
-      const intn bin = convert_intn(gradient.angle_deg * (BINS / 360.0f) + 0.5f);
+          squared <= reach_squared ? scale * quick_exp2(squared * exponent) : 0.0f;
+      const intn bin = to_ints(gradient.angle_deg * (BINS / 360.0f) + 0.5f);
       tally(directions->tallies, bin < BINS ? bin : 0, gradient.magnitude, weight);
     }
   }

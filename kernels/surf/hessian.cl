@@ -30,8 +30,8 @@ INLINE uintn load_cells(__global const uint* at, int step, int last_lane) {
 #if GPU_SHAPE
   return *at;
 #else
-  if (step == 1) return vload8(0, at);
-  if (step == 2) return vload16(0, at).even;
+  if (step == 1) return UNALIGNED(__global const, uint8, at);
+  if (step == 2) return UNALIGNED(__global const, uint16, at).even;
 #define CELL(lane) at[min(lane, last_lane) * step]
   return (uint8)(CELL(0), CELL(1), CELL(2), CELL(3), CELL(4), CELL(5), CELL(6), CELL(7));
 #endif
@@ -46,10 +46,10 @@ INLINE floatn quick_determinants(__global const uint* first, int pitch, int side
 #define DIAGONAL(y) (AT(4, y) - AT(1, y) - AT(8, y) + AT(5, y))
   const float third = side / 3, lobe = filter_edge(7, side) - filter_edge(2, side);
   const float per_lobe = 1 / (third * lobe), per_square = 1 / (third * third);
-  const floatn xx = convert_floatn(as_intn(ACROSS(7) - ACROSS(2))) * per_lobe;
-  const floatn yy = convert_floatn(as_intn(DOWN(7) - DOWN(2))) * per_lobe;
+  const floatn xx = to_floats(as_intn(ACROSS(7) - ACROSS(2))) * per_lobe;
+  const floatn yy = to_floats(as_intn(DOWN(7) - DOWN(2))) * per_lobe;
   const floatn xy =
-      convert_floatn(as_intn(DIAGONAL(4) - DIAGONAL(1) - DIAGONAL(8) + DIAGONAL(5))) * per_square;
+      to_floats(as_intn(DIAGONAL(4) - DIAGONAL(1) - DIAGONAL(8) + DIAGONAL(5))) * per_square;
   return DETERMINANT(xx, yy, xy);
 }
 
@@ -84,7 +84,7 @@ void surf_respond(__global const uint* restrict sums, int pitch, __constant Tile
           !GPU_SHAPE && step == 1   ? quick_determinants(first, pitch, side, 1, 0)
           : !GPU_SHAPE && step == 2 ? quick_determinants(first, pitch, side, 2, 0)
                                     : quick_determinants(first, pitch, side, step, last_lane);
-      STORE_IN_TILE(determinants, target + y * plane.width, x);
+      STORE_IN_TILE(float, determinants, target + y * plane.width, x);
     }
   }
 }

@@ -93,9 +93,10 @@ void surf_orient(__global const uint* restrict sums, int pitch, int width, int h
     int squared;
     if (!place_wavelet(k, i, width, height, &first, &squared)) continue;
     const float2 response = haar_response(integral, first, wavelet_side(k));
-    const int degrees = round_to_int(atan2_deg(response.y, response.x));
+    const int degrees = round_to_int(first_lane(atan2_deg(response.y, response.x)));
     const int bin = (degrees / 5 * 2 + (degrees % 5 != 0)) % ANGLE_BINS;
-    const float weight = FIXED_POINT * gaussian_exp2(squared * (-M_LOG2E_F / (2 * 2.5f * 2.5f)));
+    const float weight =
+        FIXED_POINT * first_lane(quick_exp2(squared * (-M_LOG2E_F / (2 * 2.5f * 2.5f))));
     team_add(bins + 2 * bin, round_to_int(response.x * weight));
     team_add(bins + 2 * bin + 1, round_to_int(response.y * weight));
   }
@@ -119,7 +120,7 @@ void surf_orient(__global const uint* restrict sums, int pitch, int width, int h
   for (int sector = 0; sector < SECTORS; ++sector) {
     if (lengths[sector] > longest) best = sector, longest = lengths[sector];
   }
-  k.angle_deg = upright ? 270 : atan2_deg(-sectors[best].y, sectors[best].x);
+  k.angle_deg = upright ? 270 : first_lane(atan2_deg(-sectors[best].y, sectors[best].x));
   if (k.angle_deg >= 360) k.angle_deg = 0;
   listed->angle_deg = k.angle_deg;
   windows[get_group_id(0)] = window_of(k, upright, width, height);

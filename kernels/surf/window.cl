@@ -12,10 +12,9 @@ void surf_pack_quads(__global const uchar* restrict image, __constant TiledPlane
     // Past the last column this reads the next row, and those bytes always get the weight 0.
     __global const uchar* upper = image + (y * plane.width + x);
     __global const uchar* lower = y + 1 < plane.height ? upper + plane.width : upper;
-#define PIXELS(at) convert_intn(load_lanes(at))
-    const intn packed =
-        PIXELS(upper) | PIXELS(upper + 1) << 8 | PIXELS(lower) << 16 | PIXELS(lower + 1) << 24;
-    STORE_IN_TILE(packed, quads + y * plane.width, x);
+    const intn packed = load_bytes(upper) | load_bytes(upper + 1) << 8 | load_bytes(lower) << 16 |
+                        load_bytes(lower + 1) << 24;
+    STORE_IN_TILE(int, packed, quads + y * plane.width, x);
   }
 }
 
@@ -34,19 +33,16 @@ INLINE intn gather(__global const int* values, intn at) {
 #endif
 }
 
-// Adding this rounds a float under 2^22 to a whole number, which its low bits then hold.
-#define ROUNDER 0x1.8p23f
-
 // Bilinear and rounded; at the border and beyond, the nearest pixel.
 INLINE intn sample_image(Quads image, floatn x, floatn y, bool inside) {
   if (!inside) {
     const float right = image.width - 1, bottom = image.height - 1;
     const intn within = (x >= 0.0f) & (y >= 0.0f) & (x < right) & (y < bottom);
-    x = within ? x : rint(SMALLER(LARGER(x, 0.0f), right));
-    y = within ? y : rint(SMALLER(LARGER(y, 0.0f), bottom));
+    x = within ? x : to_floats(to_ints(SMALLER(LARGER(x + 0.5f, 0.0f), right)));
+    y = within ? y : to_floats(to_ints(SMALLER(LARGER(y + 0.5f, 0.0f), bottom)));
   }
-  const intn column = convert_intn(x), row = convert_intn(y);
-  const floatn across = x - convert_floatn(column), down = y - convert_floatn(row);
+  const intn column = to_ints(x), row = to_ints(y);
+  const floatn across = x - to_floats(column), down = y - to_floats(row);
   const intn quad = gather(image.quads, row * image.width + column);
   // Each byte plus 2^23, with no conversion: a GPU has few converters.
 #define RAISED(byte) as_floatn((quad >> 8 * (byte) & 255) | 0x4B000000)
@@ -123,9 +119,9 @@ void surf_sample(__global const int* restrict quads, int width, int height,
   for (int row = 0; row < kSurfPatchSide; ++row) {
     for (int first = 0; first < window.side; first += LANES) {
       const float8 column = SMALLER(LANE_OFFSETS + (float)first, window.side - 1.0f);
-      vstore8(window.inside ? column_sum(image, window, column, row, true)
-                            : column_sum(image, window, column, row, false),
-              0, columns + first);
+      UNALIGNED(, int8, columns + first) = window.inside
+                                               ? column_sum(image, window, column, row, true)
+                                               : column_sum(image, window, column, row, false);
     }
     for (int at = 0; at < kSurfPatchSide; ++at) {
       uint sum = 0;
