@@ -1,4 +1,4 @@
 find_package(CLI11 REQUIRED)
 
 add_executable(fovea-bench engine_bench.cc)
-target_link_libraries(fovea-bench PRIVATE fovea::extract fovea::image CLI11::CLI11)
+target_link_libraries(fovea-bench PRIVATE fovea::extract fovea::image CLI11::CLI11 spdlog::spdlog)

@@ -2,6 +2,7 @@
 // pinned host memory, one image at a time, and then each kernel's share of that.
 
 #include <fmt/core.h>
+#include <spdlog/spdlog.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
@@ -198,6 +199,7 @@ int main(int argc, char** argv) try {
                  "NAME=VALUE,... from engine/opencl/tuning.h; repeat to compare")
       ->allow_extra_args(false);
   CLI11_PARSE(app, argc, argv);
+  spdlog::set_level(spdlog::level::warn);
   fovea::Run(settings);
   return 0;
 } catch (const std::exception& error) {

@@ -1,1 +1,3 @@
 fovea_library(testing SOURCES images.cc PUBLIC fovea::core)
+
+add_subdirectory(device)

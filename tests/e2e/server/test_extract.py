@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from api import batch, capabilities, encode, extract, request, supplied, texture, whole
+from api import batch, capabilities, encode, extract, refusal, request, supplied, texture, whole
 from fovea.v1 import capabilities_pb2
 from google.protobuf import descriptor_pb2
 from standard_services import describe_symbol, health, list_services
@@ -156,3 +156,14 @@ def test_manuals_python_example_runs(server, tmp_path, monkeypatch, capsys):
     assert "127.0.0.1:50051" in example
     exec(example.replace("127.0.0.1:50051", server.address), {})
     assert capsys.readouterr().out == "(50, 5) (50, 128)\n"
+
+
+@pytest.mark.parametrize("options", [{"surf": {}}, {"freak": {"surf": {}}}], ids=str)
+def test_surf_is_served_if_listed_and_otherwise_unimplemented(server, options):
+    message = request(texture(), **options)
+    if "surf" in [algorithm.name for algorithm in capabilities(server.stub).algorithms]:
+        assert extract(server.stub, message).header.feature_count > 0
+    else:
+        failure = refusal(server.stub, message)
+        assert (failure.code.name, failure.reason) == ("UNIMPLEMENTED", "NOT_BUILT")
+        assert "FOVEA_WITH_SURF" in failure.message

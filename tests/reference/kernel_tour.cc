@@ -1,0 +1,68 @@
+// Runs every kernel on images small enough for Oclgrind, which checks each access as it goes.
+
+#include <vector>
+
+#include "fovea/device_testing/devices.h"
+#include "fovea/testing/images.h"
+
+namespace fovea {
+namespace {
+
+using testing::TestImage;
+using testing::Texture;
+
+class KernelTour : public testing::ShapeTest {
+ protected:
+  size_t Count(const ExtractInput& input, const ExtractOptions& options) {
+    // Fresh buffers, so that a stray access cannot hide in one that an earlier image made large.
+    extractor_.ReleaseMemory();
+    return extractor_.Extract(input, options).size();
+  }
+
+  void Tour(const AlgorithmOptions& algorithm, Size size) {
+    const TestImage image = Texture(size);
+    TestImage mask = testing::Flat(size, 1);
+    mask.at(size.width / 2, size.height / 2) = 0;
+    EXPECT_GT(Count({image.view(), mask.view()}, {.algorithm = algorithm, .max_features = 6}), 1);
+
+    const std::vector<Keypoint> awkward = {
+        {0, 0, 3},       {18, 16, 1e30F}, {9, 8, 1e-30F}, {-5, 1e20F, 9}, {9.5F, 8, 2, 0},
+        {9.5F, 8, 2, 0}, {9, 8, 28},      {9, 8, 0},      {9, 8, -4},     {18.4F, 16.4F, 5, 1e9F}};
+    const std::vector<int32_t> wild_octaves = {-1,   0x7FFFFFFF, 0xFFFF, 0, 99,
+                                               0x80, 0xFF00,     1,      2, 3};
+    const TestImage small = Texture({19, 17});
+    const std::vector<float> floats(small.pixels.begin(), small.pixels.end());
+    EXPECT_GT(Count({.image = small.view(), .keypoints = {{awkward}}}, {algorithm}), 1);
+    EXPECT_EQ(Count({.image = {floats.data(), small.size, GreyDepth::kFloat32},
+                     .keypoints = {{awkward, wild_octaves}}},
+                    {.algorithm = algorithm, .max_features = 2, .max_size = 18}),
+              2);
+    EXPECT_EQ(Count({Texture({1, 1}).view()}, {algorithm}), 0);
+  }
+};
+
+TEST_P(KernelTour, Sift) { Tour(SiftOptions(), {37, 29}); }
+
+TEST_P(KernelTour, SiftWithItsUnrolledBlurs) {
+  // A small octave would get its levels at once, by the looped blur.
+  opencl::Tuning tuning = opencl::Tuning::For(device().info(), GetParam());
+  tuning.blur_at_once_pixels = 0;
+  Extractor extractor(opencl::Device(device().info(), {.tuning = tuning}));
+  EXPECT_GT(extractor.Extract({Texture({21, 25}).view()}, {.detect_only = true}).size(), 0);
+}
+
+TEST_P(KernelTour, Surf) {
+  for (const AlgorithmOptions& algorithm : BuiltAlgorithms()) {
+    if (NameOf(algorithm) == SurfOptions::kName)
+      Tour(SurfOptions{.hessian_threshold = 10}, {101, 47});
+  }
+}
+
+TEST_P(KernelTour, Freak) {
+  Tour(FreakOptions{.pattern_scale = 4, .detector = FastOptions{5, 3}}, {53, 41});
+}
+
+INSTANTIATE_FOR_SHAPES(KernelTour);
+
+}  // namespace
+}  // namespace fovea

@@ -1,0 +1,42 @@
+#include "fovea/core/options.h"
+
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <string>
+#include <utility>
+
+#include "fovea/core/error.h"
+
+namespace fovea {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::ThrowsMessage;
+
+TEST(Options, NamesTheFieldThatIsOutOfRange) {
+  const std::vector<std::pair<AlgorithmOptions, std::string>> cases = {
+      {SiftOptions{.layers = 0}, "sift.layers is 0; it must be from 1 to 16"},
+      {SiftOptions{.contrast_threshold = std::nan("")}, "sift.contrast_threshold is nan"},
+      {SiftOptions{.sigma = HUGE_VAL}, "sift.sigma is inf"},
+      {SiftOptions{.descriptor_type = DescriptorType::kBinary}, "sift.descriptor_type"},
+      {SurfOptions{.hessian_threshold = -1}, "surf.hessian_threshold"},
+      {FreakOptions{.pairs = {1, 2}}, "freak.pairs has 2 entries"},
+      {FreakOptions{.pairs = std::vector<uint32_t>(512, 903)}, "freak.pairs is 903"},
+      {FreakOptions{.detector = FastOptions{.levels = 17}}, "fast.levels"},
+  };
+  for (const auto& each : cases) {
+    EXPECT_THAT([&] { Validate({each.first}); }, ThrowsMessage<Error>(HasSubstr(each.second)));
+  }
+}
+
+TEST(Options, KnowsEveryPresetThatItLists) {
+  ExtractOptions options;
+  for (const std::string_view name : PresetNames()) EXPECT_NO_THROW(ApplyPreset(name, options));
+  EXPECT_TRUE(options.opencv_conventions);
+  EXPECT_THAT([&] { ApplyPreset("best", options); },
+              ThrowsMessage<Error>(HasSubstr("choose from: opencv")));
+}
+
+}  // namespace
+}  // namespace fovea
