@@ -78,7 +78,8 @@ CLI::Option* AddServerFlags(CLI::App& app, ServerChoice& choice, const std::stri
   app.option_defaults()->group("Server");
   CLI::Option* server = AddValue(app, "--server", "ADDRESS", server_help, Into(choice.address));
   AddAccessFlags(app, settings, server);
-  AddValue(app, "--timeout", "SECONDS", "Give up after this long in all (default: never)",
+  AddValue(app, "--timeout", "SECONDS",
+           "Give up on unfinished work after this long (default: never)",
            [&settings](const std::string& text) {
              const Seconds seconds(Parse("--timeout", text, 0.001, 1e8));
              settings.timeout = std::chrono::ceil<std::chrono::milliseconds>(seconds);

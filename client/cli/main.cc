@@ -14,7 +14,12 @@
 
 namespace {
 
-using namespace fovea::cli;
+using fovea::cli::CaughtSignal;
+using fovea::cli::Console;
+using fovea::cli::kExitFailure;
+using fovea::cli::kExitUsage;
+using fovea::cli::ParseCommandLine;
+using fovea::cli::UsageError;
 
 int RunReportingErrors(int argc, char** argv) {
   Console console;

@@ -54,8 +54,8 @@ TEST_F(RealServerTest, ExtractsWithTheGivenOptions) {
 
 TEST_F(RealServerTest, ResultOfManyChunksKeepsItsRowsInOrder) {
   constexpr size_t kRows = 2500;  // 1.3 MB of float descriptors.
-  std::vector<Keypoint> keypoints;
-  for (size_t row = 0; row < kRows; ++row) keypoints.push_back({20.F + row % 100, 60, 2, 0});
+  std::vector<Keypoint> keypoints(kRows);
+  for (size_t row = 0; row < kRows; ++row) keypoints[row] = {20.F + row % 100, 60, 2, 0};
   Request request = TextureRequest(1);
   request.options.mutable_sift()->set_descriptor_type(v1::DESCRIPTOR_TYPE_FLOAT32);
   request.keypoints = PackKeypoints({keypoints});

@@ -24,7 +24,8 @@ def test_each_image_gets_one_result_across_a_restart(extract, start_server, endi
     before, unanswered, after = photos(3), photos(8, first=3), photos(3, first=11)
     gates = Gate("x.png"), Gate("y.png")
     inputs = [*before, gates[0], *unanswered, gates[1], *after]
-    with running("extract", *inputs, "-o", "run", "--server", first.address) as process:
+    flags = ["-o", "run", "--server", first.address, "--retries", 100]
+    with running("extract", *inputs, *flags) as process:
         with gates[0].reached():
             wait_until(lambda: len(files_in("run")) == len(before))
             first.process.send_signal(signal.SIGSTOP)

@@ -1,7 +1,6 @@
 """TLS, mutual TLS and bearer tokens."""
 
 import shutil
-import subprocess
 
 import grpc
 import pytest
@@ -10,25 +9,6 @@ from servers import run_server, wait_until
 from standard_services import health
 
 IMAGE = request(texture(48, 32))
-
-
-@pytest.fixture(scope="module")
-def keys(tmp_path_factory):
-    """A folder of NAME.pem and NAME.key: CAs "a" and "b", and a server and a client from each."""
-    folder = tmp_path_factory.mktemp("keys")
-
-    def make(name, extra=""):
-        command = f"""openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2
-            -subj /CN={name} -keyout {name}.key -out {name}.pem {extra}"""
-        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
-
-    for ca in "ab":
-        make(ca)
-        for role in ("server", "client"):
-            make(
-                f"{ca}-{role}", f"-CA {ca}.pem -CAkey {ca}.key -addext subjectAltName=IP:127.0.0.1"
-            )
-    return folder
 
 
 def tls(folder, name="a-server"):
