@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cctype>
 #include <charconv>
 #include <cmath>
@@ -31,7 +30,7 @@ class PnmReader final : public Reader {
     if (kind == '3' || kind == '6') layout_ = {Sample::kUint8, Colour::kRgb, 3};
     if (white_ > 255) layout_.sample = Sample::kUint16;
     stored_.depth = layout_.depth();
-    stored_.work_bytes = width * layout_.pixel_bytes() + (white_ + 1) * sizeof(uint16_t);
+    stored_.work_bytes = width * layout_.pixel_bytes();
 
     SkipComment();
     Skip(1);  // Exactly one space ends the header.
@@ -65,11 +64,6 @@ class PnmReader final : public Reader {
 
   template <typename T>
   void ReadScaled(Canvas& canvas) {
-    std::vector<T> scaled(white_ + 1);
-    for (uint32_t level = 0; level <= white_; ++level) {
-      scaled[level] = std::lrint(1.0 * level / white_ * std::numeric_limits<T>::max());
-    }
-    if (is_bitmap_) std::ranges::reverse(scaled);  // There, 1 is black.
     std::vector<T> row(static_cast<size_t>(stored_.size.width) * layout_.channels);
     for (int y = 0; y < stored_.size.height; ++y) {
       for (T& sample : row) {
@@ -77,7 +71,8 @@ class PnmReader final : public Reader {
         if (level > white_) {
           ThrowCorrupt(kName, fmt::format("it has a level of {}, but white is {}", level, white_));
         }
-        sample = scaled[level];
+        const double brightness = is_bitmap_ ? 1.0 - level : 1.0 * level / white_;
+        sample = std::lrint(brightness * std::numeric_limits<T>::max());
       }
       canvas.PutRow(y, row.data(), layout_);
     }
