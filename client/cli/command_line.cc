@@ -10,6 +10,7 @@
 
 #include "fovea/cli/devices.h"
 #include "fovea/cli/extract.h"
+#include "fovea/cli/load.h"
 #include "fovea/cli/option_flags.h"
 #include "fovea/cli/usage_error.h"
 #include "fovea/core/version.h"
@@ -47,6 +48,14 @@ Number Parse(const std::string& flag, const std::string& text, Number least, Num
       fmt::format("{} takes a number from {} to {}, not \"{}\"", flag, least, most, text));
 }
 
+template <typename Target, typename Number>
+CLI::Option* AddNumber(CLI::App& app, const std::string& name, const std::string& value_name,
+                       const std::string& help, Target& target, Number least, Number most) {
+  return AddValue(app, name, value_name, help, [=, &target](const std::string& text) {
+    target = Target(Parse(name, text, least, most));
+  });
+}
+
 void AddAccessFlags(CLI::App& app, client::Settings& settings, CLI::Option* server) {
   const auto tls = [&settings]() -> client::TlsSettings& {
     return settings.tls ? *settings.tls : settings.tls.emplace();
@@ -74,29 +83,43 @@ void AddAccessFlags(CLI::App& app, client::Settings& settings, CLI::Option* serv
 
 // Returns --server.
 CLI::Option* AddServerFlags(CLI::App& app, ServerChoice& choice, const std::string& server_help) {
-  client::Settings& settings = choice.settings;
   app.option_defaults()->group("Server");
   CLI::Option* server = AddValue(app, "--server", "ADDRESS", server_help, Into(choice.address));
-  AddAccessFlags(app, settings, server);
+  AddAccessFlags(app, choice.settings, server);
+  return server;
+}
+
+// For a command that starts a server unless it is given some. Returns --server.
+CLI::Option* AddOwnServerFlags(CLI::App& app, ServerChoice& choice) {
+  CLI::Option* server = AddServerFlags(
+      app, choice, "HOST:PORT or unix:PATH, or several with commas (default: start a server)");
+  AddValue(app, "--devices", "CHOICE", "For its own server: auto, gpu, cpu, all, or such as 0,1",
+           Into(choice.devices))
+      ->excludes(server);
+  return server;
+}
+
+void AddRetryFlags(CLI::App& app, client::Settings& settings, CLI::Option* server) {
   AddValue(app, "--timeout", "SECONDS",
            "Give up on unfinished work after this long (default: never)",
            [&settings](const std::string& text) {
              const Seconds seconds(Parse("--timeout", text, 0.001, 1e8));
              settings.timeout = std::chrono::ceil<std::chrono::milliseconds>(seconds);
            });
-  AddValue(
+  AddNumber(
       app, "--retries", "N",
       fmt::format("Retries in a row before giving up (default {})", settings.retry.max_retries),
-      [&settings](const std::string& text) {
-        settings.retry.max_retries = Parse("--retries", text, 0U, 1'000'000U);
-      });
+      settings.retry.max_retries, 0U, 1'000'000U);
   app.add_flag("--wait-for-server", settings.retry.wait_for_server,
                "Retry even if the server has never answered")
       ->needs(server);
-  return server;
 }
 
-void AddOptionFlags(CLI::App& app, FlagValues& values) {
+void AddRequestFlags(CLI::App& app, RequestArguments& request, FlagValues& values) {
+  AddValue(app, "--mask", "FILE", "Find nothing where this image is black", Into(request.mask));
+  AddValue(app, "--keypoints", "FILE.npz", "Describe these keypoints, and detect none",
+           Into(request.keypoints));
+  app.footer("Every switch of an algorithm has an opposite, such as --no-upsample.");
   for (const OptionFlag& flag : OptionFlags()) {
     const std::string name(flag.name);
     const std::string help(flag.help);
@@ -129,29 +152,61 @@ void AddExtract(CLI::App& root, Command& chosen) {
   AddValue(app, "--format", "NAME", "npz (the default)", [](const std::string& format) {
     if (format != "npz") throw UsageError(fmt::format("--format takes npz, not \"{}\"", format));
   });
-  AddValue(app, "--mask", "FILE", "Find nothing where this image is black", Into(arguments->mask));
-  AddValue(app, "--keypoints", "FILE.npz", "Describe these keypoints, and detect none",
-           Into(arguments->keypoints));
   app.add_flag("--skip-existing", arguments->skip_existing,
                "Pass over images that have their file");
   app.add_flag("-q,--quiet", arguments->quiet, "Show no progress bar and no summary");
-  AddOptionFlags(app, *values);
-  CLI::Option* server =
-      AddServerFlags(app, arguments->server, "HOST:PORT or unix:PATH (default: start a server)");
-  AddValue(app, "--devices", "CHOICE", "For that server: auto, gpu, cpu, all, or such as 0,1",
-           Into(arguments->server.devices))
-      ->excludes(server);
-  app.footer("Every switch of an algorithm has an opposite, such as --no-upsample.");
+  AddRequestFlags(app, arguments->request, *values);
+  AddRetryFlags(app, arguments->server.settings, AddOwnServerFlags(app, arguments->server));
   app.callback([&chosen, arguments, values] {
-    arguments->options = BuildOptions(*values);
+    arguments->request.options = BuildOptions(*values);
     chosen = [arguments](Console& console) { return Extract(*arguments, console); };
+  });
+}
+
+void AddLoad(CLI::App& root, Command& chosen) {
+  constexpr double kLongestSeconds = 1e7;
+  const auto arguments = std::make_shared<LoadArguments>();
+  const auto values = std::make_shared<FlagValues>();
+  CLI::App& app = *root.add_subcommand("load", "Measure a server's throughput and latency");
+  app.add_option("IMAGE", arguments->paths, "Image files, or folders of them, to send in turn")
+      ->type_name("")
+      ->required();
+  CLI::Option* concurrency = AddNumber(app, "--concurrency", "N",
+                                       "Closed loop: keep N images in flight (default 8 a server)",
+                                       arguments->concurrency, 1U, 20'000U);
+  CLI::Option* rate = AddNumber(app, "--rate", "N", "Open loop: start N images a second",
+                                arguments->rate, 0.001, 1e6);
+  rate->excludes(concurrency);
+  AddNumber(app, "--sweep", "MS", "Find the highest rate with p99 within MS milliseconds",
+            arguments->sweep_p99_ms, 0.001, 1e7)
+      ->excludes(rate);
+  AddNumber(app, "--duration", "SECONDS", "Of the run, or of each step of a sweep (default 10)",
+            arguments->duration, 0.001, kLongestSeconds);
+  AddNumber(app, "--warmup", "SECONDS", "The same load first, not counted (default 1)",
+            arguments->warmup, 0.0, kLongestSeconds);
+  AddNumber(app, "--timeout", "SECONDS", "An image that takes longer has failed (default 60)",
+            arguments->timeout, 0.001, kLongestSeconds);
+  AddNumber(app, "--connections", "N", "In all (default 4 a server)", arguments->connections, 1U,
+            1024U);
+  app.add_flag("--batch", arguments->batch, "Use a stream a connection, not a call an image");
+  app.add_flag("--raw", arguments->raw, "Decode the images first, and send grey pixels");
+  app.add_flag("--json", arguments->json, "Print the report as one JSON object");
+  AddValue(app, "--html", "FILE", "Also write it as a page with charts", Into(arguments->html));
+  app.add_flag("-q,--quiet", arguments->quiet, "Show no live figures");
+  AddRequestFlags(app, arguments->request, *values);
+  AddOwnServerFlags(app, arguments->server);
+  app.callback([&chosen, arguments, values] {
+    arguments->request.options = BuildOptions(*values);
+    chosen = [arguments](Console& console) { return Load(*arguments, console); };
   });
 }
 
 void AddDevices(CLI::App& root, Command& chosen) {
   const auto choice = std::make_shared<ServerChoice>();
   CLI::App& app = *root.add_subcommand("devices", "List OpenCL devices");
-  AddServerFlags(app, *choice, "List this server's devices in place of this machine's");
+  AddRetryFlags(
+      app, choice->settings,
+      AddServerFlags(app, *choice, "List this server's devices in place of this machine's"));
   app.callback([&chosen, choice] {
     chosen = [choice](Console& console) { return ShowDevices(*choice, console); };
   });
@@ -176,6 +231,7 @@ Command ParseCommandLine(int argc, const char* const* argv) {
   app.set_version_flag("--version", fmt::format("fovea {}", Version()));
   app.require_subcommand(0, 1);
   AddExtract(app, chosen);
+  AddLoad(app, chosen);
   AddDevices(app, chosen);
   try {
     app.parse(argc, argv);

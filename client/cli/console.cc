@@ -15,17 +15,19 @@ namespace fovea::cli {
 namespace {
 
 constexpr std::string_view kEraseLine = "\r\x1b[K";
+constexpr std::string_view kEraseBelow = "\x1b[J";
 
 bool IsCapableTerminal() {
   const char* term = std::getenv("TERM");
   return isatty(STDERR_FILENO) != 0 && (term == nullptr || std::string_view(term) != "dumb");
 }
 
-size_t TerminalColumns() {
-  constexpr size_t kUsualColumns = 80;
+winsize TerminalSize() {
+  constexpr winsize kUsual = {.ws_row = 24, .ws_col = 80};
   winsize size{};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col
-                                                                         : kUsualColumns;
+  const bool known = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0;
+  return {.ws_row = known && size.ws_row > 0 ? size.ws_row : kUsual.ws_row,
+          .ws_col = known && size.ws_col > 0 ? size.ws_col : kUsual.ws_col};
 }
 
 std::string ClockText(double seconds) {
@@ -45,7 +47,18 @@ void Console::Warn(std::string_view message) { PrintLine("warning: ", message); 
 void Console::ShowProgress(size_t done, size_t total, Seconds elapsed) {
   if (!is_terminal_) return;
   const std::lock_guard lock(mutex_);
-  Draw("", ProgressLine(done, total, elapsed, TerminalColumns()));
+  Draw("", ProgressLine(done, total, elapsed, TerminalSize().ws_col));
+}
+
+void Console::ShowLines(std::span<const std::string> lines) {
+  if (!is_terminal_) return;
+  const winsize size = TerminalSize();
+  std::string text;
+  for (const std::string& line : lines.first(std::min<size_t>(lines.size(), size.ws_row))) {
+    text += (text.empty() ? "" : "\n") + line.substr(0, size.ws_col - 1);
+  }
+  const std::lock_guard lock(mutex_);
+  Draw("", text);
 }
 
 void Console::HideProgress() {
@@ -60,8 +73,10 @@ void Console::PrintLine(std::string_view label, std::string_view message) {
 
 void Console::Draw(std::string_view line, std::string bar) {
   // The cursor rests at the bar's start, so that a line from our own server replaces the bar.
-  const std::string text =
-      fmt::format("{}{}{}{}", bar_.empty() ? "" : kEraseLine, line, bar, bar.empty() ? "" : "\r");
+  std::string text(bar_.empty() ? "" : kEraseLine);
+  if (bar_.find('\n') != std::string::npos) text += kEraseBelow;
+  text += fmt::format("{}{}{}", line, bar, bar.empty() ? "" : "\r");
+  if (const auto rows = std::ranges::count(bar, '\n')) text += fmt::format("\x1b[{}A", rows);
   std::ignore = std::fputs(text.c_str(), stderr);
   bar_ = std::move(bar);
 }

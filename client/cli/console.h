@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstddef>
 #include <mutex>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -22,6 +23,8 @@ class Console {
   void Warn(std::string_view message);
 
   void ShowProgress(size_t done, size_t total, Seconds elapsed);
+  // In place of the bar, cut to fit the terminal.
+  void ShowLines(std::span<const std::string> lines);
   void HideProgress();
 
  private:
@@ -30,7 +33,7 @@ class Console {
 
   const bool is_terminal_;
   std::mutex mutex_;
-  std::string bar_;  // What is on the last line now.
+  std::string bar_;  // What is on the last lines now.
 };
 
 // The bar, counts, rate and time left, in fewer than `columns` columns.

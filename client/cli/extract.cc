@@ -110,16 +110,6 @@ class Tally {
   std::set<std::string> devices_;
 };
 
-// What every image's request has in common.
-client::Request CommonRequest(const ExtractArguments& arguments) {
-  client::Request request = {.options = arguments.options};
-  if (!arguments.mask.empty()) request.mask = client::ReadImage(arguments.mask);
-  if (!arguments.keypoints.empty()) {
-    request.keypoints = client::ReadKeypoints(arguments.keypoints, arguments.options);
-  }
-  return request;
-}
-
 // One run. The batch reads, sends and receives; several writers take its outcomes; and the calling
 // thread draws the progress bar.
 class Extraction {
@@ -129,7 +119,7 @@ class Extraction {
       : arguments_(arguments), inputs_(inputs), output_(output), tally_(tally), console_(console) {}
 
   void Run() {
-    const client::Request common = CommonRequest(arguments_);
+    const client::Request common = arguments_.request.Read();
     const Session session(arguments_.server, console_);
     const uint64_t max_bytes = session.client().GetCapabilities().limits().max_image_bytes();
     output_.Create();
@@ -172,10 +162,6 @@ class Extraction {
         Fail(input, outcome->error->what());
       }
     }
-  }
-
-  static bool ConcernsEveryImage(Reason reason) {
-    return reason == Reason::kInvalidOption || reason == Reason::kNotBuilt;
   }
 
   void Write(const Input& input, const client::Result& result) {

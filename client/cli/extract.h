@@ -5,17 +5,15 @@
 #include <vector>
 
 #include "fovea/cli/console.h"
+#include "fovea/cli/request_arguments.h"
 #include "fovea/cli/session.h"
-#include "fovea/v1/options.pb.h"
 
 namespace fovea::cli {
 
 struct ExtractArguments {
   std::vector<std::string> paths;
   std::filesystem::path output;
-  std::filesystem::path mask;       // Empty for none.
-  std::filesystem::path keypoints;  // Empty for none.
-  v1::ExtractOptions options;
+  RequestArguments request;
   ServerChoice server;
   bool skip_existing = false;
   bool quiet = false;

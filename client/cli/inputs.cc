@@ -103,10 +103,14 @@ void RequireDistinctNames(std::span<const Input> inputs) {
 
 }  // namespace
 
-Listing ListInputs(std::span<const std::string> paths) {
+Listing FindInputs(std::span<const std::string> paths) {
   Lister lister;
   for (const std::string& path : paths) lister.Add(path);
-  Listing listing = std::move(lister).Finish();
+  return std::move(lister).Finish();
+}
+
+Listing ListInputs(std::span<const std::string> paths) {
+  Listing listing = FindInputs(paths);
   RequireDistinctNames(listing.inputs);
   return listing;
 }

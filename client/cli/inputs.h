@@ -18,8 +18,10 @@ struct Listing {
   std::vector<std::string> failures;  // What could not be listed, with the cause.
 };
 
-// Files as they are, and the images in folders at any depth, except hidden ones. Throws UsageError
-// if two would get one name.
+// Files as they are, and the images in folders at any depth, except hidden ones.
+Listing FindInputs(std::span<const std::string> paths);
+
+// The same, but throws UsageError if two would get one name.
 Listing ListInputs(std::span<const std::string> paths);
 
 }  // namespace fovea::cli

@@ -6,6 +6,7 @@
 #include <array>
 #include <string_view>
 
+#include "fovea/client/internal/endpoints.h"
 #include "fovea/opencl/discovery.h"
 
 namespace fovea::cli {
@@ -28,7 +29,7 @@ void RequireWellFormed(const std::string& devices) {
 }  // namespace
 
 Session::Session(const ServerChoice& choice, Console& console)
-    : client_(Connect(choice, console)) {}
+    : address_(choice.address), client_(Connect(choice, console)) {}
 
 client::Client Session::Connect(const ServerChoice& choice, Console& console) {
   client::Settings settings = choice.settings;
@@ -41,12 +42,13 @@ client::Client Session::Connect(const ServerChoice& choice, Console& console) {
   if (choice.address.empty()) {
     RequireWellFormed(choice.devices);
     own_server_.emplace(client::LocalServerSettings{.devices = choice.devices});
-    return client::Client(own_server_->address(), settings);
+    address_ = own_server_->address();
   }
-  if (!settings.token_file.empty() && !settings.tls && !IsOnThisMachine(choice.address)) {
+  if (!settings.token_file.empty() && !settings.tls &&
+      !std::ranges::all_of(client::internal::SplitAddresses(address_), IsOnThisMachine)) {
     console.Warn("without --tls the token crosses the network unencrypted");
   }
-  return client::Client(choice.address, settings);
+  return client::Client(address_, settings);
 }
 
 }  // namespace fovea::cli

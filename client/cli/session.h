@@ -23,11 +23,14 @@ class Session {
   Session(const ServerChoice& choice, Console& console);
 
   const client::Client& client() const { return client_; }
+  const std::string& address() const { return address_; }
+  const std::optional<client::LocalServer>& own_server() const { return own_server_; }
 
  private:
   client::Client Connect(const ServerChoice& choice, Console& console);
 
   std::optional<client::LocalServer> own_server_;
+  std::string address_;
   client::Client client_;
 };
 

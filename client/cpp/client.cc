@@ -25,7 +25,7 @@ auto WithRetries(const internal::Connection& connection, const internal::Call& c
 }  // namespace
 
 Client::Client(const std::string& address, const Settings& settings)
-    : connection_(std::make_shared<internal::Connection>(address, settings)) {}
+    : connection_(std::make_shared<internal::Connection>(internal::Endpoint{address}, settings)) {}
 
 Result Client::Extract(Request request) const {
   const internal::Call call = connection_->StartCall();

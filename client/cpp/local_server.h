@@ -30,6 +30,7 @@ class LocalServer {
   ~LocalServer();
 
   const std::string& address() const { return address_; }
+  pid_t pid() const { return pid_; }
 
   // If the server has ended, how, such as "exited with status 1". Any thread may call it.
   std::optional<std::string> HowItEnded() const;

@@ -1,8 +1,7 @@
 #include "fovea/client/internal/connection.h"
 
 #include <fmt/core.h>
-#include <grpcpp/create_channel.h>
-#include <grpcpp/security/credentials.h>
+#include <grpcpp/channel.h>
 
 #include <algorithm>
 #include <atomic>
@@ -12,38 +11,17 @@
 #include <string_view>
 #include <utility>
 
-#include "fovea/client/internal/credentials.h"
+#include "fovea/client/internal/channel.h"
 #include "fovea/client/internal/wire.h"
-#include "fovea/core/version.h"
 #include "fovea/v1/service.grpc.pb.h"
 
 namespace fovea::client::internal {
 namespace {
 
-constexpr int kConnectTimeoutMs = 10'000;
-// Pings find a server that has vanished without closing its connection.
-constexpr int kPingIntervalMs = 60'000;
-constexpr int kPingTimeoutMs = 20'000;
-
 struct Channel {
   std::unique_ptr<v1::FeatureService::Stub> stub;
   std::atomic<size_t> max_message_bytes = 0;  // 0 until the server has said.
 };
-
-grpc::ChannelArguments ArgumentsFor(const Settings& settings) {
-  grpc::ChannelArguments arguments;
-  arguments.SetUserAgentPrefix(fmt::format("fovea/{}", Version()));
-  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);  // gRPC's own stop at 256 KiB.
-  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kConnectTimeoutMs);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kPingIntervalMs);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingTimeoutMs);
-  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  if (settings.tls && !settings.tls->server_name.empty()) {
-    arguments.SetSslTargetNameOverride(settings.tls->server_name);
-  }
-  return arguments;
-}
 
 std::string Trailer(const grpc::ClientContext& context, const char* key) {
   const auto& trailers = context.GetServerTrailingMetadata();
@@ -99,12 +77,12 @@ std::string_view TlsAdvice(std::string_view cause, bool uses_tls) {
 // at once, where the old would add gRPC's backoff to ours.
 class Connection::Link {
  public:
-  Link(std::string address, Settings settings)
-      : address_(std::move(address)),
+  Link(Endpoint endpoint, Settings settings)
+      : endpoint_(std::move(endpoint)),
         settings_(std::move(settings)),
         credentials_(ReadCredentials(settings_)) {}
 
-  const std::string& address() const { return address_; }
+  const std::string& address() const { return endpoint_.address; }
   const Settings& settings() const { return settings_; }
   const std::string& token() const { return credentials_.token; }
 
@@ -114,13 +92,8 @@ class Connection::Link {
   std::shared_ptr<Channel> Get() {
     const std::lock_guard lock(mutex_);
     if (!channel_) {
-      const auto security =
-          settings_.tls
-              ? grpc::SslCredentials({credentials_.ca, credentials_.key, credentials_.certificate})
-              : grpc::InsecureChannelCredentials();
       channel_ = std::make_shared<Channel>();
-      channel_->stub = v1::FeatureService::NewStub(
-          grpc::CreateCustomChannel(address_, security, ArgumentsFor(settings_)));
+      channel_->stub = v1::FeatureService::NewStub(OpenChannel(endpoint_, settings_, credentials_));
     }
     return channel_;
   }
@@ -131,7 +104,7 @@ class Connection::Link {
   }
 
  private:
-  const std::string address_;
+  const Endpoint endpoint_;
   const Settings settings_;
   const Credentials credentials_;
   std::atomic<bool> has_answered_ = false;
@@ -223,8 +196,8 @@ class Connection::Stream final : public BatchStream {
       stream_;
 };
 
-Connection::Connection(const std::string& address, const Settings& settings)
-    : link_(std::make_unique<Link>(address, settings)) {}
+Connection::Connection(const Endpoint& endpoint, const Settings& settings)
+    : link_(std::make_unique<Link>(endpoint, settings)) {}
 
 Connection::~Connection() = default;
 

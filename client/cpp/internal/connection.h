@@ -1,10 +1,11 @@
-// Single attempts at each call of one server. Only connection.cc sees gRPC.
+// Single attempts at each call of one server.
 #pragma once
 
 #include <cstddef>
 #include <memory>
 #include <string>
 
+#include "fovea/client/internal/endpoints.h"
 #include "fovea/client/internal/retry.h"
 #include "fovea/client/request.h"
 #include "fovea/client/settings.h"
@@ -30,7 +31,7 @@ class BatchStream {
 // Any thread may call it. Failures that are worth a retry throw TransientError, and others Error.
 class Connection {
  public:
-  Connection(const std::string& address, const Settings& settings);
+  Connection(const Endpoint& endpoint, const Settings& settings);
   ~Connection();
 
   const Settings& settings() const;
