@@ -9,13 +9,22 @@
 
 namespace fovea {
 
+// An algorithm's device memory, apart from the image, the keypoint list and the result.
+struct DeviceNeed {
+  size_t fixed_bytes = 0;
+  size_t scale_space_bytes = 0;        // Whole.
+  size_t least_scale_space_bytes = 0;  // In the thinnest bands.
+  size_t bytes_a_row = 0;              // While describing.
+};
+
 // What the registry needs to know of an algorithm. The options that its functions get are its own.
 struct Algorithm {
   AlgorithmOptions defaults;
-  bool reads_floats = false;  // Otherwise deep images are rounded to bytes for it.
+  bool reads_floats = false;       // Otherwise deep images are rounded to bytes for it.
+  bool describes_in_parts = true;  // False if each part would mean building the bands again.
   DescriptorFormat (*descriptor_format)(const AlgorithmOptions&);
-  // Device memory for an image of this working size, apart from the keypoint list and the result.
-  size_t (*device_bytes)(Size, const AlgorithmOptions&);
+  // For an image of this working size, and a mask of that size or none.
+  DeviceNeed (*device_need)(Size image, Size mask, const AlgorithmOptions&);
   std::unique_ptr<Pipeline> (*make_pipeline)(PipelineContext&);
 };
 

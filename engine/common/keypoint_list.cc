@@ -5,10 +5,14 @@
 #include <algorithm>
 #include <cstring>
 
+#include "fovea/common/program.h"
+
 namespace fovea {
 
 KeypointList::KeypointList(opencl::Lane& lane)
-    : lane_(lane), host_counts_(lane.device().AllocateHost(sizeof(kernels::ListCounts))) {}
+    : lane_(lane),
+      start_band_(CommonProgram(lane), "start_band"),
+      host_counts_(lane.device().AllocateHost(sizeof(kernels::ListCounts))) {}
 
 void KeypointList::Reset(size_t capacity) {
   constexpr size_t kLeast = 4096;
@@ -26,6 +30,8 @@ void KeypointList::Reset(size_t capacity) {
   counts_.Reserve(counts_bytes);
   lane_.Clear(counts_, counts_bytes);
 }
+
+void KeypointList::StartBand() { lane_.Launch(start_band_, {1}, counts_); }
 
 kernels::ListCounts KeypointList::ReadCounts() {
   kernels::ListCounts counts;

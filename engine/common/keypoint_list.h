@@ -22,6 +22,9 @@ class KeypointList {
   // Empties the list, with room for at least `capacity` keypoints.
   void Reset(size_t capacity);
 
+  // Makes a detector's later stages pass over what they have seen, for an image done in bands.
+  void StartBand();
+
   // Waits for the device.
   kernels::ListCounts ReadCounts();
 
@@ -31,6 +34,7 @@ class KeypointList {
 
  private:
   opencl::Lane& lane_;
+  opencl::Kernel start_band_;
   opencl::Buffer counts_{lane_};
   opencl::Buffer keypoints_{lane_};
   HostBlock host_counts_;

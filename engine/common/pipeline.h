@@ -22,6 +22,7 @@ struct PipelineJob {
   kernels::Frame frame;
   const ExtractOptions& options;
   const SuppliedKeypoints* supplied = nullptr;
+  size_t max_scale_space_bytes = SIZE_MAX;  // A larger one is done in bands of rows.
 };
 
 // The keypoints that the result will hold: row i is keypoints[index_of(keys[i])].
@@ -46,7 +47,7 @@ class Pipeline {
   // not at all when keypoints are supplied.
   virtual void Detect(KeypointList& list) = 0;
 
-  // Marks the listed keypoints that cannot be described.
+  // Marks the listed keypoints that cannot be described, and completes those that were supplied.
   virtual void Screen(KeypointList& /*list*/) {}
 
   // If max_features is to be shared among the values of `octave`, and not given to the strongest,
@@ -54,7 +55,7 @@ class Pipeline {
   virtual std::vector<double> GroupWeights() const { return {}; }
 
   // Fills in what the selected keypoints still lack, such as their angles, and unless the job only
-  // detects, writes a row of `descriptors` for each.
+  // detects, writes a row of `descriptors` for each. A long result is done in several parts.
   virtual void Describe(const Selection& selection, const opencl::Buffer& descriptors) = 0;
 };
 

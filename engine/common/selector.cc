@@ -57,17 +57,14 @@ void Selector::Begin(const PipelineJob& job) {
   frame_ = job.frame;
   mask_ = job.mask.pixels;
   supplied_ = job.supplied;
-  staging_.reset();
-  if (supplied_) {
-    const auto columns = {std::as_bytes(supplied_->keypoints), std::as_bytes(supplied_->octaves),
-                          std::as_bytes(supplied_->class_ids)};
-    size_t bytes = 0;
-    for (const auto column : columns) bytes += column.size();
-    staging_ = lane_.device().AllocateHost(bytes);
-    std::byte* end = staging_.get();
-    for (const auto column : columns) end = std::ranges::copy(column, end).out;
-    supplied_rows_.Reserve(bytes);
-    lane_.Upload(staging_.get(), supplied_rows_, bytes);
+  if (supplied_ == nullptr) return;
+  const auto columns = {std::as_bytes(supplied_->keypoints), std::as_bytes(supplied_->octaves),
+                        std::as_bytes(supplied_->class_ids)};
+  supplied_rows_.Reserve(supplied_->keypoints.size() * (sizeof(Keypoint) + 2 * sizeof(int32_t)));
+  size_t offset = 0;
+  for (const auto column : columns) {
+    lane_.Upload(column.data(), supplied_rows_, column.size(), offset);
+    offset += column.size();
   }
 }
 
@@ -141,19 +138,35 @@ size_t Selector::ResultBytes(size_t rows, DescriptorFormat format, bool supplied
   return rows * (format.bytes() + sizeof(Keypoint) + (supplied ? 3 : 2) * sizeof(int32_t));
 }
 
-const opencl::Buffer& Selector::ReserveResult(const Selection& selection, DescriptorFormat format) {
-  result_.Reserve(ResultBytes(selection.count, format, supplied_ != nullptr));
-  return result_;
-}
+Features Selector::Collect(const Selection& selection, Pipeline& pipeline, DescriptorFormat format,
+                           uint32_t part_rows) {
+  const size_t rows = selection.count;
+  const size_t row_bytes = ResultBytes(1, format, supplied_ != nullptr);
+  const HostBlock block = lane_.device().AllocateHost(rows * row_bytes);
+  result_.Reserve(std::min<size_t>(rows, part_rows) * row_bytes);
 
-Features Selector::Download(const Selection& selection, DescriptorFormat format) {
-  const uint32_t rows = selection.count;
-  lane_.Launch(write_rows_, lane_.Items(rows), selection.keypoints, selection.keys, rows,
-               supplied_ ? supplied_rows_ : none_, frame_, static_cast<uint32_t>(format.bytes()),
-               result_);
-  const size_t bytes = ResultBytes(rows, format, supplied_ != nullptr);
-  const HostBlock block = lane_.device().AllocateHost(bytes);
-  lane_.Download(result_, block.get(), bytes);
+  for (uint32_t first = 0; first < rows; first += part_rows) {
+    const auto count = std::min<uint32_t>(rows - first, part_rows);
+    if (first != 0)
+      lane_.Copy(*keys_, first * sizeof(uint64_t), *spare_keys_, count * sizeof(uint64_t));
+    const Selection part = {selection.keypoints, first == 0 ? *keys_ : *spare_keys_, count};
+    pipeline.Describe(part, result_);
+    lane_.Launch(write_rows_, lane_.Items(count), part.keypoints, part.keys, count,
+                 supplied_ ? supplied_rows_ : none_, frame_, static_cast<uint32_t>(format.bytes()),
+                 result_);
+    if (count == rows) {
+      lane_.Download(result_, block.get(), rows * row_bytes);
+      break;
+    }
+    for (size_t before = 0, column = 0; before < row_bytes; ++column) {
+      const size_t width = column == 0   ? format.bytes()
+                           : column == 1 ? sizeof(Keypoint)
+                                         : sizeof(int32_t);
+      lane_.Download(result_, block.get() + rows * before + first * width, count * width,
+                     count * before);
+      before += width;
+    }
+  }
 
   Features features = {.descriptor_format = format, .storage = block};
   const std::byte* at = block.get();

@@ -37,11 +37,10 @@ class Selector {
 
   Selection Select(const KeypointList& list, const kernels::ListCounts& counts);
 
-  // The buffer for Pipeline::Describe to write into.
-  const opencl::Buffer& ReserveResult(const Selection& selection, DescriptorFormat format);
-
-  // Adds the keypoints to that buffer and brings it to the host in one transfer.
-  Features Download(const Selection& selection, DescriptorFormat format);
+  // Has the pipeline describe the selection, `part_rows` at a time, and brings it all to the host.
+  // A result of one part takes one transfer.
+  Features Collect(const Selection& selection, Pipeline& pipeline, DescriptorFormat format,
+                   uint32_t part_rows);
 
   static size_t ResultBytes(size_t rows, DescriptorFormat format, bool supplied);
 
@@ -65,7 +64,6 @@ class Selector {
   opencl::Buffer result_{lane_};
   opencl::Buffer* keys_ = &keys_a_;  // Each pass writes to the spare, and then they trade places.
   opencl::Buffer* spare_keys_ = &keys_b_;
-  HostBlock staging_;
 
   kernels::Frame frame_{};
   const opencl::Buffer* mask_ = nullptr;

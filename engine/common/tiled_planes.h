@@ -15,8 +15,9 @@ class TiledPlanes : public opencl::Table {
  public:
   using Table::Table;
 
-  // Each size stands for `depth` images without padding.
-  void LayOut(const std::vector<Size>& sizes, size_t depth);
+  // Each size stands for `depth` images without padding. Of several bands, only `band` is laid out,
+  // with a row more on either side.
+  void LayOut(const std::vector<Size>& sizes, size_t depth, size_t band = 0, size_t bands = 1);
 
   size_t elements() const { return elements_; }
   opencl::Grid Grid(size_t traffic_bytes) const;

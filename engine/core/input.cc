@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
+#include <cstring>
 #include <string_view>
 
 #include "fovea/core/error.h"
@@ -11,10 +11,17 @@
 namespace fovea {
 namespace {
 
-bool IsFinite(const Keypoint& k) {
-  // Zero times a value is NaN exactly when the value is not finite; this costs one branch, not
-  // five.
-  return !std::isnan(0 * k.x + 0 * k.y + 0 * k.size + 0 * k.angle_deg + 0 * k.response);
+// On the bits and without a branch, so that it vectorises.
+bool AllFinite(std::span<const Keypoint> keypoints) {
+  constexpr uint32_t kExponent = 0x7F800000;
+  const std::span<const std::byte> bytes = std::as_bytes(keypoints);
+  uint32_t carries = 0;
+  for (size_t at = 0; at < bytes.size(); at += sizeof(uint32_t)) {
+    uint32_t bits = 0;
+    std::memcpy(&bits, &bytes[at], sizeof(bits));
+    carries |= (bits & kExponent) + (1 << 23);  // Only the highest exponent carries into the sign.
+  }
+  return carries >> 31 == 0;
 }
 
 void ValidateColumn(std::string_view name, size_t count, size_t keypoint_count) {
@@ -39,8 +46,9 @@ void ValidateMaskSize(Size mask, Size image) {
 void Validate(const SuppliedKeypoints& supplied) {
   ValidateColumn("octaves", supplied.octaves.size(), supplied.keypoints.size());
   ValidateColumn("class ids", supplied.class_ids.size(), supplied.keypoints.size());
-  const auto bad = std::ranges::find_if_not(supplied.keypoints, IsFinite);
-  if (bad != supplied.keypoints.end()) {
+  if (!AllFinite(supplied.keypoints)) {
+    const auto bad = std::ranges::find_if_not(supplied.keypoints,
+                                              [](const Keypoint& k) { return AllFinite({&k, 1}); });
     throw Error(
         Reason::kInvalidKeypoints,
         fmt::format("keypoint {} is not finite (x {}, y {}, size {}, angle {}, response {})",

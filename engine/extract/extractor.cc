@@ -9,6 +9,7 @@
 #include "fovea/common/keypoint_list.h"
 #include "fovea/common/pipeline.h"
 #include "fovea/common/selector.h"
+#include "fovea/extract/memory.h"
 #include "fovea/extract/registry.h"
 #include "fovea/opencl/lane.h"
 
@@ -26,16 +27,21 @@ class Workspace {
         context_{lane, integral_,
                  [this](std::string_view name) -> Pipeline& { return PipelineFor(name); }} {}
 
-  Features Extract(const ExtractInput& input, const ExtractOptions& options) {
+  Features Extract(const ExtractInput& input, const ExtractOptions& options,
+                   size_t max_scale_space_bytes) {
+    const Algorithm& algorithm = FindAlgorithm(NameOf(options.algorithm));
     Pipeline& pipeline = PipelineFor(NameOf(options.algorithm));
     const DescriptorFormat format = FormatOf(options);
     const SuppliedKeypoints* supplied = input.keypoints ? &*input.keypoints : nullptr;
 
     const Size working = WorkingSize(input.image.size, options.max_size);
-    const bool keep_depth = FindAlgorithm(NameOf(options.algorithm)).reads_floats;
-    const PipelineJob job = {images_.Upload(input.image, working, keep_depth),
-                             images_.UploadMask(input.mask), FrameOf(input.image.size, working),
-                             options, supplied};
+
+    const PipelineJob job = {images_.Upload(input.image, working, algorithm.reads_floats),
+                             images_.UploadMask(input.mask),
+                             FrameOf(input.image.size, working),
+                             options,
+                             supplied,
+                             max_scale_space_bytes};
     integral_.Forget();
     pipeline.Prepare(job);
     selector_.Begin(job);
@@ -43,8 +49,9 @@ class Workspace {
     if (counts.admitted == 0) return {.descriptor_format = format};
 
     const Selection selection = selector_.Select(list_, counts);
-    pipeline.Describe(selection, selector_.ReserveResult(selection, format));
-    Features features = selector_.Download(selection, format);
+    const uint32_t part_rows =
+        algorithm.describes_in_parts ? context_.lane.tuning().part_rows : selection.count;
+    Features features = selector_.Collect(selection, pipeline, format, part_rows);
     features.found_count = counts.admitted;
     return features;
   }
@@ -113,13 +120,19 @@ Extractor::Extractor(Extractor&&) noexcept = default;
 Extractor& Extractor::operator=(Extractor&&) noexcept = default;
 Extractor::~Extractor() = default;
 
-Features Extractor::Extract(const ExtractInput& input, const ExtractOptions& options) {
+Features Extractor::Extract(const ExtractInput& input, const ExtractOptions& options,
+                            size_t device_limit_bytes) {
   Validate(options);
   Validate(input);
   RequireBuilt(options);
+  const Workload workload = {input.image.size, input.image.depth, input.mask.has_value(),
+                             input.keypoints ? input.keypoints->keypoints.size() : 0};
+  const size_t allowance =
+      std::min<size_t>(ScaleSpaceAllowance(workload, options, device_limit_bytes),
+                       impl_->lane.device().info().max_allocation_bytes);
   try {
     if (!impl_->workspace) impl_->workspace.emplace(impl_->lane);
-    return impl_->workspace->Extract(input, options);
+    return impl_->workspace->Extract(input, options, allowance);
   } catch (const cl::Error& error) {
     impl_->Recover();
     throw opencl::Translate(error, impl_->lane.device().info().name);

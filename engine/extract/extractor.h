@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <vector>
 
@@ -23,9 +24,21 @@ struct MemoryEstimate {
   size_t result_bytes = 0;  // Host memory of the Features.
 };
 
+// What the memory for an extraction depends on, all of which an image's header tells.
+struct Workload {
+  Size size;
+  GreyDepth depth = GreyDepth::kUint8;
+  bool masked = false;
+  size_t supplied_keypoints = 0;
+};
+
+constexpr size_t kNoMemoryLimit = SIZE_MAX;
+
 // What one extraction needs, for admission. The number of features is a generous guess unless
-// max_features or `supplied_keypoints` (0 for none) bounds it. `options` must be valid.
-MemoryEstimate EstimateMemory(Size image, size_t supplied_keypoints, const ExtractOptions& options);
+// max_features or supplied keypoints bound it. The device's part exceeds `device_limit_bytes` only
+// if working in bands cannot bring it that low. `options` must be valid.
+MemoryEstimate EstimateMemory(const Workload& workload, const ExtractOptions& options,
+                              size_t device_limit_bytes = kNoMemoryLimit);
 
 // Extracts features on one device, one image at a time. It is a lane: a command queue with buffers
 // that it reuses. Several on one GPU overlap their transfers and kernels.
@@ -43,7 +56,12 @@ class Extractor {
   // Builds the algorithm's kernels if this is their first use. Throws an Error: for bad input or
   // options; kLimitExceeded if the image can never fit the device; kOutOfMemory if it does not fit
   // now; kDeviceFault if the driver fails. The input is no longer read once it returns or throws.
-  Features Extract(const ExtractInput& input, const ExtractOptions& options);
+  //
+  // A scale space that would take it over `device_limit_bytes`, or that is more than the device can
+  // allocate at once, is done in overlapping bands of rows, with the same result. Input in memory
+  // from Device::AllocateHost uploads fastest.
+  Features Extract(const ExtractInput& input, const ExtractOptions& options,
+                   size_t device_limit_bytes = kNoMemoryLimit);
 
   // Builds and runs the algorithm's kernels on a small built-in image, and throws
   // Error(kDeviceFault) unless they find what is in it.

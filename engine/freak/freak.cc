@@ -77,8 +77,8 @@ class FreakPipeline final : public Pipeline {
                            .detect_only = true,
                            .opencv_conventions = job.options.opencv_conventions};
       borrowed_ = &context_.pipeline(NameOf(*detector));
-      borrowed_->Prepare(
-          detector_job_.emplace(PipelineJob{job.image, job.mask, job.frame, detector_options_}));
+      borrowed_->Prepare(detector_job_.emplace(PipelineJob{
+          job.image, job.mask, job.frame, detector_options_, nullptr, job.max_scale_space_bytes}));
     } else {
       const auto& fast = std::get<FastOptions>(options.detector);
       borrowed_ = nullptr;
@@ -106,10 +106,10 @@ class FreakPipeline final : public Pipeline {
   std::vector<double> group_weights_;
 };
 
-size_t DeviceBytes(Size image, const AlgorithmOptions& algorithm) {
+DeviceNeed Need(Size image, Size /*mask*/, const AlgorithmOptions& algorithm) {
   const auto* fast = std::get_if<FastOptions>(&std::get<FreakOptions>(algorithm).detector);
-  return kOffsetsBytes + IntegralImage::Bytes(image) +
-         (fast != nullptr ? fast::Detector::DeviceBytes(image, *fast) : 0);
+  return {kOffsetsBytes + IntegralImage::Bytes(image) +
+          (fast != nullptr ? fast::Detector::DeviceBytes(image, *fast) : 0)};
 }
 
 }  // namespace
@@ -121,7 +121,7 @@ Algorithm MakeAlgorithm() {
           [](const AlgorithmOptions&) {
             return DescriptorFormat{DescriptorType::kBinary, kernels::kFreakDescriptorBytes};
           },
-      .device_bytes = DeviceBytes,
+      .device_need = Need,
       .make_pipeline = MakePipeline<FreakPipeline>,
   };
 }

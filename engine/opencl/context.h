@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <initializer_list>
 #include <map>
 #include <memory>
@@ -17,6 +18,21 @@ namespace fovea::opencl {
 // What the lanes of one device share. Any thread may call it.
 class Context {
  public:
+  // Counts a lane as waiting for the device, for as long as it lives.
+  class Waiter {
+   public:
+    explicit Waiter(Context& context) : waiters_(context.waiters_), has_company_(waiters_++ > 0) {}
+    Waiter(const Waiter&) = delete;
+    Waiter& operator=(const Waiter&) = delete;
+    ~Waiter() { --waiters_; }
+
+    bool has_company() const { return has_company_; }
+
+   private:
+    std::atomic<int>& waiters_;
+    bool has_company_;
+  };
+
   Context(const DeviceInfo& info, const DeviceSettings& settings);
 
   const DeviceInfo& info() const { return info_; }
@@ -38,6 +54,7 @@ class Context {
   cl::Context context_;
   std::shared_ptr<HostPool> host_pool_;
   ProgramCache cache_;
+  std::atomic<int> waiters_ = 0;
 
   std::mutex mutex_;
   std::map<std::string, cl::Program> programs_;  // By source.

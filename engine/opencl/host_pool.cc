@@ -47,7 +47,8 @@ HostPool::~HostPool() = default;
 
 HostBlock HostPool::Allocate(size_t bytes) {
   const size_t rounded = SizeClass(bytes);
-  if (rounded > max_allocation_bytes_) return AllocateOnHeap(bytes);  // Too large to pin.
+  // Pinning for a single use takes longer than it saves.
+  if (rounded > std::min(max_allocation_bytes_, max_idle_bytes_)) return AllocateOnHeap(bytes);
   const auto mapping = Take(rounded);
   return {mapping->data(),
           [pool = shared_from_this(), mapping](std::byte*) { pool->Recycle(mapping); }};
@@ -74,10 +75,7 @@ HostPool::Mappings::iterator HostPool::Take(size_t bytes) {
 void HostPool::Recycle(Mappings::iterator mapping) {
   Mappings surplus;  // Unpinned after the lock is released.
   const std::scoped_lock lock(mutex_);
-  if (mapping->bytes() > max_idle_bytes_) {
-    surplus.splice(surplus.end(), busy_, mapping);
-    return;
-  }
+
   idle_bytes_ += mapping->bytes();
   idle_.splice(idle_.begin(), busy_, mapping);
   while (idle_bytes_ > max_idle_bytes_) {

@@ -3,9 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <chrono>
+#include <thread>
 #include <utility>
 
 namespace fovea::opencl {
+
+constexpr std::chrono::microseconds kNap(50);
 
 void Buffer::Reserve(size_t bytes) {
   if (bytes <= bytes_) return;
@@ -57,9 +61,9 @@ void Lane::Enqueue(const Kernel& kernel, const Grid& grid) {
                               grid.group_size, nullptr, Record(kernel.name_, grid.traffic_bytes));
 }
 
-void Lane::Upload(const void* source, const Buffer& target, size_t bytes) {
+void Lane::Upload(const void* source, const Buffer& target, size_t bytes, size_t offset) {
   if (bytes == 0) return;
-  queue_.enqueueWriteBuffer(target.handle(), CL_FALSE, 0, bytes, source, nullptr,
+  queue_.enqueueWriteBuffer(target.handle(), CL_FALSE, offset, bytes, source, nullptr,
                             Record("upload", bytes));
 }
 
@@ -67,9 +71,25 @@ void Lane::Clear(const Buffer& buffer, size_t bytes) {
   queue_.enqueueFillBuffer(buffer.handle(), cl_uint{0}, 0, bytes, nullptr, Record("clear", 0));
 }
 
-void Lane::Download(const Buffer& source, void* target, size_t bytes) {
-  queue_.enqueueReadBuffer(source.handle(), CL_TRUE, 0, bytes, target, nullptr,
-                           Record("download", bytes));
+void Lane::Copy(const Buffer& source, size_t offset, const Buffer& target, size_t bytes) {
+  queue_.enqueueCopyBuffer(source.handle(), target.handle(), offset, 0, bytes, nullptr,
+                           Record("copy", 2 * bytes));
+}
+
+void Lane::Download(const Buffer& source, void* target, size_t bytes, size_t offset) {
+  if (bytes == 0) return;
+  // A thread that waits in a GPU's driver spins. That is the quickest for a lone image, but under
+  // load the device has other lanes' work to get on with, and decoding needs the core.
+  const Context::Waiter waiter(context());
+  const bool nap = waiter.has_company() && !profiling_;
+  cl::Event done;
+  queue_.enqueueReadBuffer(source.handle(), nap ? CL_FALSE : CL_TRUE, offset, bytes, target,
+                           nullptr, nap ? &done : Record("download", bytes));
+  if (!nap) return;
+  queue_.flush();
+  while (done.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>() > CL_COMPLETE)
+    std::this_thread::sleep_for(kNap);
+  done.wait();  // It throws if the command failed.
 }
 
 void Lane::Finish() { queue_.finish(); }

@@ -101,10 +101,11 @@ class Lane {
     Enqueue(kernel, grid);
   }
 
-  void Upload(const void* source, const Buffer& target, size_t bytes);
+  void Upload(const void* source, const Buffer& target, size_t bytes, size_t offset = 0);
+  void Copy(const Buffer& source, size_t offset, const Buffer& target, size_t bytes);
   void Clear(const Buffer& buffer, size_t bytes);
   // Waits for it, and so for everything before it.
-  void Download(const Buffer& source, void* target, size_t bytes);
+  void Download(const Buffer& source, void* target, size_t bytes, size_t offset = 0);
   void Finish();
   // Finish for error paths, where a second failure would say nothing new.
   void Abandon() noexcept;

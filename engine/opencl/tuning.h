@@ -13,8 +13,9 @@ enum class KernelShape {
   kCpu,  // Independent work-items with explicit vectors.
 };
 
-// Every size that kernels are tuned by. Kernels see each as a macro of the same name in capitals.
-// The defaults are the GPU shape's: measured on an H100, and within 256 work-items and 32 KB.
+// Every size that kernels are tuned by. Kernels see those that they need as macros of the same
+// names in capitals. The defaults are the GPU shape's: measured on an H100, and within 256
+// work-items and 32 KB.
 struct Tuning {
   KernelShape shape = KernelShape::kGpu;
 
@@ -22,11 +23,13 @@ struct Tuning {
   int team_size = 128;    // Work-items that share a tile or a row.
   int tile_columns = 32;  // A tile of a filter that needs no local memory.
   int tile_rows = 16;
+  int part_rows =
+      1 << 18;          // Rows of a result that are described at once, which bounds its buffers.
   int sort_run = 64;    // Keys that the sort's first pass ranks together; a power of two.
   int sort_fan_in = 8;  // Runs that each later pass merges; a power of two.
 
   int blur_columns = 128;  // A blur tile's width; on a GPU with its halo, and its work-items.
-  int blur_rows = 16;      // A blur tile's height.
+  int blur_rows = 16;      // A blur tile's height; on a GPU 4, 8 or 16.
   int blur_at_once_pixels = 100000;  // Octaves up to this size get all their levels in one launch.
   int extrema_rows = 10;             // Rows that a work-item scans.
   int orient_team = 64;              // Work-items that share a keypoint's orientation.

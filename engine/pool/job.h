@@ -45,7 +45,7 @@ struct Job {
   ExtractInput input;
   std::shared_ptr<const void> input_storage;  // A hung device may read the input at any later time.
   ExtractOptions options;
-  size_t device_bytes = 0;  // From EstimateMemory.
+  size_t device_bytes = 0;  // From EstimateMemory; the job keeps within it.
   double patience = 1;      // Multiplies the pool's timeout, for a job that is known to be long.
 };
 

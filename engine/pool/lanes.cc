@@ -30,7 +30,7 @@ Completion Lanes::Run(size_t lane, const Job& job, bool whole_device) {
     } else if (!reuses_buffers && extractor.device_bytes() + job.device_bytes > share_bytes_) {
       extractor.ReleaseMemory();
     }
-    completion.result = extractor.Extract(job.input, job.options);
+    completion.result = extractor.Extract(job.input, job.options, job.device_bytes);
   } catch (const std::exception&) {
     completion.result = CurrentError();
   }

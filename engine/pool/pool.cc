@@ -314,9 +314,14 @@ Pool::Pool(PoolSettings settings) : impl_(std::make_shared<Impl>(std::move(setti
 
 Pool::~Pool() { impl_->Stop(); }
 
-void Pool::RequireRoom(size_t device_bytes) const {
+size_t Pool::largest_budget_bytes() const {
   size_t most = 0;
   for (const Member& member : impl_->settings_.members) most = std::max(most, member.budget_bytes);
+  return most;
+}
+
+void Pool::RequireRoom(size_t device_bytes) const {
+  const size_t most = largest_budget_bytes();
   if (device_bytes <= most) return;
   throw Error(Reason::kLimitExceeded,
               fmt::format("the image needs {} MiB of device memory but the budget is {} MiB; "

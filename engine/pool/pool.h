@@ -68,6 +68,9 @@ class Pool {
   // Fails the queued jobs and waits for the running ones, unless they hang.
   ~Pool();
 
+  // The most device memory that one job can have.
+  size_t largest_budget_bytes() const;
+
   // Throws Error(kLimitExceeded) if no device's budget holds this much.
   void RequireRoom(size_t device_bytes) const;
 

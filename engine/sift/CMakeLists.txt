@@ -1,1 +1,3 @@
-fovea_library(sift SOURCES plan.cc scale_space.cc sift.cc PUBLIC fovea::common)
+fovea_library(sift
+  SOURCES filters.cc layout.cc scale_space.cc schedule.cc sift.cc
+  PUBLIC fovea::common)

@@ -8,7 +8,7 @@ cl::Program Program(const opencl::Lane& lane) {
   return lane.context().Program(
       {"common/pixels.cl", "common/list.cl", "common/angles.cl", "common/quadratic.cl",
        "sift/types.h", "sift/base.cl", "sift/blur_*.cl", "sift/extrema.cl", "sift/extrema_*.cl",
-       "sift/level.cl", "sift/refine.cl", "sift/orient.cl", "sift/describe.cl"});
+       "sift/level.cl", "sift/refine.cl", "sift/orient.cl", "sift/rows.cl", "sift/describe.cl"});
 }
 
 ScaleSpace::ScaleSpace(opencl::Lane& lane)
@@ -17,40 +17,55 @@ ScaleSpace::ScaleSpace(opencl::Lane& lane)
       base_(Program(lane), "sift_base"),
       blur_(Program(lane), "sift_blur") {}
 
-void ScaleSpace::Build(const DeviceImage& image, const SiftOptions& options, bool every_octave) {
-  Replan(image.size, options, every_octave);
+void ScaleSpace::Plan(const DeviceImage& image, const SiftOptions& options,
+                      const SuppliedKeypoints* supplied, size_t max_bytes) {
+  image_ = image;
+  options_ = options;
+  layout_ = LayOut(image.size, options, supplied, max_bytes);
+  built_.reset();
+  pyramid_.Reserve(layout_.floats * sizeof(float));
+}
 
-  const kernels::BlurJob& first = plan_.jobs.front();
-  const size_t pixels = Size{first.width, first.height}.pixels();
-  const size_t traffic_bytes = image.size.pixels() + pixels * sizeof(float);
-  const bool doubled_bytes = options.upsample && !image.is_float();
-  std::span<const BlurLaunch> launches = plan_.launches;
-  if (doubled_bytes && lane_.tuning().shape == opencl::KernelShape::kCpu) {
-    lane_.Launch(base_, lane_.Items(first.height, traffic_bytes), *image.pixels, jobs_, pyramid_);
-  } else if (doubled_bytes && first.unrolled && first.radius == kernels::kBlurBaseRadius) {
-    opencl::Grid grid = GridOf(launches.front());
-    grid.traffic_bytes = traffic_bytes;
-    lane_.Launch(base_, grid, *image.pixels, jobs_, taps_, pyramid_);
-    launches = launches.subspan(1);  // The GPU's kernel blurs as well.
-  } else {
-    lane_.Launch(convert_, lane_.Items(pixels, traffic_bytes), *image.pixels, image.is_float(),
-                 int{options.upsample}, jobs_, pyramid_);
+void ScaleSpace::Build(size_t pass) {
+  if (built_ == pass) return;
+  const std::tuple whole(image_.size, options_, octave_count());
+  if (passes() > 1 || scheduled_ != whole) {
+    if (built_) lane_.Finish();  // The tables are about to change.
+    schedule_ = MakeSchedule(layout_.passes[pass], options_, lane_.tuning());
+    octaves_.Set(schedule_.octaves);
+    jobs_.Set(schedule_.jobs);
+    taps_.Set(schedule_.taps);
+    scheduled_ = passes() > 1 ? std::nullopt : std::optional(whole);
   }
-  for (const BlurLaunch& launch : launches) {
+  built_ = pass;
+
+  const bool blurred = layout_.passes[pass].seed == 0 && ConvertImage();
+  for (const BlurLaunch& launch : std::span(schedule_.launches).subspan(blurred ? 1 : 0)) {
     lane_.Launch(blur_, GridOf(launch), jobs_, launch.first_job, taps_, pyramid_, pyramid_);
   }
 }
 
-void ScaleSpace::Replan(Size image, const SiftOptions& options, bool every_octave) {
-  const std::tuple wanted(image, options, every_octave);
-  if (planned_for_ == wanted) return;
-  planned_for_.reset();
-  plan_ = MakePlan(image, options, every_octave, lane_.tuning());
-  pyramid_.Reserve(plan_.layout.floats * sizeof(float));
-  octaves_.Set(plan_.layout.octaves);
-  jobs_.Set(plan_.jobs);
-  taps_.Set(plan_.taps);
-  planned_for_ = wanted;
+bool ScaleSpace::ConvertImage() {
+  const kernels::BlurJob& first = schedule_.jobs.front();
+  const int top = schedule_.image_top;
+  const int bottom = schedule_.image_bottom;
+  const size_t pixels = Size{first.width, bottom - top}.pixels();
+  const size_t traffic_bytes = pixels / (options_.upsample ? 4 : 1) + pixels * sizeof(float);
+  const bool doubled_bytes = options_.upsample && !image_.is_float();
+  if (doubled_bytes && first.unrolled && first.radius == kernels::kBlurBaseRadius) {
+    opencl::Grid grid = GridOf(schedule_.launches.front());
+    grid.traffic_bytes = traffic_bytes;
+    lane_.Launch(base_, grid, *image_.pixels, jobs_, taps_, pyramid_);
+    return true;
+  }
+  if (doubled_bytes && lane_.tuning().shape == opencl::KernelShape::kCpu) {
+    lane_.Launch(base_, lane_.Items(bottom - top, traffic_bytes), *image_.pixels, jobs_, top,
+                 bottom, pyramid_);
+  } else {
+    lane_.Launch(convert_, lane_.Items(pixels, traffic_bytes), *image_.pixels, image_.is_float(),
+                 int{options_.upsample}, jobs_, top, bottom, pyramid_);
+  }
+  return false;
 }
 
 opencl::Grid ScaleSpace::GridOf(const BlurLaunch& launch) const {

@@ -1,31 +1,42 @@
 #pragma once
 
+#include <cstddef>
 #include <optional>
 #include <tuple>
 
 #include "fovea/common/image_stage.h"
+#include "fovea/core/input.h"
 #include "fovea/core/options.h"
 #include "fovea/opencl/lane.h"
-#include "fovea/sift/plan.h"
+#include "fovea/sift/layout.h"
+#include "fovea/sift/schedule.h"
 
 namespace fovea::sift {
 
 cl::Program Program(const opencl::Lane& lane);
 
-// The Gaussian levels of every octave, in one buffer (Lowe 2004, section 3).
+// The Gaussian levels of every octave, in one buffer (Lowe 2004, section 3). If they do not fit,
+// they are built in several passes, each giving the same bits on its rows as one pass would.
 class ScaleSpace {
  public:
   explicit ScaleSpace(opencl::Lane& lane);
 
-  // Octaves too small to hold an extremum are left out, unless `every_octave`.
-  void Build(const DeviceImage& image, const SiftOptions& options, bool every_octave);
+  void Plan(const DeviceImage& image, const SiftOptions& options, const SuppliedKeypoints* supplied,
+            size_t max_bytes);
 
-  const Layout& layout() const { return plan_.layout; }
+  // Each pass needs those before it to have been built once. Building the current one does nothing.
+  size_t passes() const { return layout_.passes.size(); }
+  void Build(size_t pass);
+
+  size_t floats() const { return layout_.floats; }
+  size_t octave_count() const { return layout_.passes.front().octaves.size(); }
+  const Schedule& schedule() const { return schedule_; }
   const opencl::Buffer& pyramid() const { return pyramid_; }
   const opencl::Buffer& octaves() const { return octaves_; }
 
  private:
-  void Replan(Size image, const SiftOptions& options, bool every_octave);
+  // True if it did the first launch's blur as well.
+  bool ConvertImage();
   opencl::Grid GridOf(const BlurLaunch& launch) const;
 
   opencl::Lane& lane_;
@@ -37,8 +48,13 @@ class ScaleSpace {
   opencl::Table jobs_{lane_};
   opencl::Table taps_{lane_};
 
-  Plan plan_;
-  std::optional<std::tuple<Size, SiftOptions, bool>> planned_for_;
+  DeviceImage image_;
+  SiftOptions options_;
+  Layout layout_;
+  Schedule schedule_;
+  std::optional<size_t> built_;
+  // What the tables hold, if that is a whole scale space: a run of like images needs no new ones.
+  std::optional<std::tuple<Size, SiftOptions, size_t>> scheduled_;
 };
 
 }  // namespace fovea::sift

@@ -8,10 +8,10 @@ namespace fovea::sift {
 namespace {
 
 kernels::SiftSettings SettingsFor(const SiftOptions& sift, bool opencv_conventions,
-                                  const Layout& layout) {
+                                  size_t octave_count) {
   return {
       .layers = static_cast<int>(sift.layers),
-      .octave_count = static_cast<int>(layout.octaves.size()),
+      .octave_count = static_cast<int>(octave_count),
       .first_octave = sift.upsample ? -1 : 0,
       .sigma = static_cast<float>(sift.sigma),
       // OpenCV halves an upsampled position without allowing for where pixel centres lie.
@@ -35,24 +35,58 @@ class SiftPipeline final : public Pipeline {
         find_extrema_(Program(lane_), "sift_find_extrema"),
         refine_(Program(lane_), "sift_refine"),
         orient_(Program(lane_), "sift_orient"),
-        complete_(Program(lane_), "sift_complete"),
+        choose_levels_(Program(lane_), "sift_choose_levels"),
+        list_band_(Program(lane_), "sift_list_band"),
+        fill_angles_(Program(lane_), "sift_fill_angles"),
         describe_(Program(lane_), "sift_describe") {}
 
   void Prepare(const PipelineJob& job) override {
     const auto& options = std::get<SiftOptions>(job.options.algorithm);
     supplied_ = job.supplied;
     detect_only_ = job.options.detect_only;
-    space_.Build(job.image, options, /*every_octave=*/supplied_ != nullptr);
-    settings_ = SettingsFor(options, job.options.opencv_conventions, space_.layout());
+    space_.Plan(job.image, options, supplied_, job.max_scale_space_bytes);
+    settings_ = SettingsFor(options, job.options.opencv_conventions, space_.octave_count());
+    space_.Build(0);
   }
 
   void Detect(KeypointList& list) override {
-    const opencl::Tuning& tuning = lane_.tuning();
     candidates_.Reserve(list.capacity() * sizeof(kernels::SiftCell));
     extrema_.Reserve(list.capacity() * sizeof(kernels::SiftExtremum));
+    for (size_t pass = 0; pass < space_.passes(); ++pass) {
+      if (pass > 0) list.StartBand();
+      space_.Build(pass);
+      DetectInPass(list);
+    }
+  }
 
-    const opencl::Grid scan = {space_.layout().octaves.back().scan_groups_end, tuning.team_size,
-                               space_.layout().floats * sizeof(float)};
+  void Screen(KeypointList& list) override {
+    if (supplied_ == nullptr || !supplied_->octaves.empty()) return;
+    lane_.Launch(choose_levels_, lane_.Looping(lane_.tuning().group_size), settings_, list.counts(),
+                 list.keypoints(), list.capacity());
+  }
+
+  void Describe(const Selection& selection, const opencl::Buffer& descriptors) override {
+    if (detect_only_ && supplied_ == nullptr) return;
+    const bool banded = space_.passes() > 1;
+    const opencl::Buffer& rows = banded ? band_rows_ : none_;
+    for (size_t pass = 0; pass < space_.passes(); ++pass) {
+      space_.Build(pass);
+      const size_t count = banded ? ListBandRows(selection) : selection.count;
+      if (supplied_ != nullptr) {
+        Launch(fill_angles_, {count, lane_.tuning().orient_team}, selection.keypoints,
+               selection.keys, rows);
+      }
+      if (detect_only_) continue;
+      Launch(describe_, {count, lane_.tuning().describe_team}, selection.keypoints, selection.keys,
+             rows, descriptors);
+    }
+  }
+
+ private:
+  void DetectInPass(KeypointList& list) {
+    const opencl::Tuning& tuning = lane_.tuning();
+    const opencl::Grid scan = {space_.schedule().octaves.back().scan_groups_end, tuning.team_size,
+                               space_.floats() * sizeof(float)};
     Launch(find_extrema_, scan, list.counts(), list.capacity(), candidates_);
     Launch(refine_, lane_.Looping(tuning.group_size), candidates_, extrema_, list.counts(),
            list.keypoints(), list.capacity());
@@ -61,18 +95,18 @@ class SiftPipeline final : public Pipeline {
            list.capacity());
   }
 
-  void Describe(const Selection& selection, const opencl::Buffer& descriptors) override {
-    if (supplied_ != nullptr) {
-      Launch(complete_, {selection.count, lane_.tuning().orient_team},
-             int{!supplied_->octaves.empty()}, selection.keypoints, selection.keys);
-    }
-    if (detect_only_) return;
-    Launch(describe_, {selection.count, lane_.tuning().describe_team}, selection.keypoints,
-           selection.keys, descriptors);
+  // Returns how many there are.
+  uint32_t ListBandRows(const Selection& selection) {
+    uint32_t count = 0;
+    band_rows_.Reserve((selection.count + 1) * sizeof(count));
+    lane_.Clear(band_rows_, sizeof(count));
+    Launch(list_band_, lane_.Items(selection.count), selection.keypoints, selection.keys,
+           selection.count, band_rows_);
+    lane_.Download(band_rows_, &count, sizeof(count));
+    return count;
   }
 
- private:
-  // Every kernel here starts with the same three arguments.
+  // Most kernels here start with the same three arguments.
   template <typename... Arguments>
   void Launch(opencl::Kernel& kernel, const opencl::Grid& grid, const Arguments&... arguments) {
     lane_.Launch(kernel, grid, space_.pyramid(), space_.octaves(), settings_, arguments...);
@@ -82,11 +116,15 @@ class SiftPipeline final : public Pipeline {
   opencl::Kernel find_extrema_;
   opencl::Kernel refine_;
   opencl::Kernel orient_;
-  opencl::Kernel complete_;
+  opencl::Kernel choose_levels_;
+  opencl::Kernel list_band_;
+  opencl::Kernel fill_angles_;
   opencl::Kernel describe_;
   ScaleSpace space_{lane_};
   opencl::Buffer candidates_{lane_};
   opencl::Buffer extrema_{lane_};
+  opencl::Buffer band_rows_{lane_};
+  opencl::Buffer none_{lane_};
 
   kernels::SiftSettings settings_{};
   const SuppliedKeypoints* supplied_ = nullptr;
@@ -99,16 +137,19 @@ Algorithm MakeAlgorithm() {
   return {
       .defaults = SiftOptions(),
       .reads_floats = true,
+      .describes_in_parts = false,
       .descriptor_format =
           [](const AlgorithmOptions& options) {
             return DescriptorFormat{std::get<SiftOptions>(options).descriptor_type,
                                     kernels::kSiftDescriptorLength};
           },
-      .device_bytes =
-          [](Size image, const AlgorithmOptions& options) {
-            return LayOut(image, std::get<SiftOptions>(options), true).floats * sizeof(float) +
-                   KeypointList::UsualCapacity(image) *
-                       (sizeof(kernels::SiftCell) + sizeof(kernels::SiftExtremum));
+      .device_need =
+          [](Size image, Size /*mask*/, const AlgorithmOptions& algorithm) {
+            const auto& options = std::get<SiftOptions>(algorithm);
+            return DeviceNeed{KeypointList::UsualCapacity(image) *
+                                  (sizeof(kernels::SiftCell) + sizeof(kernels::SiftExtremum)),
+                              WholeBytes(image, options), LeastBytes(image, options),
+                              sizeof(uint32_t)};
           },
       .make_pipeline = MakePipeline<SiftPipeline>,
   };

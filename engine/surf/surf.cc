@@ -30,6 +30,17 @@ std::vector<Size> OctaveGrids(Size image, const SurfOptions& options) {
   return grids;
 }
 
+size_t MostBands(Size image) { return opencl::CeilDiv(image.height, 64); }
+
+// Of the largest band, with its row more on either side.
+size_t ResponseBytes(const std::vector<Size>& grids, const SurfOptions& options, size_t bands) {
+  size_t cells = 0;
+  for (const Size grid : grids) cells += grid.width * (opencl::CeilDiv(grid.height, bands) + 2);
+  return cells * (options.layers + 2) * sizeof(float);
+}
+
+size_t QuadBytes(Size image) { return image.pixels() * sizeof(int32_t); }
+
 class SurfPipeline final : public Pipeline {
  public:
   explicit SurfPipeline(PipelineContext& context)
@@ -48,20 +59,28 @@ class SurfPipeline final : public Pipeline {
     job_ = &job;
     options_ = std::get<SurfOptions>(job.options.algorithm);
     integral_.Build(job.image);
-    if (job.supplied == nullptr) ComputeResponses();
+
     if (!job.options.detect_only) PackQuads();
   }
 
   void Detect(KeypointList& list) override {
     candidates_.Reserve(list.capacity() * kCandidateBytes);
-    lane_.Launch(find_maxima_, octaves_.Grid(0), responses_, octaves_, layers(),
-                 static_cast<float>(options_.hessian_threshold), list.counts(), list.capacity(),
-                 candidates_);
-    const opencl::Buffer& mask_sums = masked() ? mask_integral_.sums() : *job_->mask.pixels;
-    lane_.Launch(refine_, lane_.Looping(lane_.tuning().group_size), responses_, octaves_,
-                 candidates_, integral_.sums(), integral_.pitch(), mask_sums,
-                 mask_integral_.pitch(), job_->frame, list.counts(), list.keypoints(),
-                 list.capacity());
+    mask_integral_.Forget();
+    if (masked()) mask_integral_.Build(job_->mask, IntegralImage::Of::kSetPixels);
+    const std::vector<Size> grids = OctaveGrids(size(), options_);
+    size_t bands = 1;
+    while (bands < MostBands(size()) &&
+           ResponseBytes(grids, options_, bands) > job_->max_scale_space_bytes)
+      ++bands;
+    responses_.Reserve(ResponseBytes(grids, options_, bands));
+    for (size_t band = 0; band < bands; ++band) {
+      if (band > 0) {
+        list.StartBand();
+        lane_.Finish();  // The table is about to change.
+      }
+      octaves_.LayOut(grids, options_.layers + 2, band, bands);
+      DetectInBand(list);
+    }
   }
 
   void Screen(KeypointList& list) override {
@@ -93,19 +112,22 @@ class SurfPipeline final : public Pipeline {
   int layers() const { return static_cast<int>(options_.layers); }
   bool masked() const { return job_->mask.size != Size(); }
 
-  void ComputeResponses() {
-    octaves_.LayOut(OctaveGrids(size(), options_), options_.layers + 2);
-    const size_t bytes = octaves_.elements() * sizeof(float);
-    responses_.Reserve(bytes);
-    lane_.Launch(respond_, octaves_.Grid(bytes + IntegralImage::Bytes(size())), integral_.sums(),
+  void DetectInBand(KeypointList& list) {
+    lane_.Launch(respond_, octaves_.Grid(octaves_.elements() * sizeof(float)), integral_.sums(),
                  integral_.pitch(), octaves_, layers(), responses_);
-    mask_integral_.Forget();
-    if (masked()) mask_integral_.Build(job_->mask, IntegralImage::Of::kSetPixels);
+    lane_.Launch(find_maxima_, octaves_.Grid(0), responses_, octaves_, layers(),
+                 static_cast<float>(options_.hessian_threshold), list.counts(), list.capacity(),
+                 candidates_);
+    const opencl::Buffer& mask_sums = masked() ? mask_integral_.sums() : *job_->mask.pixels;
+    lane_.Launch(refine_, lane_.Looping(lane_.tuning().group_size), responses_, octaves_,
+                 candidates_, integral_.sums(), integral_.pitch(), mask_sums,
+                 mask_integral_.pitch(), job_->frame, list.counts(), list.keypoints(),
+                 list.capacity());
   }
 
   void PackQuads() {
     whole_image_.LayOut({size()}, 1);
-    quads_.Reserve(size().pixels() * sizeof(int32_t));
+    quads_.Reserve(QuadBytes(size()));
     lane_.Launch(pack_quads_, whole_image_.Grid(5 * size().pixels()), *job_->image.pixels,
                  whole_image_, quads_);
   }
@@ -133,13 +155,13 @@ class SurfPipeline final : public Pipeline {
   SurfOptions options_;
 };
 
-size_t DeviceBytes(Size image, const AlgorithmOptions& algorithm) {
+DeviceNeed Need(Size image, Size mask, const AlgorithmOptions& algorithm) {
   const auto& options = std::get<SurfOptions>(algorithm);
-  size_t bytes = 2 * IntegralImage::Bytes(image) + image.pixels() * sizeof(int32_t);
-  for (const Size grid : OctaveGrids(image, options))
-    bytes += grid.pixels() * (options.layers + 2) * sizeof(float);
-  return bytes + KeypointList::UsualCapacity(image) *
-                     (kCandidateBytes + sizeof(kernels::SurfWindow) + kernels::kSurfPatchBytes);
+  const std::vector<Size> grids = OctaveGrids(image, options);
+  return {IntegralImage::Bytes(image) + IntegralImage::Bytes(mask) + QuadBytes(image) +
+              KeypointList::UsualCapacity(image) * kCandidateBytes,
+          ResponseBytes(grids, options, 1), ResponseBytes(grids, options, MostBands(image)),
+          sizeof(kernels::SurfWindow) + kernels::kSurfPatchBytes};
 }
 
 }  // namespace
@@ -152,7 +174,7 @@ Algorithm MakeAlgorithm() {
             return DescriptorFormat{DescriptorType::kFloat32,
                                     std::get<SurfOptions>(options).extended ? 128U : 64U};
           },
-      .device_bytes = DeviceBytes,
+      .device_need = Need,
       .make_pipeline = MakePipeline<SurfPipeline>,
   };
 }

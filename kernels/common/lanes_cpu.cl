@@ -23,7 +23,8 @@ DECLARE_UNALIGNED(uint16);
 DECLARE_UNALIGNED(float8);
 DECLARE_UNALIGNED(float16);
 
-// For a loop over the lanes of a vector.
+// For a loop over the lanes that a work-item holds.
+#define OWN_LANES LANES
 typedef union {
   int8 all;
   int at[LANES];

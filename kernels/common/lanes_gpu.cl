@@ -7,6 +7,17 @@ typedef uint uintn;
 #define as_intn as_int
 #define as_floatn as_float
 
+// For a loop over the lanes that a work-item holds.
+#define OWN_LANES 1
+typedef union {
+  int all;
+  int at[1];
+} IntLanes;
+typedef union {
+  float all;
+  float at[1];
+} FloatLanes;
+
 #define load_floats(pointer) (*(pointer))
 #define load_bytes(pointer) ((int)*(pointer))
 #define to_ints convert_int

@@ -4,6 +4,11 @@
   __global ListCounts *counts, __global ListedKeypoint *keypoints, uint capacity
 #define LIST_ARGUMENTS counts, keypoints, capacity
 
+// Shares the current band's candidates among the work-items of a Lane::Looping grid.
+#define FOR_CANDIDATES(i)                                                                          \
+  for (uint i = counts->past_candidates + get_global_id(0); i < min(counts->candidates, capacity); \
+       i += get_global_size(0))
+
 // The head of the hash chain for keypoints at this one's place.
 INLINE __global uint* chain_of(__global ListCounts* counts, uint capacity, ListedKeypoint k) {
   const uint hash =

@@ -33,6 +33,12 @@ void adopt_keypoints(LIST_PARAMETERS, __global const float* restrict supplied, u
   keypoints[i] = k;
 }
 
+KERNEL(1)
+void start_band(__global ListCounts* counts) {
+  counts->past_candidates = counts->candidates;
+  counts->past_refined = counts->refined;
+}
+
 // Whether an equal keypoint takes this one's place. Indices differ from run to run, so they decide
 // only between keypoints that are alike in everything.
 INLINE bool is_duplicate(LIST_PARAMETERS, uint index, ListedKeypoint k) {

@@ -11,9 +11,12 @@ INLINE Tile find_tile(__constant TiledPlane* planes) {
   while (get_group_id(0) >= planes[plane].groups_end) ++plane;
   const uint index = get_group_id(0) - (plane == 0 ? 0 : planes[plane - 1].groups_end);
   const uint across = planes[plane].tiles_across;
-  const Tile tile = {plane, index % across * TILE_COLUMNS, index / across * TILE_ROWS};
+  const Tile tile = {plane, index % across * TILE_COLUMNS,
+                     planes[plane].top + index / across * TILE_ROWS};
   return tile;
 }
+
+#define END_ROW(plane, margin) min((plane).bottom, (plane).height - (margin))
 
 // Visits the tile's pixels that are at least `margin` from the plane's edges. A CPU steps by
 // `lanes` (1 or LANES), and its last vector of a row may overshoot.
@@ -21,13 +24,13 @@ INLINE Tile find_tile(__constant TiledPlane* planes) {
 #define FOR_TILE(x, y, tile, plane, margin, lanes)                                                \
   for (int x = (tile).left + TEAM_RANK % TILE_COLUMNS, y = (tile).top + TEAM_RANK / TILE_COLUMNS; \
        y < (tile).top + TILE_ROWS; y += TEAM_SIZE / TILE_COLUMNS)                                 \
-    if (min(x, y) >= (margin) && x < (plane).width - (margin) && y < (plane).height - (margin))
+    if (min(x, y) >= (margin) && x < (plane).width - (margin) && y < END_ROW(plane, margin))
 #else
-#define FOR_TILE(x, y, tile, plane, margin, lanes)                                \
-  for (int y = max((tile).top, margin);                                           \
-       y < min((tile).top + TILE_ROWS, (plane).height - (margin)); ++y)           \
-    for (int x##_end = min((tile).left + TILE_COLUMNS, (plane).width - (margin)), \
-             x = max((tile).left, margin);                                        \
+#define FOR_TILE(x, y, tile, plane, margin, lanes)                                               \
+  for (int y = max((tile).top, margin); y < min((tile).top + TILE_ROWS, END_ROW(plane, margin)); \
+       ++y)                                                                                      \
+    for (int x##_end = min((tile).left + TILE_COLUMNS, (plane).width - (margin)),                \
+             x = max((tile).left, margin);                                                       \
          x < x##_end; x += (lanes))
 #endif
 

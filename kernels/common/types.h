@@ -32,8 +32,10 @@ typedef struct {
 // A keypoint list's counts, which its hash table follows in memory. They keep counting when a
 // buffer is full, so the host learns what capacity to try again with.
 typedef struct {
-  uint candidates;  // For a detector's first stage.
-  uint refined;     // For a detector's second stage.
+  uint candidates;       // For a detector's first stage.
+  uint refined;          // For a detector's second stage.
+  uint past_candidates;  // Those two, as earlier bands of the image left them.
+  uint past_refined;
   uint keypoints;
   uint admitted;  // Keypoints that are left after the mask and the merging of duplicates.
   uint admitted_by_group[kMaxGroups];
@@ -58,6 +60,8 @@ typedef struct {
   ulong offset;  // In elements.
   int width;
   int height;
+  int top;  // The rows that are in memory.
+  int bottom;
   uint tiles_across;
   uint groups_end;  // Tiles of this plane and those before it.
 } TiledPlane;

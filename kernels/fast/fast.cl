@@ -133,7 +133,7 @@ KERNEL(GROUP_SIZE)
 void fast_rank(__global const uchar* restrict image, __global const uchar* restrict pyramid,
                __constant TiledPlane* planes, __constant float* sizes,
                __global const int4* restrict candidates, LIST_PARAMETERS) {
-  FOR_GRID(i, min(counts->candidates, capacity)) {
+  FOR_CANDIDATES(i) {
     const int4 corner = candidates[i];
     const int level = corner.z;
     const TiledPlane plane = planes[level];

@@ -17,9 +17,10 @@ INLINE int farther_pixel(int i, int old_size) {
 // common inputs, and each shape has a faster way to upsample bytes.
 KERNEL(GROUP_SIZE)
 void sift_convert(__global const uchar* restrict image, int is_float, int upsample,
-                  __global const BlurJob* restrict job, __global float* restrict pyramid) {
-  const int x = (uint)get_global_id(0) % job->width, y = (uint)get_global_id(0) / job->width;
-  if (y >= job->height) return;
+                  __global const BlurJob* restrict job, int top, int bottom,
+                  __global float* restrict pyramid) {
+  const int x = (uint)get_global_id(0) % job->width, y = top + (uint)get_global_id(0) / job->width;
+  if (y >= bottom) return;
   const int width = job->width >> upsample;
   const size_t row = (size_t)(y >> upsample) * width;
   float value = pixel_at(image, is_float, row + (x >> upsample));

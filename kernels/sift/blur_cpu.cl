@@ -14,13 +14,14 @@ void sift_blur(__global const BlurJob* restrict jobs, int first_job, __constant 
   __constant float* taps = all_taps + job.centre_tap;
   const int radius = job.radius;
   const int left = index.x * job.tile_width, right = min(left + job.tile_width, job.width);
-  const int bottom = min((index.y + 1) * BLUR_ROWS, job.height);
+  const int first_row = job.top + index.y * BLUR_ROWS,
+            bottom = min(first_row + BLUR_ROWS, job.bottom);
 
   float16 storage[4 * LINE_FLOATS / 16];
 #define LINE(row, x) ((float*)storage + ((row) * LINE_FLOATS + MARGIN + (x) - left))
   int row_offsets[2 * kBlurMaxRadius + 4];
 
-  for (int top = index.y * BLUR_ROWS; top < bottom; top += 4) {
+  for (int top = first_row; top < bottom; top += 4) {
     for (int k = 0; k < 2 * radius + 4; ++k) {
       row_offsets[k] = mirror(top - radius + k, job.height) * job.pitch;
     }
@@ -60,10 +61,10 @@ void sift_blur(__global const BlurJob* restrict jobs, int first_job, __constant 
 
 // Upsamples bytes into the first job's source. A work-item a row.
 KERNEL(GROUP_SIZE)
-void sift_base(__global const uchar* restrict image, __global const BlurJob* restrict job,
-               __global float* restrict pyramid) {
-  const int y = get_global_id(0), width = job->width / 2;
-  if (y >= job->height) return;
+void sift_base(__global const uchar* restrict image, __global const BlurJob* restrict job, int top,
+               int bottom, __global float* restrict pyramid) {
+  const int y = top + get_global_id(0), width = job->width / 2;
+  if (y >= bottom) return;
   __global const uchar* nearer = image + y / 2 * width;
   __global const uchar* farther = image + farther_pixel(y, job->height / 2) * width;
   __global float* target = pyramid + job->source + y * job->pitch;

@@ -36,7 +36,7 @@ INLINE void blur_columns_then_rows(const int radius, const float* column, __cons
   const int quad = get_local_id(0) % (BLUR_COLUMNS / 4);
   const int x = origin.x + 4 * quad;
   if (4 * quad >= job.tile_width || x >= job.width) return;
-  const int rows = min(BLUR_ROWS, job.height - origin.y);
+  const int rows = min(BLUR_ROWS, job.bottom - origin.y);
   for (int row = get_local_id(0) / (BLUR_COLUMNS / 4); row < rows; row += 4) {
     float line[4 + 2 * kBlurMaxUnrolledRadius + 2];
 #pragma unroll
@@ -105,7 +105,7 @@ INLINE void blur_looped(__constant float* taps, BlurJob job, int2 origin, __loca
   for (int i = get_local_id(0); i < kBlurLoopedRows * kBlurLoopedColumns; i += BLUR_COLUMNS) {
     const int column = i % kBlurLoopedColumns, row = i / kBlurLoopedColumns;
     const int x = origin.x + column, y = origin.y + row;
-    if (x >= job.width || y >= job.height) continue;
+    if (x >= job.width || y >= job.bottom) continue;
     __local const float* line = tile + row * LOOPED_PITCH + column + job.radius;
     float sum = 0;
 #pragma unroll 4
@@ -131,7 +131,8 @@ void sift_blur(__global const BlurJob* restrict jobs, int first_job, __constant 
   int2 index;
   const BlurJob job = find_blur_job(jobs + first_job, &index);
   __constant float* taps = all_taps + job.centre_tap;
-  const int2 origin = index * (int2)(job.tile_width, job.unrolled ? BLUR_ROWS : kBlurLoopedRows);
+  const int2 origin = (int2)(index.x * job.tile_width,
+                             job.top + index.y * (job.unrolled ? BLUR_ROWS : kBlurLoopedRows));
   float column[MAX_SPAN];
   switch (job.unrolled ? job.radius : 0) {
     UNROLLED_CASE(5);
@@ -151,7 +152,7 @@ void sift_base(__global const uchar* restrict image, __global const BlurJob* res
   __local float4 tile[UNROLLED_FLOATS / 4];
   int2 index;
   const BlurJob job = find_blur_job(jobs, &index);
-  const int2 origin = index * (int2)(job.tile_width, BLUR_ROWS);
+  const int2 origin = (int2)(index.x * job.tile_width, job.top + index.y * BLUR_ROWS);
   const int width = job.width / 2, height = job.height / 2;
   const int x = mirror_once(origin.x - kBlurBaseRadius + get_local_id(0), job.width);
   __global const uchar *nearer = image + x / 2, *farther = image + farther_pixel(x, width);

@@ -149,10 +149,11 @@ INLINE float sum_cells(TEAM_MEMORY const float* parts) {
 KERNEL(DESCRIBE_TEAM)
 void sift_describe(__global const float* restrict pyramid, __constant SiftOctave* octaves,
                    SiftSettings settings, __global const ListedKeypoint* restrict keypoints,
-                   __global const ulong* restrict keys, __global uchar* restrict descriptors) {
+                   __global const ulong* restrict keys, __global const uint* band_rows,
+                   __global uchar* restrict descriptors) {
   TEAM_MEMORY Histogram histogram;
   TEAM_MEMORY float norm_parts[CELLS], clipped_parts[CELLS];
-  const size_t row = get_group_id(0);
+  const size_t row = team_row(band_rows);
   const ListedKeypoint k = keypoints[index_of(keys[row])];
 
   clear_histogram(&histogram);

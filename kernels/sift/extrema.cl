@@ -14,6 +14,11 @@ INLINE int find_octave(__constant SiftOctave* octaves, uint* group) {
   return octave;
 }
 
+// The first row to search, and the one after the last.
+INLINE int2 scan_rows(SiftOctave octave) {
+  return (int2)(max(octave.top, (int)kSiftBorder), min(octave.bottom, octave.height - kSiftBorder));
+}
+
 INLINE void add_candidate(__global ListCounts* counts, uint capacity, __global SiftCell* candidates,
                           SiftCell cell, int width) {
   if (cell.x < kSiftBorder || cell.x >= width - kSiftBorder) return;

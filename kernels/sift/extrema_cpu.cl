@@ -1,6 +1,6 @@
-// Finds extrema in all octaves. A work-item takes a band of rows and walks along each, eight pixels
-// at a time, as the cache's prefetcher expects. Few samples are extreme even within their own
-// layer, and only those go on to the layers above and below.
+// Finds extrema in all octaves. A work-item takes a strip of rows and walks along each, eight
+// pixels at a time, as the cache's prefetcher expects. Few samples are extreme even within their
+// own layer, and only those go on to the layers above and below.
 
 // Widens `highest` and `lowest` by the 3x3 samples of one difference of Gaussians.
 INLINE void include_layer(__global const float* level, SiftOctave octave, float8* highest,
@@ -18,13 +18,14 @@ KERNEL(1)
 void sift_find_extrema(__global const float* restrict pyramid, __constant SiftOctave* octaves,
                        SiftSettings settings, __global ListCounts* counts, uint capacity,
                        __global SiftCell* restrict candidates) {
-  uint band;
-  const int octave_index = find_octave(octaves, &band);
+  uint strip;
+  const int octave_index = find_octave(octaves, &strip);
   const SiftOctave octave = octaves[octave_index];
   const float threshold = settings.extremum_threshold;
-  const int top = kSiftBorder + band * EXTREMA_ROWS;
+  const int2 rows = scan_rows(octave);
+  const int top = rows.x + strip * EXTREMA_ROWS;
 
-  for (int y = top; y < min(top + EXTREMA_ROWS, octave.height - kSiftBorder); ++y) {
+  for (int y = top; y < min(top + EXTREMA_ROWS, rows.y); ++y) {
     for (int layer = 1; layer <= settings.layers; ++layer) {
       __global const float* row =
           pyramid + octave.offset + (size_t)layer * octave.plane + y * octave.pitch;

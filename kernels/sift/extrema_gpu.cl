@@ -22,10 +22,11 @@ void sift_find_extrema(__global const float* restrict pyramid, __constant SiftOc
   const SiftOctave octave = octaves[octave_index];
   const uint item = group * TEAM_SIZE + get_local_id(0);
   const uint quads = (octave.width + 3) / 4;
-  const uint strips = (octave.height - 2 * kSiftBorder + EXTREMA_ROWS - 1) / EXTREMA_ROWS;
+  const int2 rows = scan_rows(octave);
+  const uint strips = (rows.y - rows.x + EXTREMA_ROWS - 1) / EXTREMA_ROWS;
   const int x = item % quads * 4;
-  const int top = kSiftBorder + item / quads % strips * EXTREMA_ROWS;
-  const int bottom = min(top + EXTREMA_ROWS, octave.height - kSiftBorder);
+  const int top = rows.x + item / quads % strips * EXTREMA_ROWS;
+  const int bottom = min(top + EXTREMA_ROWS, rows.y);
   const int first_layer = 1 + item / quads / strips * kSiftLayersPerScan;
   if (first_layer > settings.layers) return;
   const int layers = min((int)kSiftLayersPerScan, settings.layers + 1 - first_layer);

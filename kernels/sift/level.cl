@@ -24,6 +24,10 @@ INLINE int pack_octave(int octave, int layer, float layer_offset, SiftSettings s
          round_to_int((layer_offset + 0.5f) * 255) << 16;
 }
 
+INLINE int octave_of(ListedKeypoint k, SiftSettings settings) {
+  return clamp((char)k.octave - settings.first_octave, 0, settings.octave_count - 1);
+}
+
 // A keypoint on its own level.
 typedef struct {
   Level level;
@@ -35,7 +39,7 @@ typedef struct {
 // A supplied keypoint may name any level and have any size; both are held to what can be computed.
 INLINE Site site_of(ListedKeypoint k, __global const float* pyramid, __constant SiftOctave* octaves,
                     SiftSettings settings) {
-  const int octave = clamp((char)k.octave - settings.first_octave, 0, settings.octave_count - 1);
+  const int octave = octave_of(k, settings);
   const int layer = min(k.octave >> 8 & 255, settings.layers + 2);
   const float scale = octave_scale(octave, settings);
   const Site site = {

@@ -111,7 +111,7 @@ void sift_orient(__global const float* restrict pyramid, __constant SiftOctave* 
                  LIST_PARAMETERS) {
   TEAM_MEMORY Directions directions;
   const uint count = counts->refined;
-  for (uint i = get_group_id(0); i < count; i += get_num_groups(0)) {
+  for (uint i = counts->past_refined + get_group_id(0); i < count; i += get_num_groups(0)) {
     Site site = site_of(extrema[i].keypoint, pyramid, octaves, settings);
     site.x = extrema[i].cell.x;
     site.y = extrema[i].cell.y;
@@ -123,40 +123,4 @@ void sift_orient(__global const float* restrict pyramid, __constant SiftOctave* 
       add_keypoint(LIST_ARGUMENTS, k);
     }
   }
-}
-
-// The packed level whose blur is nearest to a size.
-INLINE int octave_for_size(float size, SiftSettings settings) {
-  const int layers = settings.layers;
-  const float steps = layers * (log2(size / (2 * settings.sigma)) - settings.first_octave);
-  const float held = clamp(steps, 0.0f, settings.octave_count * layers + 2.0f);
-  const int step = round_to_int(held);
-  const int octave = clamp((step - 1) / layers, 0, settings.octave_count - 1);
-  return pack_octave(octave, step - octave * layers, held - step, settings);
-}
-
-// Gives each supplied keypoint the level and the angle that it lacks: one angle, the strongest.
-KERNEL(ORIENT_TEAM)
-void sift_complete(__global const float* restrict pyramid, __constant SiftOctave* octaves,
-                   SiftSettings settings, int has_octaves, __global ListedKeypoint* keypoints,
-                   __global const ulong* restrict keys) {
-  TEAM_MEMORY Directions directions;
-  __global ListedKeypoint* listed = keypoints + index_of(keys[get_group_id(0)]);
-  ListedKeypoint k = *listed;
-  if (!has_octaves) k.octave = octave_for_size(k.size, settings);
-  const bool measure = k.angle_deg < 0 && !settings.upright;
-  Site site = site_of(k, pyramid, octaves, settings);
-  if (!measure) site.level.height = 0;  // An empty window gives the angle 0.
-  count_directions(site, settings.lowe, &directions);
-#if GPU_SHAPE
-  barrier(CLK_GLOBAL_MEM_FENCE);  // Everyone has read the keypoint.
-#endif
-  if (TEAM_RANK != 0) return;
-
-  int best = 0;
-  for (int bin = 1; bin < BINS; ++bin) {
-    if (directions.smooth[bin] > directions.smooth[best]) best = bin;
-  }
-  listed->octave = k.octave;
-  if (k.angle_deg < 0) listed->angle_deg = peak_angle_deg(directions.smooth, best);
 }

@@ -28,6 +28,7 @@ INLINE Quadratic fit_quadratic(__global const float* pyramid, SiftOctave octave,
 // Follows Newton steps until the peak lies within the cell. False if it never does.
 INLINE bool find_peak(__global const float* pyramid, SiftOctave octave, int layers, SiftCell* cell,
                       Quadratic* q, float3* offset) {
+  const int first_row = cell->y;
   for (int step = 0; step < MAX_NEWTON_STEPS; ++step) {
     *q = fit_quadratic(pyramid, octave, *cell);
     *offset = newton_step(*q);
@@ -39,7 +40,7 @@ INLINE bool find_peak(__global const float* pyramid, SiftOctave octave, int laye
     cell->layer += round_to_int(offset->z);
     if (cell->layer < 1 || cell->layer > layers || cell->x < kSiftBorder ||
         cell->x >= octave.width - kSiftBorder || cell->y < kSiftBorder ||
-        cell->y >= octave.height - kSiftBorder) {
+        cell->y >= octave.height - kSiftBorder || abs(cell->y - first_row) > kSiftMaxDrift) {
       return false;
     }
   }
@@ -51,7 +52,7 @@ KERNEL(GROUP_SIZE)
 void sift_refine(__global const float* restrict pyramid, __constant SiftOctave* octaves,
                  SiftSettings settings, __global const SiftCell* restrict candidates,
                  __global SiftExtremum* restrict extrema, LIST_PARAMETERS) {
-  FOR_GRID(i, min(counts->candidates, capacity)) {
+  FOR_CANDIDATES(i) {
     SiftCell cell = candidates[i];
     Quadratic q;
     float3 offset;

@@ -9,7 +9,8 @@ namespace fovea::kernels {
 // NOLINTBEGIN(modernize-*, performance-enum-size)
 
 enum {
-  kSiftBorder = 5,  // Extrema keep this far from an octave's edges.
+  kSiftBorder = 5,     // Extrema keep this far from an octave's edges.
+  kSiftMaxDrift = 64,  // Refinement moves a candidate at most this far, which bounds a band's halo.
   kSiftDescriptorLength = 128,
   kSiftLayersPerScan = 3,  // Layers that one work-item of the GPU's search for extrema covers.
 
@@ -30,6 +31,8 @@ typedef struct {
   int pitch;   // From one row to the next. A multiple of 32, so vectors may overshoot a row's end.
   int width;
   int height;
+  int top;  // The rows that this pass finds and describes keypoints on.
+  int bottom;
   uint scan_groups_end;  // The search for extrema: work-groups of this octave and those before it.
   uint unused;
 } SiftOctave;
@@ -43,6 +46,8 @@ typedef struct {
   int pitch;
   int width;
   int height;
+  int top;  // The rows to make.
+  int bottom;
   int centre_tap;  // Index into the table of taps.
   int radius;
   int unrolled;  // Whether `radius` is one that the GPU has unrolled code for.

@@ -53,8 +53,13 @@ INLINE floatn quick_determinants(__global const uint* first, int pitch, int side
   return DETERMINANT(xx, yy, xy);
 }
 
-INLINE __global float* layer_of(__global const float* responses, TiledPlane plane, int layer) {
-  return (__global float*)responses + plane.offset + (size_t)layer * plane.width * plane.height;
+INLINE long layer_floats(TiledPlane plane) {
+  return (long)plane.width * (plane.bottom - plane.top);
+}
+
+// Where a row of responses starts.
+INLINE long row_of(TiledPlane plane, int layer, int y) {
+  return plane.offset + layer * layer_floats(plane) + (y - plane.top) * plane.width;
 }
 
 // A plane is an octave's grid. Cells whose filter does not fit in the image are never read.
@@ -66,13 +71,13 @@ void surf_respond(__global const uint* restrict sums, int pitch, __constant Tile
   const int step = 1 << tile.plane;
   for (int layer = 0; layer < layers + 2; ++layer) {
     const int margin = filter_cells(layer) / 2, side = filter_cells(layer) * step;
-    __global float* target = layer_of(responses, plane, layer);
+
     if (side > MAX_QUICK_SIDE) {
       FOR_TILE(x, y, tile, plane, margin, 1) {
         const Integral integral = {sums, pitch};
         const float3 d =
             second_derivatives(integral, (x - margin) * step, (y - margin) * step, side);
-        target[y * plane.width + x] = DETERMINANT(d.x, d.y, d.z);
+        responses[row_of(plane, layer, y) + x] = DETERMINANT(d.x, d.y, d.z);
       }
       continue;
     }
@@ -84,7 +89,7 @@ void surf_respond(__global const uint* restrict sums, int pitch, __constant Tile
           !GPU_SHAPE && step == 1   ? quick_determinants(first, pitch, side, 1, 0)
           : !GPU_SHAPE && step == 2 ? quick_determinants(first, pitch, side, 2, 0)
                                     : quick_determinants(first, pitch, side, step, last_lane);
-      STORE_IN_TILE(float, determinants, target + y * plane.width, x);
+      STORE_IN_TILE(float, determinants, responses + row_of(plane, layer, y), x);
     }
   }
 }

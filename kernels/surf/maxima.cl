@@ -11,8 +11,8 @@ INLINE bool exceeds(float value, __global const float* at, int pitch, bool middl
   return value > highest;
 }
 
-INLINE float3 peak_offset(__global const float* at, int pitch, long layer_floats) {
-#define RESPONSE(x, y, s) at[(s) * layer_floats + (y) * pitch + (x)]
+INLINE float3 peak_offset(__global const float* at, TiledPlane plane) {
+#define RESPONSE(x, y, s) at[(s) * layer_floats(plane) + (y) * plane.width + (x)]
   const float twice = 2 * RESPONSE(0, 0, 0);
   const Quadratic q = {
       .gradient = 0.5f * (float3)(RESPONSE(1, 0, 0) - RESPONSE(-1, 0, 0),
@@ -47,16 +47,17 @@ void surf_find_maxima(__global const float* restrict responses, __constant Tiled
                       __global int4* restrict candidates) {
   const Tile tile = find_tile(planes);
   const TiledPlane plane = planes[tile.plane];
-  const long layer_floats = (long)plane.width * plane.height;
+
   for (int layer = 1; layer <= layers; ++layer) {
     const int margin = filter_cells(layer + 1) / 2 + 1;
     FOR_TILE(x, y, tile, plane, margin, 1) {
-      __global const float* at = layer_of(responses, plane, layer) + (y * plane.width + x);
+      if (y == plane.top || y == plane.bottom - 1) continue;  // Those are the next bands' rows.
+      __global const float* at = responses + row_of(plane, layer, y) + x;
       const float value = *at;
       if (!((value > threshold) & (value > at[-1]) & (value > at[1])) ||
           !exceeds(value, at, plane.width, false) ||
-          !exceeds(value, at - layer_floats, plane.width, true) ||
-          !exceeds(value, at + layer_floats, plane.width, true)) {
+          !exceeds(value, at - layer_floats(plane), plane.width, true) ||
+          !exceeds(value, at + layer_floats(plane), plane.width, true)) {
         continue;
       }
       const uint index = atomic_inc(&counts->candidates);
@@ -72,7 +73,7 @@ void surf_refine(__global const float* restrict responses, __constant TiledPlane
                  int pitch, __global const uint* mask_sums, int mask_pitch, Frame frame,
                  LIST_PARAMETERS) {
   const Integral integral = {sums, pitch}, mask = {mask_sums, mask_pitch};
-  FOR_GRID(i, min(counts->candidates, capacity)) {
+  FOR_CANDIDATES(i) {
     const int4 cell = candidates[i];
     const int layer = cell.z, octave = cell.w, step = 1 << octave,
               side = filter_cells(layer) * step;
@@ -80,8 +81,8 @@ void surf_refine(__global const float* restrict responses, __constant TiledPlane
     if (mask_sums && !mostly_unmasked(mask, frame, first.x, first.y, side)) continue;
 
     const TiledPlane plane = planes[octave];
-    __global const float* at = layer_of(responses, plane, layer) + (cell.y * plane.width + cell.x);
-    const float3 offset = peak_offset(at, plane.width, (long)plane.width * plane.height);
+    __global const float* at = responses + row_of(plane, layer, cell.y) + cell.x;
+    const float3 offset = peak_offset(at, plane);
     if (!all(fabs(offset) <= 1) || all(offset == 0)) continue;
 
     const float3 d = second_derivatives(integral, first.x, first.y, side);

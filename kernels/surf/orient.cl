@@ -11,6 +11,7 @@
 #define SECTOR_REACH 11
 #define FIXED_POINT 131072.0f
 #define MIN_SIZE 2
+#define MAX_QUICK_WAVELET 2048  // Up to this side, its sums fit an int.
 
 INLINE float sample_spacing(ListedKeypoint k) { return k.size * (1.2f / 9); }
 
@@ -51,10 +52,16 @@ void surf_screen(int width, int height, int upright, LIST_PARAMETERS) {
 // Right less left, and top less bottom, as means.
 INLINE float2 haar_response(Integral integral, int2 first, int side) {
   const int2 middle = first + side / 2, end = first + side;
-  const long whole = box_sum(integral, first.x, first.y, end.x, end.y);
-  const long left = box_sum(integral, first.x, first.y, middle.x, end.y);
-  const long top = box_sum(integral, first.x, first.y, end.x, middle.y);
-  return (float2)(whole - 2 * left, 2 * top - whole) * (2 / ((float)side * side));
+  const float per_half = 2 / ((float)side * side);
+#define RESPONSE(sum, type)                                           \
+  const type whole = sum(integral, first.x, first.y, end.x, end.y);   \
+  const type left = sum(integral, first.x, first.y, middle.x, end.y); \
+  const type top = sum(integral, first.x, first.y, end.x, middle.y);  \
+  return (float2)(whole - 2 * left, 2 * top - whole) * per_half
+  if (side <= MAX_QUICK_WAVELET) {
+    RESPONSE(small_box_sum, int);
+  }
+  RESPONSE(box_sum, long);
 }
 
 INLINE SurfWindow window_of(ListedKeypoint k, int upright, int width, int height) {
@@ -79,36 +86,51 @@ KERNEL(ORIENT_TEAM)
 void surf_orient(__global const uint* restrict sums, int pitch, int width, int height, int upright,
                  __global ListedKeypoint* keypoints, __global const ulong* restrict keys,
                  __global SurfWindow* restrict windows) {
-  TEAM_MEMORY int bins[2 * ANGLE_BINS];  // x and y.
+  TEAM_MEMORY int bins_x[ANGLE_BINS], bins_y[ANGLE_BINS];
+  TEAM_MEMORY int2
+      spans[SECTORS + SECTOR_REACH];  // Two bins each, from the first that sector 0 takes.
   TEAM_MEMORY float2 sectors[SECTORS];
   TEAM_MEMORY float lengths[SECTORS];
   const Integral integral = {sums, pitch};
   __global ListedKeypoint* listed = keypoints + index_of(keys[get_group_id(0)]);
   ListedKeypoint k = {listed->x, listed->y, listed->size};
 
-  FOR_TEAM(i, 2 * ANGLE_BINS, ORIENT_TEAM) bins[i] = 0;
+  FOR_TEAM(i, ANGLE_BINS, ORIENT_TEAM) bins_x[i] = bins_y[i] = 0;
   TEAM_BARRIER();
-  FOR_TEAM(i, upright ? 0 : DISC_SIDE * DISC_SIDE, ORIENT_TEAM) {
-    int2 first;
-    int squared;
-    if (!place_wavelet(k, i, width, height, &first, &squared)) continue;
-    const float2 response = haar_response(integral, first, wavelet_side(k));
-    const int degrees = round_to_int(first_lane(atan2_deg(response.y, response.x)));
-    const int bin = (degrees / 5 * 2 + (degrees % 5 != 0)) % ANGLE_BINS;
-    const float weight =
-        FIXED_POINT * first_lane(quick_exp2(squared * (-M_LOG2E_F / (2 * 2.5f * 2.5f))));
-    team_add(bins + 2 * bin, round_to_int(response.x * weight));
-    team_add(bins + 2 * bin + 1, round_to_int(response.y * weight));
+  // A CPU gathers eight wavelets one by one, and then does their arithmetic together.
+  FOR_TEAM(batch, upright ? 0 : (DISC_SIDE * DISC_SIDE + OWN_LANES - 1) / OWN_LANES, ORIENT_TEAM) {
+    FloatLanes x = {0}, y = {0}, squares = {0};
+    for (int lane = 0; lane < OWN_LANES; ++lane) {
+      int2 first;
+      int squared;
+      if (!place_wavelet(k, batch * OWN_LANES + lane, width, height, &first, &squared)) continue;
+      const float2 response = haar_response(integral, first, wavelet_side(k));
+      x.at[lane] = response.x, y.at[lane] = response.y, squares.at[lane] = squared;
+    }
+    const floatn weight = FIXED_POINT * quick_exp2(squares.all * (-M_LOG2E_F / (2 * 2.5f * 2.5f)));
+    const intn degrees = as_intn(atan2_deg(y.all, x.all) + ROUNDER) & 511;
+    const intn bin = degrees / 5 + (degrees + 4) / 5;
+    const IntLanes bins = {bin < ANGLE_BINS ? bin : 0};
+    const IntLanes fixed_x = {to_ints(x.all * weight)}, fixed_y = {to_ints(y.all * weight)};
+    for (int lane = 0; lane < OWN_LANES; ++lane) {
+      if (GPU_SHAPE && (fixed_x.at[lane] | fixed_y.at[lane]) == 0) continue;
+      team_add(bins_x + bins.at[lane], fixed_x.at[lane]);
+      team_add(bins_y + bins.at[lane], fixed_y.at[lane]);
+    }
+  }
+  TEAM_BARRIER();
+  FOR_TEAM(i, SECTORS + SECTOR_REACH, ORIENT_TEAM) {
+    const uint bin = (2 * i + ANGLE_BINS - SECTOR_REACH) % (uint)ANGLE_BINS,
+               next = (bin + 1) % ANGLE_BINS;
+    spans[i] = (int2)(bins_x[bin] + bins_x[next], bins_y[bin] + bins_y[next]);
   }
   TEAM_BARRIER();
   FOR_TEAM(sector, SECTORS, ORIENT_TEAM) {
-    int2 sum = 0;
+    const uint last = (2 * sector + SECTOR_REACH) % (uint)ANGLE_BINS;
+    int2 sum = (int2)(bins_x[last], bins_y[last]);
 #pragma unroll
-    for (int i = -SECTOR_REACH; i <= SECTOR_REACH; ++i) {
-      const int bin = 2 * sector + i;
-      sum += vload2(bin < 0 ? bin + ANGLE_BINS : bin >= ANGLE_BINS ? bin - ANGLE_BINS : bin, bins);
-    }
-    const float2 vector = convert_float2(sum);
+    for (int i = 0; i < SECTOR_REACH; ++i) sum += spans[sector + i];
+    const float2 vector = (float2)(sum.x, sum.y);
     sectors[sector] = vector;
     lengths[sector] = vector.x * vector.x + vector.y * vector.y;
   }

@@ -28,8 +28,10 @@ INLINE intn gather(__global const int* values, intn at) {
 #if GPU_SHAPE
   return values[at];
 #else
-  return (int8)(values[at.s0], values[at.s1], values[at.s2], values[at.s3], values[at.s4],
-                values[at.s5], values[at.s6], values[at.s7]);
+  // Indices come quicker from memory than out of a register.
+  const volatile IntLanes lanes = {at};
+#define VALUE(lane) values[lanes.at[lane]]
+  return (int8)(VALUE(0), VALUE(1), VALUE(2), VALUE(3), VALUE(4), VALUE(5), VALUE(6), VALUE(7));
 #endif
 }
 
@@ -53,21 +55,26 @@ INLINE intn sample_image(Quads image, floatn x, floatn y, bool inside) {
 
 // How much of sample `i` lies in patch pixel `at`, along one axis.
 INLINE int overlap(int i, int at, int side) {
-  return min((i + 1) * kSurfPatchSide, (at + 1) * side) - max(i * kSurfPatchSide, at * side);
+  return SMALLER_INT((i + 1) * kSurfPatchSide, (at + 1) * side) -
+         LARGER_INT(i * kSurfPatchSide, at * side);
 }
 
 // The weighted sum of a window's column over one row of the patch.
 INLINE intn column_sum(Quads image, SurfWindow window, floatn column, int patch_row, bool inside) {
   const floatn x = window.x + column * window.step_x, y = window.y + column * window.step_y;
-  const int first = patch_row * window.side / kSurfPatchSide;
-  const int last = ((patch_row + 1) * window.side - 1) / kSurfPatchSide;
-  intn sum = 0;
-  float at = first;
-  for (int row = first; row <= last; ++row, ++at) {
-    sum += overlap(row, patch_row, window.side) *
-           sample_image(image, x - at * window.step_y, y + at * window.step_x, inside);
-  }
-  return sum;
+  const int first = (uint)(patch_row * window.side) / kSurfPatchSide;
+  const int last = (uint)((patch_row + 1) * window.side - 1) / kSurfPatchSide;
+#define SAMPLE(at) sample_image(image, x - (at) * window.step_y, y + (at) * window.step_x, inside)
+  // Only the first and last rows are shared with other rows of the patch. The rest go in pairs, so
+  // that their loads overlap.
+  const intn ends =
+      overlap(first, patch_row, window.side) * SAMPLE((float)first) +
+      (last > first ? overlap(last, patch_row, window.side) : 0) * SAMPLE((float)last);
+  intn whole = 0;
+  float at = first + 1;
+  for (; at + 1 < last; at += 2) whole += SAMPLE(at) + SAMPLE(at + 1);
+  if (at < last) whole += SAMPLE(at);
+  return ends + kSurfPatchSide * whole;
 }
 
 // Ties go to even, except that OpenCV has a shortcut for halving, where they go up.
@@ -77,23 +84,25 @@ INLINE uchar patch_mean(uint sum, int side) {
 }
 
 #if GPU_SHAPE
-#define BAND_ROWS (kSurfPatchSide / PATCH_BANDS)
-
-// A team a band of a patch, so that the largest windows do not keep the device waiting. A work-item
-// sums one column of the window over one row of the patch.
+// PATCH_BANDS teams stand ready for each patch, so that the largest windows do not keep the device
+// waiting; a small window uses only the first, or the first three. A work-item sums one column of
+// the window over one row of the patch.
 KERNEL(TEAM_SIZE)
 void surf_sample(__global const int* restrict quads, int width, int height,
                  __global const SurfWindow* restrict windows, __global uchar* restrict patches) {
-  __local uint sums[BAND_ROWS * kSurfPatchSide];
+  __local uint sums[kSurfPatchBytes];
   const Quads image = {quads, width, height};
-  const SurfWindow window = windows[get_group_id(0) / PATCH_BANDS];
-  const int first_row = get_group_id(0) % PATCH_BANDS * BAND_ROWS;
+  const size_t patch = (uint)get_group_id(0) / PATCH_BANDS;
+  const SurfWindow window = windows[patch];
+  const int bands = min(PATCH_BANDS, window.side <= 100 ? 1 : window.side <= 200 ? 3 : 21);
+  const int rows = kSurfPatchSide / bands, first_row = (uint)get_group_id(0) % PATCH_BANDS * rows;
+  if (first_row >= kSurfPatchSide) return;
   const float per_side = 1.0f / window.side;
 #define OVER_SIDE(count) (int)(((count) + 0.5f) * per_side)
 
-  FOR_TEAM(i, BAND_ROWS * kSurfPatchSide, TEAM_SIZE) sums[i] = 0;
+  FOR_TEAM(i, rows * kSurfPatchSide, TEAM_SIZE) sums[i] = 0;
   TEAM_BARRIER();
-  FOR_TEAM(task, BAND_ROWS * window.side, TEAM_SIZE) {
+  FOR_TEAM(task, rows * window.side, TEAM_SIZE) {
     const int row = OVER_SIDE(task), column = task - row * window.side;
     const int sum = window.inside ? column_sum(image, window, column, first_row + row, true)
                                   : column_sum(image, window, column, first_row + row, false);
@@ -103,8 +112,9 @@ void surf_sample(__global const int* restrict quads, int width, int height,
     } while (++at * window.side < (column + 1) * kSurfPatchSide);
   }
   TEAM_BARRIER();
-  FOR_TEAM(i, BAND_ROWS * kSurfPatchSide, TEAM_SIZE) {
-    patches[get_group_id(0) * BAND_ROWS * kSurfPatchSide + i] = patch_mean(sums[i], window.side);
+  FOR_TEAM(i, rows * kSurfPatchSide, TEAM_SIZE) {
+    patches[patch * kSurfPatchBytes + first_row * kSurfPatchSide + i] =
+        patch_mean(sums[i], window.side);
   }
 }
 #else

@@ -62,6 +62,7 @@ class Pipeline {
   ~Pipeline();
 
   const Limits& limits() const { return limits_; }
+  size_t device_limit_bytes() const { return pool_.largest_budget_bytes(); }
   Admission& admission() { return admission_; }
   const Admission& admission() const { return admission_; }
   const pool::Pool& pool() const { return pool_; }

@@ -74,7 +74,7 @@ void CheckUpload(const Request& request, UploadSize size, const Limits& limits) 
   if (!request.mask || !request.mask->raw) CheckEncodedSize("mask", size.mask_bytes, limits);
 }
 
-Plan MakePlan(const Request& request, const Limits& limits) {
+Plan MakePlan(const Request& request, const Limits& limits, size_t device_limit_bytes) {
   CheckUpload(request, {request.image.data.size(), request.mask ? request.mask->data.size() : 0},
               limits);
   const ExtractOptions& options = request.options;
@@ -100,7 +100,9 @@ Plan MakePlan(const Request& request, const Limits& limits) {
                             limits.max_weighted_pixels));
   }
 
-  const MemoryEstimate memory = EstimateMemory(header.size, request.keypoint_count(), options);
+  const MemoryEstimate memory = EstimateMemory(
+      {header.size, header.depth, request.mask.has_value(), request.keypoint_count()}, options,
+      device_limit_bytes);
   plan.host_bytes += memory.result_bytes;
   plan.device_bytes = memory.device_bytes;
   return plan;

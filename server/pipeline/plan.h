@@ -28,6 +28,6 @@ double WeightedPixels(Size image, size_t supplied_keypoints, const ExtractOption
 
 // Each throws an Error that names what is wrong. The first is for a request whose data is to come.
 void CheckUpload(const Request& request, UploadSize size, const Limits& limits);
-Plan MakePlan(const Request& request, const Limits& limits);
+Plan MakePlan(const Request& request, const Limits& limits, size_t device_limit_bytes);
 
 }  // namespace fovea::server

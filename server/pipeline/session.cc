@@ -94,7 +94,7 @@ void Session::Admit(Request request) {
   ++unanswered_;
   Admission& admission = pipeline_.admission();
   try {
-    const Plan plan = MakePlan(request, pipeline_.limits());
+    const Plan plan = MakePlan(request, pipeline_.limits(), pipeline_.device_limit_bytes());
     std::unique_ptr<Ticket> ticket = admission.Admit(caller_->id(), pipeline_.CostOf(plan),
                                                      [mailbox = mailbox_] { mailbox->Wake(); });
     if (!ticket->granted()) {

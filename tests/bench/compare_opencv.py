@@ -51,9 +51,7 @@ def main() -> None:
 
     peer = "FREAK" if options.algorithm == "freak" else "SIFT"
     print(f"{lines[0].strip()}; OpenCV {cv2.__version__} {peer} on {cv2.getNumThreads()} threads")
-    print(
-        f"{'':24} {'fovea ms':>10} {'features':>9} {'OpenCV ms':>10} {'features':>9} {'ratio':>7}"
-    )
+    print(" " * 24 + "   fovea ms  features  OpenCV ms  features   ratio")
     for row in filter(None, map(ROW.match, lines)):
         image = cv2.imread(str(options.folder / row["name"]), cv2.IMREAD_GRAYSCALE)
         job = opencv_job(options.algorithm, image)

@@ -29,6 +29,7 @@ struct Settings {
   std::string devices = "auto";
   std::string algorithm = "sift";
   uint32_t max_features = 0;
+  size_t device_limit_bytes = kNoMemoryLimit;
   double seconds = 1;
   bool brief = false;
   bool launches = false;
@@ -79,12 +80,12 @@ double Median(std::vector<double> values) {
 }
 
 double MedianMilliseconds(Extractor& extractor, const ExtractInput& input,
-                          const ExtractOptions& options, double seconds) {
+                          const ExtractOptions& options, const Settings& settings) {
   std::vector<double> times;
-  const auto deadline = Clock::now() + std::chrono::duration<double>(seconds);
+  const auto deadline = Clock::now() + std::chrono::duration<double>(settings.seconds);
   while (times.size() < 3 || Clock::now() < deadline) {
     const auto start = Clock::now();
-    extractor.Extract(input, options);
+    extractor.Extract(input, options, settings.device_limit_bytes);
     times.push_back(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
   }
   return Median(times);
@@ -92,13 +93,13 @@ double MedianMilliseconds(Extractor& extractor, const ExtractInput& input,
 
 // Each command's median over a few runs, which all queue the same commands.
 std::vector<opencl::CommandTime> Profile(const opencl::Device& device, const ExtractInput& input,
-                                         const ExtractOptions& options) {
+                                         const ExtractOptions& options, const Settings& settings) {
   Extractor extractor(device, Extractor::Profiling::kOn);
-  extractor.Extract(input, options);
+  extractor.Extract(input, options, settings.device_limit_bytes);
   extractor.TakeProfile();
   std::vector<std::vector<opencl::CommandTime>> runs(5);
   for (auto& run : runs) {
-    extractor.Extract(input, options);
+    extractor.Extract(input, options, settings.device_limit_bytes);
     run = extractor.TakeProfile();
   }
   std::vector<opencl::CommandTime> commands = runs.front();
@@ -150,13 +151,15 @@ void Measure(const opencl::Device& device, const Picture& picture, const Extract
                 .detect_only = true});
     input.keypoints = {corners.keypoints};
   }
-  const size_t count = extractor.Extract(input, options).size();
-  const double milliseconds = MedianMilliseconds(extractor, input, options, settings.seconds);
+  const size_t count = extractor.Extract(input, options, settings.device_limit_bytes).size();
+  const double milliseconds = MedianMilliseconds(extractor, input, options, settings);
+  const size_t device_bytes = extractor.device_bytes();
   extractor.ReleaseMemory();
-  fmt::print("{:<24} {:>5}x{:<5} {:>8} features {:>10.3f} ms", picture.name,
-             picture.grey.size.width, picture.grey.size.height, count, milliseconds);
+  fmt::print("{:<24} {:>5}x{:<5} {:>8} features {:>10.3f} ms {:>6} MiB", picture.name,
+             picture.grey.size.width, picture.grey.size.height, count, milliseconds,
+             device_bytes >> 20);
   if (settings.supply_corners) fmt::print(" from {} corners", corners.size());
-  PrintProfile(Profile(device, input, options), settings);
+  PrintProfile(Profile(device, input, options, settings), settings);
 }
 
 void Run(const Settings& settings) {
@@ -170,7 +173,8 @@ void Run(const Settings& settings) {
       opencl::ChooseDevices(opencl::ListDevices(), settings.devices).front();
   for (const std::string& changes :
        settings.tunings.empty() ? std::vector<std::string>(1) : settings.tunings) {
-    const opencl::Device device(info, {.tuning = ParseTuning(info, changes)});
+    const opencl::Device device(
+        info, {.tuning = ParseTuning(info, changes), .max_idle_host_bytes = size_t{4} << 30});
     fmt::print("{} on {} ({} compute units) {}\n", settings.algorithm, info.name,
                info.compute_units, changes);
     for (const Picture& picture : LoadFolder(settings.folder, device))
@@ -190,6 +194,9 @@ int main(int argc, char** argv) try {
   app.add_option("--devices", settings.devices, "As for fovea-server; the first is used");
   app.add_option("--algorithm", settings.algorithm, "sift, surf or freak");
   app.add_option("--max-features", settings.max_features, "0 keeps all");
+  app.add_option("--device-memory", settings.device_limit_bytes, "A limit, such as 4GiB")
+      ->transform(CLI::AsSizeValue(false))
+      ->default_str("");
   app.add_option("--seconds", settings.seconds, "How long to repeat each image for its median");
   app.add_flag("--supply-corners", settings.supply_corners,
                "Describe FAST corners found beforehand");

@@ -12,12 +12,14 @@ fovea_test(reference_test
 fovea_test(kernel_tour SOURCES kernel_tour.cc LIBRARIES fovea::device_testing LABELS kernels)
 if(NOT FOVEA_SANITIZERS)
   find_program(FOVEA_OCLGRIND oclgrind)
-  foreach(shape Gpu Cpu)
-    add_test(NAME oclgrind_${shape}
+  function(oclgrind_test name filter labels)
+    add_test(NAME oclgrind_${name}
       COMMAND ${FOVEA_OCLGRIND} --data-races --check-api --max-wgsize 256 --local-mem-size 32768
-              $<TARGET_FILE:kernel_tour> --gtest_filter=*${shape}Shape --gtest_brief=1)
-    set_tests_properties(oclgrind_${shape} PROPERTIES
-      LABELS kernels TIMEOUT 1200
-      FAIL_REGULAR_EXPRESSION "Kernel:|Oclgrind - |OCLGRIND")
-  endforeach()
+              $<TARGET_FILE:kernel_tour> --gtest_filter=${filter} --gtest_brief=1)
+    set_tests_properties(oclgrind_${name} PROPERTIES
+      LABELS "${labels}" TIMEOUT 1800 FAIL_REGULAR_EXPRESSION "Kernel:|Oclgrind - |OCLGRIND")
+  endfunction()
+  oclgrind_test(gpu_shape "*GpuShape-*Bands*" kernels)
+  oclgrind_test(cpu_shape "*CpuShape" kernels)
+  oclgrind_test(gpu_shape_in_bands "*Bands*GpuShape" "kernels;slow")
 endif()

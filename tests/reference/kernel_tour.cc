@@ -51,6 +51,19 @@ TEST_P(KernelTour, SiftWithItsUnrolledBlurs) {
   EXPECT_GT(extractor.Extract({Texture({21, 25}).view()}, {.detect_only = true}).size(), 0);
 }
 
+TEST_P(KernelTour, Bands) {
+  const TestImage image = Texture({24, 400});
+  for (AlgorithmOptions algorithm : BuiltAlgorithms()) {
+    if (auto* sift = std::get_if<SiftOptions>(&algorithm))
+      *sift = {.layers = 1, .sigma = 1.1, .octaves = 2};
+    if (std::holds_alternative<FreakOptions>(algorithm)) continue;
+    extractor_.ReleaseMemory();
+    EXPECT_GT(
+        extractor_.Extract({image.view()}, {.algorithm = algorithm, .max_features = 5}, 1).size(),
+        0);
+  }
+}
+
 TEST_P(KernelTour, Surf) {
   for (const AlgorithmOptions& algorithm : BuiltAlgorithms()) {
     if (NameOf(algorithm) == SurfOptions::kName)

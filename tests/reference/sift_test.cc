@@ -37,10 +37,12 @@ class SiftStages : public testing::ShapeTest {
   Pyramid DevicePyramid(const GreyView& image, const SiftOptions& options) {
     ImageStage images(lane_);
     fovea::sift::ScaleSpace space(lane_);
-    space.Build(images.Upload(image, image.size, true), options, /*every_octave=*/true);
-    const std::vector<float> floats = Read<float>(lane_, space.pyramid(), space.layout().floats);
+    const SuppliedKeypoints for_every_octave;
+    space.Plan(images.Upload(image, image.size, true), options, &for_every_octave, SIZE_MAX);
+    space.Build(0);
+    const std::vector<float> floats = Read<float>(lane_, space.pyramid(), space.floats());
     Pyramid pyramid;
-    for (const kernels::SiftOctave& octave : space.layout().octaves) {
+    for (const kernels::SiftOctave& octave : space.schedule().octaves) {
       pyramid.emplace_back();
       for (size_t level = 0; level < options.layers + 3; ++level) {
         pyramid.back().push_back(Tabulate({octave.width, octave.height}, [&](int x, int y) {

@@ -240,12 +240,36 @@ TEST_P(EveryAlgorithm, GivesFloatsOfWholeLevelsWhatBytesGet) {
 TEST_P(EveryAlgorithm, StaysWithinItsEstimateAndGivesMemoryBack) {
   const TestImage image = Texture({400, 300});
   const Features features = Extract({image.view(), image.view()}, {.max_features = 100});
-  const MemoryEstimate estimate = EstimateMemory(image.size, 0, {algorithm_, 100});
+  const MemoryEstimate estimate =
+      EstimateMemory({.size = image.size, .masked = true}, {algorithm_, 100});
   EXPECT_LE(extractor_.device_bytes(), estimate.device_bytes);
   EXPECT_GT(extractor_.device_bytes(), estimate.device_bytes / 3);
   EXPECT_EQ(BytesOf(features).size(), estimate.result_bytes);
   extractor_.ReleaseMemory();
   EXPECT_EQ(extractor_.device_bytes(), 0);
+}
+
+TEST_P(EveryAlgorithm, GivesTheSameBytesInBandsUnderATinyLimit) {
+  const TestImage image = Texture({75, 1203});
+  const std::vector<float> floats(image.pixels.begin(), image.pixels.end());
+  const Features found = Extract({image.view(), image.view()});
+  std::vector<Keypoint> bare(found.keypoints.begin(), found.keypoints.end());
+  for (Keypoint& keypoint : bare) keypoint.angle_deg = -1;
+  const ExtractInput described = {.image = {floats.data(), image.size, GreyDepth::kFloat32},
+                                  .keypoints = {{bare}}};
+  const std::string expected = BytesOf(Extract(described));
+
+  extractor_.ReleaseMemory();
+  EXPECT_TRUE(BytesOf(extractor_.Extract({image.view(), image.view()}, {algorithm_}, 1)) ==
+              BytesOf(found));
+  const Workload workload = {.size = image.size, .masked = true};
+  const size_t least_bytes = EstimateMemory(workload, {algorithm_}, 1).device_bytes;
+  EXPECT_LE(extractor_.device_bytes(), least_bytes);
+  if (NameOf(algorithm_) != FreakOptions::kName || BorrowedDetector(algorithm_)) {
+    EXPECT_LT(least_bytes + 20 * image.size.pixels(),
+              EstimateMemory(workload, {algorithm_}).device_bytes);
+  }
+  EXPECT_TRUE(BytesOf(extractor_.Extract(described, {algorithm_}, 1)) == expected);
 }
 
 TEST_P(EveryAlgorithm, RefusesBadInputAndCarriesOn) {
@@ -337,6 +361,27 @@ TEST_P(Extraction, IsExactOnANearlyWhiteImageOver17Megapixels) {
     EXPECT_TRUE(std::ranges::equal(extractor_.Extract({large.view()}, {algorithm}).descriptors,
                                    expected.descriptors))
         << NameOf(algorithm);
+  }
+}
+
+TEST_P(Extraction, WorksInBandsAndPartsOnADeviceWithSmallBuffers) {
+  opencl::DeviceInfo info = device().info();
+  info.max_allocation_bytes = 8 << 20;
+  opencl::Tuning tuning = opencl::Tuning::For(info, GetParam());
+  tuning.part_rows = 1000;
+  Extractor small(opencl::Device(info, {.tuning = tuning}));
+  const TestImage image = Texture({150, 2200});
+  for (const AlgorithmOptions& algorithm : BuiltAlgorithms()) {
+    const Features expected = extractor_.Extract({image.view()}, {algorithm});
+    ASSERT_GT(expected.size(), 1000);
+    EXPECT_TRUE(BytesOf(small.Extract({image.view()}, {algorithm})) == BytesOf(expected));
+  }
+}
+
+TEST(EstimateMemory, FitsTwoHundredMegapixelsInFourGibibytes) {
+  constexpr size_t kLimit = size_t{4} << 30;
+  for (const AlgorithmOptions& algorithm : BuiltAlgorithms()) {
+    EXPECT_LE(EstimateMemory({{16384, 12288}}, {algorithm}, kLimit).device_bytes, kLimit);
   }
 }
 

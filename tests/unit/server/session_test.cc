@@ -56,7 +56,8 @@ class SessionTest : public ::testing::Test {
   // With memory for about this many of the usual images.
   void Start(size_t images) {
     for (const auto& device : faults_.devices()) settings_.pool.members.push_back({device, 2, ~0U});
-    settings_.host_budget_bytes = MakePlan(MakeRequest("id"), {}).host_bytes * images * 4 / 3 + 99;
+    settings_.host_budget_bytes =
+        MakePlan(MakeRequest("id"), {}, SIZE_MAX).host_bytes * images * 4 / 3 + 99;
     pipeline_.emplace(settings_);
   }
 

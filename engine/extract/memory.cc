@@ -1,0 +1,75 @@
+#include "fovea/extract/memory.h"
+
+#include <algorithm>
+
+#include "fovea/common/selector.h"
+#include "fovea/extract/registry.h"
+
+namespace fovea {
+namespace {
+
+// Buffers are rounded up by as much as an eighth, and none is tiny.
+constexpr size_t kSmallBuffersBytes = size_t{1} << 20;
+size_t Padded(size_t bytes) { return bytes + bytes / 8 + kSmallBuffersBytes; }
+size_t Unpadded(size_t bytes) { return (bytes - kSmallBuffersBytes) / 9 * 8; }
+
+struct Need {
+  DeviceNeed device;  // With everything but the scale space in its fixed part.
+  size_t result_bytes = 0;
+
+  size_t whole_bytes() const { return Padded(device.fixed_bytes + device.scale_space_bytes); }
+  size_t least_bytes() const { return Padded(device.fixed_bytes + device.least_scale_space_bytes); }
+};
+
+Need NeedOf(const Workload& workload, const ExtractOptions& options) {
+  const Algorithm& algorithm = FindAlgorithm(NameOf(options.algorithm));
+  const Size working = WorkingSize(workload.size, options.max_size);
+  const Size mask = workload.masked ? workload.size : Size();
+  const bool supplied = workload.supplied_keypoints != 0;
+  DeviceNeed device = algorithm.device_need(working, mask, options.algorithm);
+  if (const auto detector = BorrowedDetector(options.algorithm); detector && !supplied) {
+    const size_t own_bytes = device.fixed_bytes;
+    device = FindAlgorithm(NameOf(*detector)).device_need(working, mask, *detector);
+    device.fixed_bytes += own_bytes;
+  }
+
+  device.fixed_bytes += GreyView{nullptr, workload.size, workload.depth}.bytes() + mask.pixels();
+  if (working != workload.size || workload.depth != GreyDepth::kUint8) {
+    device.fixed_bytes +=
+        GreyView{nullptr, working, algorithm.reads_floats ? workload.depth : GreyDepth::kUint8}
+            .bytes();
+  }
+
+  const size_t listed =
+      supplied ? workload.supplied_keypoints : KeypointList::UsualCapacity(working);
+  const size_t rows =
+      options.max_features == 0 ? listed : std::min<size_t>(listed, options.max_features);
+  const size_t part_rows =
+      algorithm.describes_in_parts ? std::min<size_t>(rows, opencl::Tuning().part_rows) : rows;
+  const size_t row_bytes = Selector::ResultBytes(1, FormatOf(options), supplied);
+  device.fixed_bytes += listed * Selector::kBytesPerKeypoint +
+                        part_rows * (row_bytes + device.bytes_a_row) +
+                        workload.supplied_keypoints * (sizeof(Keypoint) + 2 * sizeof(int32_t));
+  return {device, rows * row_bytes};
+}
+
+}  // namespace
+
+MemoryEstimate EstimateMemory(const Workload& workload, const ExtractOptions& options,
+                              size_t device_limit_bytes) {
+  const Need need = NeedOf(workload, options);
+  return {std::clamp(device_limit_bytes, need.least_bytes(), need.whole_bytes()),
+          need.result_bytes};
+}
+
+size_t ScaleSpaceAllowance(const Workload& workload, const ExtractOptions& options,
+                           size_t device_limit_bytes) {
+  if (device_limit_bytes == kNoMemoryLimit) return kNoMemoryLimit;
+  const Need need = NeedOf(workload, options);
+  if (device_limit_bytes >= need.whole_bytes()) return kNoMemoryLimit;
+  const size_t total = Unpadded(std::max(device_limit_bytes, need.least_bytes()));
+  return std::max(total - std::min(total, need.device.fixed_bytes),
+                  need.device.least_scale_space_bytes);
+}
+
+}  // namespace fovea

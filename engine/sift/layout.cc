@@ -1,0 +1,165 @@
+#include "fovea/sift/layout.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "fovea/opencl/lane.h"
+#include "fovea/sift/filters.h"
+
+namespace fovea::sift {
+namespace {
+
+using kernels::SiftOctave;
+using Octaves = std::vector<SiftOctave>;
+
+constexpr size_t kGuardFloats = 32;  // Vector loads overshoot the buffer's first and last rows.
+constexpr int kLeastBandRows = 4 * kBandRowStep;
+
+int RoundToStep(double rows) {
+  return static_cast<int>(std::ceil(rows / kBandRowStep)) * kBandRowStep;
+}
+
+// Sizes alone, with no place and no rows yet.
+Octaves OctaveSizes(Size image, const SiftOptions& options, bool every_octave) {
+  const int doubling = options.upsample ? 1 : 0;
+  Size size = {image.width << doubling, image.height << doubling};
+  int count =
+      static_cast<int>(std::lrint(std::log2(std::min(size.width, size.height)) - 2)) + doubling;
+  if (options.octaves != 0) count = std::min(count, static_cast<int>(options.octaves));
+  Octaves octaves;
+  do {
+    // An odd number of cache lines, so that a column's pixels do not fight over one cache set.
+    const auto pitch = static_cast<int>((opencl::CeilDiv(size.width, 32) | 1) * 32);
+    octaves.push_back({.pitch = pitch, .width = size.width, .height = size.height});
+    size = {size.width / 2, size.height / 2};
+  } while (--count > 0 &&
+           (every_octave || std::min(size.width, size.height) > 2 * kernels::kSiftBorder));
+  return octaves;
+}
+
+// One level of each octave from `first` on.
+size_t LevelFloats(const Octaves& octaves, size_t first) {
+  size_t floats = 0;
+  for (size_t i = first; i < octaves.size(); ++i)
+    floats += Size{octaves[i].pitch, octaves[i].height}.pixels();
+  return floats;
+}
+
+// How far from a band the kernels read, for keypoints that were found on it or that lie on it.
+int HaloRows(const Octaves& octaves, size_t octave, const SiftOptions& options,
+             const SuppliedKeypoints* supplied) {
+  const int first_octave = options.upsample ? -1 : 0;
+  const int last = static_cast<int>(octaves.size()) - 1;
+  double sigma_px = options.sigma * std::exp2((options.layers + 0.5) / options.layers);
+  for (size_t i = 0; supplied != nullptr && i < supplied->keypoints.size(); ++i) {
+    // A size chooses an octave that suits it, unless there is none large enough.
+    const int own =
+        supplied->octaves.empty()
+            ? last
+            : std::clamp(static_cast<int8_t>(supplied->octaves[i]) - first_octave, 0, last);
+    if (own != static_cast<int>(octave)) continue;
+    sigma_px = std::max(sigma_px,
+                        std::ldexp(double{supplied->keypoints[i].size}, -own - first_octave - 1));
+  }
+  const double descriptor_radius = 3 * sigma_px * std::numbers::sqrt2 * 2.5;
+  return RoundToStep(std::min<double>(descriptor_radius + int{kernels::kSiftMaxDrift} + 2,
+                                      octaves[octave].height));
+}
+
+// The octaves from `first` on, whole.
+Pass LastPass(const Octaves& sizes, size_t first, size_t levels, uint64_t offset) {
+  Pass pass = {.octaves = sizes, .first_octave = first, .end_octave = sizes.size()};
+  for (size_t i = first; i < sizes.size(); ++i) {
+    SiftOctave& octave = pass.octaves[i];
+    octave.offset = offset;
+    octave.plane = octave.pitch * octave.height;
+    octave.bottom = octave.height;
+    offset += levels * octave.plane;
+  }
+  return pass;
+}
+
+}  // namespace
+
+int BlurMarginRows(int level, const SiftOptions& options) {
+  int rows = 0;
+  // Kernels read up to 11 rows more than the radius, under taps of zero.
+  for (int later = level + 1; later < static_cast<int>(options.layers) + 3; ++later) {
+    rows += RoundToStep(RadiusOf(StepFilter(later, options)) + 11);
+  }
+  return rows;
+}
+
+size_t WholeBytes(Size image, const SiftOptions& options) {
+  return (LevelFloats(OctaveSizes(image, options, true), 0) * (options.layers + 3) +
+          2 * kGuardFloats) *
+         sizeof(float);
+}
+
+size_t LeastBytes(Size image, const SiftOptions& options) {
+  const Octaves sizes = OctaveSizes(image, options, true);
+  const size_t rows =
+      kLeastBandRows + 2 * (HaloRows(sizes, 0, options, nullptr) + BlurMarginRows(-1, options));
+  const size_t floats =
+      LevelFloats(sizes, 1) + rows * sizes[0].pitch * (options.layers + 3) + 2 * kGuardFloats;
+  return std::min(floats * sizeof(float), WholeBytes(image, options));
+}
+
+Layout LayOut(Size image, const SiftOptions& options, const SuppliedKeypoints* supplied,
+              size_t max_bytes) {
+  const Octaves sizes = OctaveSizes(image, options, supplied != nullptr);
+  const size_t levels = options.layers + 3;
+  const size_t whole_floats = LevelFloats(sizes, 0) * levels + 2 * kGuardFloats;
+  if (whole_floats <= max_bytes / sizeof(float))
+    return {{LastPass(sizes, 0, levels, kGuardFloats)}, whole_floats};
+
+  // The seeds of all later octaves come first, and then the room that each pass uses in turn.
+  const auto seed_of = [&](size_t octave) -> uint64_t {
+    return octave == 0 || octave == sizes.size()
+               ? 0
+               : kGuardFloats + LevelFloats(sizes, 1) - LevelFloats(sizes, octave);
+  };
+  const size_t room = kGuardFloats + LevelFloats(sizes, 1);
+  Layout layout = {.floats = max_bytes / sizeof(float)};
+  const size_t level_floats =
+      (layout.floats - std::min(layout.floats, room + kGuardFloats)) / levels;
+
+  for (size_t octave = 0; octave < sizes.size(); ++octave) {
+    if (LevelFloats(sizes, octave) <= level_floats) {
+      layout.passes.push_back(LastPass(sizes, octave, levels, room));
+      layout.passes.back().seed = seed_of(octave);
+      break;
+    }
+    const SiftOctave& size = sizes[octave];
+    const int halo = HaloRows(sizes, octave, options, supplied);
+    const int margin = halo + BlurMarginRows(-1, options);
+    const auto held_rows =
+        static_cast<int>(std::min<size_t>(level_floats / size.pitch, size.height));
+    const int band_rows = held_rows == size.height
+                              ? held_rows
+                              : (held_rows - 2 * margin) / kBandRowStep * kBandRowStep;
+    if (band_rows <= 0) {
+      throw Error(
+          Reason::kLimitExceeded,
+          fmt::format("not even a band of this image's scale space fits in the {} MiB of device "
+                      "memory that it may use; shrink the image with max_size",
+                      max_bytes >> 20));
+    }
+    for (int top = 0; top < size.height; top += band_rows) {
+      Pass& pass = layout.passes.emplace_back(
+          Pass{sizes, octave, octave + 1, halo, seed_of(octave), seed_of(octave + 1)});
+      SiftOctave& band = pass.octaves[octave];
+      band.top = top;
+      band.bottom = std::min(top + band_rows, size.height);
+      band.plane = held_rows * size.pitch;
+      // Where row 0 would be, which may wrap: kernels keep the whole octave's coordinates.
+      band.offset = room - uint64_t{1} * std::max(top - margin, 0) * size.pitch;
+    }
+  }
+  return layout;
+}
+
+}  // namespace fovea::sift
