@@ -57,6 +57,7 @@ class Fleet(ExitStack):
         self._port, self._probe_port, self._dns_port, front, metrics = free_ports(5)
         self.address = f"127.0.0.1:{front}"
         self.metrics_address = f"127.0.0.1:{metrics}"
+        self.probe_addresses = [f"{host}:{self._probe_port}" for host in self._hosts]
         self.servers = [None] * count
 
     def __enter__(self):
@@ -75,7 +76,7 @@ class Fleet(ExitStack):
         """Starts a server, or starts it again at the same address once it has exited."""
         host = self._hosts[index]
         flags = ["--listen", f"{host}:{self._port}", "--lazy", *self._flags]
-        flags += ["--metrics-listen", f"{host}:{self._probe_port}"]
+        flags += ["--metrics-listen", self.probe_addresses[index]]
         self.servers[index] = self.enter_context(Server(*flags, env=self._env))
 
     def wait_for_servers(self, count):

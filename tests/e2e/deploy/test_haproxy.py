@@ -3,10 +3,12 @@
 import grpc
 import numpy as np
 import pytest
-from api import OpenBatch, batch, extract, refusal, request, texture, upload, whole
+from api import OpenBatch, batch, extract, failure_of, refusal, request, texture, upload, whole
 from fleet import Fleet
 from fovea.v1 import service_pb2_grpc
 from servers import Server
+
+pytestmark = pytest.mark.deploy
 
 IMAGE = request(texture(96, 64))
 
@@ -36,6 +38,15 @@ def test_errors_keep_their_reasons_and_uploads_pass(stub):
     answers = batch(stub, [whole("bad", request(b"")), *upload("large", large, [1, 3_000_000])])
     assert answers["bad"].reason == "INVALID_IMAGE"
     assert answers["large"].header.feature_count == 0
+
+
+def test_reason_survives_the_reset_of_a_stream_that_is_still_sending(fleet, stub):
+    with OpenBatch(stub, whole("a", IMAGE)) as open_batch:
+        next(open_batch.answers)
+        for server in fleet.servers:
+            server.process.terminate()
+        assert failure_of(open_batch.answers).reason == "UNAVAILABLE"
+    assert [server.wait() for server in fleet.servers] == [0, 0, 0]
 
 
 def test_call_goes_to_another_server_when_one_has_just_died(fleet, stub):
