@@ -32,11 +32,11 @@ struct Tuning {
   int blur_rows = 16;      // A blur tile's height; on a GPU 4, 8 or 16.
   int blur_at_once_pixels = 100000;  // Octaves up to this size get all their levels in one launch.
   int extrema_rows = 10;             // Rows that a work-item scans.
-  int orient_team = 64;              // Work-items that share a keypoint's orientation.
+  int orient_team = 32;              // Work-items that share a keypoint's orientation.
   int describe_team = 128;           // Work-items that share a keypoint's descriptor.
   int histogram_copies = 8;          // Copies of each bin, which spread the atomic additions.
 
-  int patch_bands = 7;  // Teams that share a SURF window; 1, 3, 7 or 21.
+  int patch_bands = 21;  // Teams that share a SURF window; 1, 3, 7 or 21.
 
   // The table's entry for the device's own shape or a given one, held to the device's limits.
   static Tuning For(const DeviceInfo& device);
