@@ -67,6 +67,9 @@ Unit Time() {
           [](double n) { return fmt::format("{:g}s", n); }};
 }
 
+double AsNumber(double number) { return number; }
+double AsNumber(Seconds time) { return time.count(); }
+
 double ParseNumber(const std::string& text, const Unit& unit, double least, double most) {
   double number = 0;
   const char* const last = text.data() + text.size();
@@ -129,7 +132,7 @@ class Flags {
   template <typename T>
   void Number(const std::string& flag, T& value, const Unit& unit, double least, double most,
               const std::string& help) {
-    const auto usual = static_cast<double>(value / T(1));
+    const double usual = AsNumber(value);
     Add(flag, unit.name, usual < 0 ? "" : unit.show(usual), help,
         [&value, unit, least, most](const std::string& text) {
           const double number = ParseNumber(text, unit, least, most);

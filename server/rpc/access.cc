@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 #include <openssl/crypto.h>
 #include <openssl/sha.h>
-#include <strings.h>
 
 #include <algorithm>
+#include <cctype>
 #include <utility>
 
 #include "fovea/core/error.h"
@@ -70,10 +70,8 @@ void Tokens::Load(const std::string& path, std::string_view text) {
 
 bool Tokens::Allow(std::string_view authorization) {
   constexpr std::string_view kScheme = "bearer ";
-  if (authorization.size() < kScheme.size() ||
-      strncasecmp(authorization.data(), kScheme.data(), kScheme.size()) != 0) {
-    return false;
-  }
+  const auto same = [](char lower, unsigned char any) { return lower == std::tolower(any); };
+  if (!std::ranges::equal(kScheme, authorization.substr(0, kScheme.size()), same)) return false;
   const Digest given = DigestOf(Trim(authorization.substr(kScheme.size())));
   const std::lock_guard lock(mutex_);
   file_.Refresh();

@@ -223,7 +223,7 @@ void Call::SendStatus() {
 
 void Call::Report() const {
   std::optional<Error> error = error_;
-  if (cancelled_ && !(error && error->reason() == Reason::kCancelled)) {
+  if (cancelled_ && (!error || error->reason() != Reason::kCancelled)) {
     // The caller's own timer usually fires a little before ours.
     const bool late = deadline() < pool::After(Seconds(0.02));
     error = late ? Error(Reason::kDeadlineExceeded, "") : Error(Reason::kCancelled, "");

@@ -154,6 +154,7 @@ void Listener::Start(size_t max_connections, Accept accept, std::function<void()
   refused_ = std::move(refused);
   thread_ = std::thread([this] {
     std::vector<pollfd> watched;
+    watched.reserve(sockets_.size() + 1);
     for (const Descriptor& socket : sockets_) watched.push_back({socket.get(), POLLIN});
     watched.push_back({stop_.get(), POLLIN});
     while (watched.back().revents == 0) {

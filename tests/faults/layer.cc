@@ -38,13 +38,19 @@ std::string PathOf(const std::string& fault, const std::string& device) {
   return std::string(folder == nullptr ? "." : folder) + "/" + fault + "." + device;
 }
 
+// A property whose value is one handle.
+template <typename Handle, typename Getter, typename Object>
+Handle Ask(Getter get, Object object, cl_uint name) {
+  void* handle = nullptr;
+  get(object, name, sizeof(handle), static_cast<void*>(&handle), nullptr);
+  return static_cast<Handle>(handle);
+}
+
 // Its number within its platform.
 std::string DeviceOf(cl_context context) {
-  cl_device_id device = nullptr;
-  cl_platform_id platform = nullptr;
+  const auto device = Ask<cl_device_id>(driver->clGetContextInfo, context, CL_CONTEXT_DEVICES);
+  const auto platform = Ask<cl_platform_id>(driver->clGetDeviceInfo, device, CL_DEVICE_PLATFORM);
   std::array<cl_device_id, 64> all{};
-  driver->clGetContextInfo(context, CL_CONTEXT_DEVICES, sizeof(cl_device_id), &device, nullptr);
-  driver->clGetDeviceInfo(device, CL_DEVICE_PLATFORM, sizeof(cl_platform_id), &platform, nullptr);
   driver->clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, all.size(), all.data(), nullptr);
   return std::to_string(std::ranges::find(all, device) - all.begin());
 }
@@ -65,8 +71,7 @@ bool IsLost(cl_context context, const std::string& device) {
 cl_int Launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, const size_t* offset,
               const size_t* global, const size_t* local, cl_uint wait_count, const cl_event* waits,
               cl_event* event) {
-  cl_context context = nullptr;
-  driver->clGetCommandQueueInfo(queue, CL_QUEUE_CONTEXT, sizeof(cl_context), &context, nullptr);
+  const auto context = Ask<cl_context>(driver->clGetCommandQueueInfo, queue, CL_QUEUE_CONTEXT);
   const std::string device = DeviceOf(context);
   if (Meets("hold", device)) {
     close(creat(PathOf("held", device).c_str(), 0600));

@@ -105,7 +105,7 @@ TEST_F(PoolTest, EveryLaneOfTwoDevicesWorksAtOnceAndGivesTheSameFeatures) {
 
 TEST_F(PoolTest, CallersTakeTurns) {
   Start(1);
-  auto first = Occupy();
+  Occupy();
   std::string order;
   const auto batch = std::make_shared<Caller>();
   for (int i = 0; i < 3; ++i) pool_->Submit(MakeJob(1, batch), [&](const auto&) { order += 'b'; });
@@ -119,7 +119,7 @@ TEST_F(PoolTest, CallersTakeTurns) {
 TEST_F(PoolTest, RefusesAJobWhenTheQueueIsFull) {
   settings_.max_queued_jobs = 1;
   Start(1);
-  auto running = Occupy();
+  Occupy();
   auto queued = Submit(MakeJob());
   EXPECT_EQ(ReasonOf(Submit(MakeJob()).get()), Reason::kOverloaded);
   faults_.Clear("hold.any");
@@ -128,7 +128,7 @@ TEST_F(PoolTest, RefusesAJobWhenTheQueueIsFull) {
 
 TEST_F(PoolTest, JobsThatNobodyWantsNeverReachADevice) {
   Start(1);
-  auto running = Occupy();
+  Occupy();
   const auto withdrawn = std::make_shared<Caller>();
   const auto cancelled = std::make_shared<Caller>();
   auto at_once = Submit(MakeJob(1, withdrawn));
