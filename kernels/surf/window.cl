@@ -94,9 +94,11 @@ void surf_sample(__global const int* restrict quads, int width, int height,
   const Quads image = {quads, width, height};
   const size_t patch = (uint)get_group_id(0) / PATCH_BANDS;
   const SurfWindow window = windows[patch];
-  const int bands = min(PATCH_BANDS, window.side <= 100 ? 1 : window.side <= 200 ? 3 : 21);
-  const int rows = kSurfPatchSide / bands, first_row = (uint)get_group_id(0) % PATCH_BANDS * rows;
-  if (first_row >= kSurfPatchSide) return;
+  const int bands = min(PATCH_BANDS, window.side <= 140 ? 1 : window.side <= 280 ? 3 : 21);
+  // A spare team takes no rows. It cannot just return: PoCL miscompiles barriers behind a branch.
+  const int band = (uint)get_group_id(0) % PATCH_BANDS;
+  const int rows = band >= bands ? 0 : bands == 1 ? 21 : bands == 3 ? 7 : 21 / PATCH_BANDS;
+  const int first_row = band * rows;
   const float per_side = 1.0f / window.side;
 #define OVER_SIDE(count) (int)(((count) + 0.5f) * per_side)
 
