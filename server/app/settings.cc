@@ -21,6 +21,7 @@ constexpr double kMiB = kKiB * kKiB;
 constexpr double kGiB = kKiB * kMiB;
 constexpr double kTiB = kKiB * kGiB;
 constexpr size_t kGpuLanes = 4;  // Upload, kernels and download of different images, and a spare.
+constexpr const char* kAccessGroup = "Access (the files are read again when they change)";
 
 // A kind of number, with the suffixes that it may have. They are compared in lower case.
 struct Unit {
@@ -220,7 +221,7 @@ class Flags {
   }
 
   void AddAccess(RpcSettings& rpc) {
-    group_ = "Access (the files are read again when they change)";
+    group_ = kAccessGroup;
     Text("--tls-cert", rpc.tls.certificate, "FILE", "The server's certificate chain, as PEM");
     Text("--tls-key", rpc.tls.key, "FILE", "Its private key");
     Text("--tls-client-ca", rpc.tls.client_ca, "FILE", "Require clients certified by these CAs");
@@ -268,8 +269,10 @@ void ReadVariables(CLI::App& app) {
     const std::string& name = option->get_lnames().front();
     std::string variable = "FOVEA_" + name;
     for (char& c : variable) c = c == '-' ? '_' : static_cast<char>(std::toupper(c));
-    const std::string value = Variable(variable);
-    if (!value.empty()) Set(app, name, value, variable + ": ");
+    const char* const value = std::getenv(variable.c_str());
+    // Empty counts as unset, except where a failed substitution would turn tokens or TLS off.
+    if (value == nullptr || (*value == '\0' && option->get_group() != kAccessGroup)) continue;
+    Set(app, name, value, variable + ": ");
   }
 }
 

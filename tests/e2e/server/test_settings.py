@@ -53,6 +53,7 @@ def test_bad_config_line_is_named(tmp_path, text, words):
         (["--listen", "50051"], {}, "HOST:PORT"),
         (["--metrics-listen", "localhost:99999"], {}, "HOST:PORT"),
         (["--token-file", ""], {}, "--token-file"),
+        ([], {"FOVEA_TOKEN_FILE": ""}, "FOVEA_TOKEN_FILE: no value"),
         ([], {"FOVEA_HOST_MEMORY": "lots"}, "FOVEA_HOST_MEMORY"),
     ],
 )
