@@ -142,11 +142,11 @@ std::vector<DeviceInfo> ChooseDevices(std::span<const DeviceInfo> devices,
     chosen.assign(devices.begin(), devices.end());
   }
   if (chosen.empty()) {
-    throw Error(
-        Reason::kUnavailable,
-        fmt::format("no OpenCL device fits the choice \"{}\"; {}", choice,
-                    ExplainHiddenGpu(devices).value_or(
-                        "install your GPU's OpenCL driver, or pocl-opencl-icd for the CPU")));
+    throw Error(Reason::kUnavailable,
+                fmt::format("no OpenCL device fits the choice \"{}\"; {}", choice,
+                            ExplainHiddenGpu(devices).value_or(
+                                "install your GPU's OpenCL driver, or pocl-opencl-icd for the CPU, "
+                                "which needs a cache folder that it can write (POCL_CACHE_DIR)")));
   }
   return chosen;
 }

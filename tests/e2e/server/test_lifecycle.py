@@ -155,3 +155,10 @@ def test_replaces_a_dead_servers_socket_but_no_other_file(start_server, tmp_path
 def test_refuses_to_start_without_the_device_that_was_asked_for(tmp_path):
     ended = run_server("--listen", "127.0.0.1:0", "--devices", "gpu", OCL_ICD_VENDORS=tmp_path)
     assert (ended.returncode, "OpenCL" in ended.stderr) == (1, True)
+
+
+def test_pocl_without_a_writable_cache_is_explained(tmp_path):
+    (tmp_path / "file").touch()
+    flags = ["--listen", "127.0.0.1:0", "--devices", "cpu"]
+    ended = run_server(*flags, POCL_CACHE_DIR=tmp_path / "file/cache")
+    assert (ended.returncode, "POCL_CACHE_DIR" in ended.stderr) == (1, True), ended.stderr
