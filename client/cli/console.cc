@@ -15,7 +15,8 @@ namespace fovea::cli {
 namespace {
 
 constexpr std::string_view kEraseLine = "\r\x1b[K";
-constexpr std::string_view kEraseBelow = "\x1b[J";
+// From the next line, since tmux would copy a screen that is erased from its top to the history.
+constexpr std::string_view kEraseBelow = "\n\x1b[J\x1b[A";
 
 bool IsCapableTerminal() {
   const char* term = std::getenv("TERM");

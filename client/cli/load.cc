@@ -14,7 +14,7 @@
 #include "fovea/cli/inputs.h"
 #include "fovea/cli/interruption.h"
 #include "fovea/cli/usage_error.h"
-#include "fovea/client/internal/connection.h"
+#include "fovea/client/internal/peer.h"
 #include "fovea/client/internal/wire.h"
 #include "fovea/image/decode.h"
 #include "fovea/load/driver.h"
@@ -23,11 +23,12 @@
 namespace fovea::cli {
 namespace {
 
-using client::internal::Connection;
 using client::internal::Endpoint;
+using client::internal::Peer;
 
 constexpr unsigned kConcurrencyPerServer = 8;
 constexpr unsigned kConnectionsPerServer = 4;
+constexpr Seconds kGreetingTime{60};
 
 // As the server would decode it, so that both forms give the same features.
 v1::Image DecodeToRaw(const v1::Image& file, const v1::ExtractOptions& options) {
@@ -53,10 +54,12 @@ v1::Image DecodeToRaw(const v1::Image& file, const v1::ExtractOptions& options) 
 // and has kernels built, before any clock starts; its other failures are for the run to count.
 size_t Greet(const Endpoint& server, const client::Settings& settings,
              const client::Request& request) {
-  Connection connection(server, settings);
-  const size_t max_message_bytes = connection.MaxMessageBytes(connection.StartCall());
+  Peer peer(server, settings, client::internal::ReadCredentials(settings));
+  client::internal::Call call;
+  if (settings.timeout) call.deadline = client::internal::Clock::now() + *settings.timeout;
+  const size_t max_message_bytes = peer.MaxMessageBytes(call);
   try {
-    connection.Extract(client::internal::ToMessage(request), connection.StartCall());
+    peer.Extract(client::internal::ToMessage(request), call);
   } catch (const Error& error) {
     if (ConcernsEveryImage(error.reason())) throw;
   }
@@ -124,7 +127,8 @@ class LoadTest {
     if (session.own_server()) {
       settings.server_pid = session.own_server()->pid();
     } else {  // Our own may be building its kernels.
-      settings.access.timeout = std::chrono::ceil<std::chrono::milliseconds>(arguments_.timeout);
+      settings.access.timeout =
+          std::chrono::ceil<std::chrono::milliseconds>(std::max(arguments_.timeout, kGreetingTime));
     }
     const size_t servers = settings.servers.size();
     const bool only_closed = !arguments_.rate && !arguments_.sweep_p99_ms;

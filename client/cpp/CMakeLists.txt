@@ -5,7 +5,7 @@ fovea_library(client
   SOURCES
     batch.cc client.cc feature_file.cc local_server.cc request.cc
     internal/atomic_file.cc internal/channel.cc internal/connection.cc internal/credentials.cc
-    internal/endpoints.cc internal/files.cc
+    internal/endpoints.cc internal/feeder.cc internal/files.cc internal/peer.cc
     internal/ledger.cc internal/npy.cc internal/npz.cc internal/retry.cc internal/wire.cc
   PUBLIC fovea::core fovea::messages
   PRIVATE fovea::stubs OpenSSL::Crypto PkgConfig::LIBZIP Threads::Threads)

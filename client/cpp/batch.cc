@@ -1,25 +1,40 @@
-// A batch is three threads around a Ledger: one loads requests, one writes them to a stream, and
-// one reads the answers and opens a new stream when that one breaks.
+// A batch is threads around a Ledger: one loads requests, Feeders take them to the servers, and one
+// keeps Feeders for whatever servers the client's addresses stand for.
 #include "fovea/client/batch.h"
 
+#include <algorithm>
 #include <exception>
-#include <stop_token>
+#include <map>
+#include <mutex>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "fovea/client/internal/connection.h"
+#include "fovea/client/internal/feeder.h"
 #include "fovea/client/internal/ledger.h"
-#include "fovea/client/internal/retry.h"
 #include "fovea/client/internal/wire.h"
 
 namespace fovea::client {
 
-using internal::BatchStream;
 using internal::Call;
 using internal::Connection;
+using internal::Feeder;
 using internal::Ledger;
-using internal::Retrier;
-using internal::TransientError;
+using internal::Peer;
+
+namespace {
+
+// An address may be a load balancer's, which can only spread a batch that has several streams. More
+// would take more turns at a lone server, from its other callers.
+constexpr size_t kStreamsToShare = 4;
+constexpr auto kRosterInterval = std::chrono::seconds(1);
+
+size_t StreamsFor(const Peer& peer, size_t peers) {
+  return peer.address().starts_with("unix:") ? 1 : std::max<size_t>(1, kStreamsToShare / peers);
+}
+
+}  // namespace
 
 class Batch::Impl {
  public:
@@ -29,23 +44,24 @@ class Batch::Impl {
         source_(std::move(source)),
         ledger_(limits, connection_->settings().retry),
         call_{call.deadline, ledger_.stopped()},
-        loader_([this] { StopOnFailure([this] { Load(); }); }),
-        receiver_([this] { StopOnFailure([this] { RunStreams(); }); }) {}
+        loader_([this] { ledger_.FailIfThrows([this] { Load(); }); }),
+        keeper_([this] { ledger_.FailIfThrows([this] { KeepFeeders(); }); }) {}
 
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
-  ~Impl() { ledger_.Cancel(); }
+  ~Impl() {
+    ledger_.Cancel();
+    keeper_.join();
+    Feeders last;  // They end outside the lock, which they may be waiting for.
+    const std::lock_guard lock(mutex_);
+    last.swap(feeders_);
+  }
 
   Ledger& ledger() { return ledger_; }
 
  private:
-  void StopOnFailure(const std::function<void()>& work) {
-    try {
-      work();
-    } catch (...) {
-      ledger_.Fail(std::current_exception());
-    }
-  }
+  // By server, and by number among that server's.
+  using Feeders = std::map<std::pair<std::shared_ptr<Peer>, size_t>, Feeder>;
 
   void Load() {
     for (size_t index = 0; ledger_.WaitForRoom(); ++index) {
@@ -62,85 +78,58 @@ class Batch::Impl {
     ledger_.Close();
   }
 
-  void RunStreams() {
-    Retrier retrier(connection_->settings().retry, call_);
-    while (ledger_.WaitForWork()) {
-      try {
-        RunStream(retrier);
-      } catch (const TransientError& error) {
-        // A server may close an idle stream; that is no failure.
-        if (!ledger_.HasWork()) continue;
-        retrier.WaitOrGiveUp(error);
-        ledger_.ResendUnanswered(error);
-      }
+  void KeepFeeders() {
+    while (!ledger_.IsOver()) {
+      Assign(connection_->Peers());
+      internal::Sleep(kRosterInterval, call_.cancelled);
     }
   }
 
-  void RunStream(Retrier& retrier) {
-    const size_t max_message_bytes = connection_->MaxMessageBytes(call_);
-    const std::unique_ptr<BatchStream> stream = connection_->OpenBatch(call_);
+  void Assign(const std::vector<std::shared_ptr<Peer>>& peers) {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(feeders_, [](const auto& entry) { return entry.second.has_ended(); });
+    size_t streams = 0;
+    for (const std::shared_ptr<Peer>& peer : peers) streams += StreamsFor(*peer, peers.size());
+    ledger_.ShareAmong(streams);
+    for (const std::shared_ptr<Peer>& peer : peers) {
+      const size_t count = StreamsFor(*peer, peers.size());
+      for (size_t i = 0; i < count; ++i) {
+        const Feeder::Role role = {next_id_++, i == 0, count > 1};
+        const bool is_reported = i == 0 && peers.size() > 1;
+        feeders_.try_emplace({peer, i}, peer, role, ledger_, call_,
+                             [=, this](const Error& cause, bool is_news) {
+                               OnGaveUp(cause, is_reported && is_news);
+                             });
+      }
+    }
+    for (auto& [key, feeder] : feeders_) {
+      feeder.set_listed(std::ranges::find(peers, key.first) != peers.end());
+    }
+  }
+
+  // The batch goes on while any feeder has not given up.
+  void OnGaveUp(const Error& cause, bool is_reported) {
     {
-      const std::jthread sender([&](const std::stop_token& stream_over) {
-        StopOnFailure([&] { Send(*stream, max_message_bytes, stream_over); });
-      });
-      try {
-        Receive(*stream, retrier);
-      } catch (...) {
-        stream->Cancel();  // Or the sender may never return from a write.
-        throw;
+      const std::lock_guard lock(mutex_);
+      if (std::ranges::all_of(feeders_, [](const auto& entry) {
+            return entry.second.has_given_up() || entry.second.has_ended();
+          })) {
+        throw Error(cause);
       }
     }
-    stream->Finish();
-    if (ledger_.HasWork()) {
-      throw TransientError(Reason::kUnavailable, "the server closed the stream without answering");
-    }
-  }
-
-  void Send(BatchStream& stream, size_t max_message_bytes, const std::stop_token& stream_over) {
-    const auto write = [&](const v1::ExtractBatchRequest& message) {
-      return stream.Write(message);
-    };
-    while (const std::optional<Ledger::Work> work = ledger_.TakeWork(stream_over)) {
-      try {
-        if (!internal::WriteInChunks(*work->message, max_message_bytes, write)) return;
-      } catch (const Error& error) {
-        ledger_.Answer({.index = work->index, .error = error});
-      }
-    }
-    stream.CloseWrites();
-  }
-
-  void Receive(BatchStream& stream, Retrier& retrier) {
-    internal::ResultAssembler assembler;
-    v1::ExtractBatchResponse response;
-    while (stream.Read(response)) {
-      const size_t index = internal::IndexOf(response.id());
-      if (response.has_error()) {
-        Refuse(index, response.error());
-        retrier.Reset();
-      } else if (std::optional<Result> result = assembler.Add(response)) {
-        ledger_.Answer({.index = index, .result = *std::move(result)});
-        retrier.Reset();
-      }
-    }
-  }
-
-  void Refuse(size_t index, const v1::Error& error) {
-    try {
-      internal::Throw(error);
-    } catch (const TransientError& transient) {
-      ledger_.Resend(index, transient);
-    } catch (const Error& lasting) {
-      ledger_.Answer({.index = index, .error = lasting});
-    }
+    const RetrySettings& retry = connection_->settings().retry;
+    if (is_reported && retry.on_retry) retry.on_retry(cause, retry.max_delay);
   }
 
   std::shared_ptr<Connection> connection_;
   RequestSource source_;
   Ledger ledger_;
   Call call_;
+  std::mutex mutex_;
+  Feeders feeders_;
+  Ledger::StreamId next_id_ = 0;
   std::jthread loader_;
-  std::jthread receiver_;
+  std::jthread keeper_;
 };
 
 Batch::Batch(std::shared_ptr<Connection> connection, RequestSource source,

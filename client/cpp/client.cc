@@ -9,31 +9,41 @@
 namespace fovea::client {
 namespace {
 
+// Tries each server before it waits, so that one that is down or full costs no time.
 template <typename Attempt>
-auto WithRetries(const internal::Connection& connection, const internal::Call& call,
-                 Attempt attempt) {
+auto WithRetries(internal::Connection& connection, const internal::Call& call, Attempt attempt) {
   internal::Retrier retrier(connection.settings().retry, call);
   while (true) {
-    try {
-      return attempt();
-    } catch (const internal::TransientError& error) {
-      retrier.WaitOrGiveUp(error);
+    std::optional<internal::TransientError> transient;
+    std::optional<Error> unreachable;
+    for (const std::shared_ptr<internal::Peer>& peer : connection.Peers()) {
+      try {
+        return attempt(*peer);
+      } catch (const internal::TransientError& error) {
+        transient = error;
+      } catch (const Error& error) {
+        if (error.reason() != Reason::kUnavailable) throw;
+        unreachable = error;
+      }
     }
+    if (!transient) throw Error(*unreachable);
+    retrier.WaitOrGiveUp(*transient);
   }
 }
 
 }  // namespace
 
 Client::Client(const std::string& address, const Settings& settings)
-    : connection_(std::make_shared<internal::Connection>(internal::Endpoint{address}, settings)) {}
+    : connection_(std::make_shared<internal::Connection>(address, settings)) {}
 
 Result Client::Extract(Request request) const {
   const internal::Call call = connection_->StartCall();
   v1::ExtractRequest message = internal::ToMessage(std::move(request));
-  std::optional<Result> result = WithRetries(*connection_, call, [&]() -> std::optional<Result> {
-    if (message.ByteSizeLong() > connection_->MaxMessageBytes(call)) return std::nullopt;
-    return connection_->Extract(message, call);
-  });
+  std::optional<Result> result =
+      WithRetries(*connection_, call, [&](internal::Peer& peer) -> std::optional<Result> {
+        if (message.ByteSizeLong() > peer.MaxMessageBytes(call)) return std::nullopt;
+        return peer.Extract(message, call);
+      });
   if (result) return *std::move(result);
 
   // Only a batch takes an image in chunks.
@@ -53,7 +63,8 @@ Batch Client::ExtractMany(RequestSource source, const BatchLimits& limits) const
 
 v1::GetCapabilitiesResponse Client::GetCapabilities() const {
   const internal::Call call = connection_->StartCall();
-  return WithRetries(*connection_, call, [&] { return connection_->GetCapabilities(call); });
+  return WithRetries(*connection_, call,
+                     [&](internal::Peer& peer) { return peer.GetCapabilities(call); });
 }
 
 }  // namespace fovea::client

@@ -11,12 +11,12 @@
 
 namespace fovea::client {
 
-// A connection to a fovea server. Any thread may call it, and copies share the connection. Failures
+// Connections to fovea servers. Any thread may call it, and copies share the connections. Failures
 // throw fovea::Error. A request that is too large for one message is sent in chunks.
 class Client {
  public:
-  // `address` is HOST:PORT or unix:PATH. Reads the files in `settings` now, and connects at the
-  // first call.
+  // `address` is HOST:PORT or unix:PATH, or several with commas; a HOST may have several addresses.
+  // Work is spread over all. Reads the files in `settings` now, and connects at the first call.
   explicit Client(const std::string& address, const Settings& settings = {});
 
   Result Extract(Request request) const;

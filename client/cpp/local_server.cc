@@ -64,7 +64,7 @@ fs::path ChooseSocket() {
        {Variable("TMPDIR"), Variable("XDG_RUNTIME_DIR"), std::string("/tmp")}) {
     fs::path socket = fs::path(folder) / name;
     const bool fits_an_address = socket.native().size() < sizeof(sockaddr_un::sun_path) &&
-                                 folder.find_first_of("%?#") == std::string::npos;
+                                 folder.find_first_of("%?#,") == std::string::npos;
     if (folder.starts_with('/') && !folder.starts_with("//") && fits_an_address &&
         access(folder.c_str(), W_OK | X_OK) == 0) {
       return socket;

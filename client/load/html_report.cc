@@ -22,6 +22,7 @@ body { max-width: 1080px; margin: 2em auto; padding: 0 1em; }
 h1 { font-size: 1.6em; } h2 { font-size: 1.15em; margin-top: 1.6em; }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
 th, td { padding: .2em 1.4em .2em 0; text-align: left; vertical-align: top; white-space: pre-wrap; }
+td { font-family: ui-monospace, monospace; }
 .figures td, .figures th + th { text-align: right; }
 .figures tr { border-bottom: 1px solid #8884; }
 figure { display: inline-block; width: 520px; max-width: 100%; margin: 1.5em 1em 0 0; }

@@ -1,244 +1,55 @@
 #include "fovea/client/internal/connection.h"
 
-#include <fmt/core.h>
-#include <grpcpp/channel.h>
-
 #include <algorithm>
-#include <atomic>
-#include <charconv>
-#include <functional>
-#include <mutex>
-#include <string_view>
+#include <random>
 #include <utility>
-
-#include "fovea/client/internal/channel.h"
-#include "fovea/client/internal/wire.h"
-#include "fovea/v1/service.grpc.pb.h"
 
 namespace fovea::client::internal {
 namespace {
 
-struct Channel {
-  std::unique_ptr<v1::FeatureService::Stub> stub;
-  std::atomic<size_t> max_message_bytes = 0;  // 0 until the server has said.
-};
-
-std::string Trailer(const grpc::ClientContext& context, const char* key) {
-  const auto& trailers = context.GetServerTrailingMetadata();
-  const auto found = trailers.find(key);
-  return found == trailers.end() ? "" : std::string(found->second.data(), found->second.size());
-}
-
-// The error of a call that fovea-server itself refused.
-std::optional<v1::Error> ErrorFromServer(const grpc::Status& status,
-                                         const grpc::ClientContext& context) {
-  const std::string name = Trailer(context, "fovea-reason");
-  if (name.empty()) return std::nullopt;
-  v1::Error error;
-  error.set_message(status.error_message());
-  if (v1::ErrorReason reason{}; v1::ErrorReason_Parse(name, &reason)) error.set_reason(reason);
-  const std::string pushback = Trailer(context, "grpc-retry-pushback-ms");
-  int delay_ms = -1;
-  std::from_chars(pushback.data(), pushback.data() + pushback.size(), delay_ms);
-  if (delay_ms >= 0) {
-    error.mutable_retry_delay()->set_seconds(delay_ms / 1000);
-    error.mutable_retry_delay()->set_nanos(delay_ms % 1000 * 1'000'000);
-  }
-  return error;
-}
-
-// gRPC's "failed to connect to all addresses; last error: CODE: peer: cause" as "cause".
-std::string Cause(const grpc::Status& status) {
-  std::string cause = status.error_message();
-  if (cause.starts_with("empty address list")) return "an address is HOST:PORT or unix:PATH";
-  const auto drop_through = [&](std::string_view end) {
-    const size_t at = cause.find(end);
-    if (at != std::string::npos) cause.erase(0, at + end.size());
-    return at != std::string::npos;
-  };
-  if (drop_through("last error: ")) drop_through(": ");
-  if (cause.starts_with("ipv") || cause.starts_with("unix:")) drop_through(": ");
-  return cause;
-}
-
-// What to try when a server hangs up, or the handshake fails, at first contact.
-std::string_view TlsAdvice(std::string_view cause, bool uses_tls) {
-  const auto says = [&](std::string_view words) { return cause.find(words) != cause.npos; };
-  if (says("verify failed"))
-    return "; its certificate has expired or is from an untrusted authority";
-  if (says("wrong version number")) return "; it does not seem to use TLS";
-  if (!says("closed") && !says("reset") && !says("pipe") && !says("write")) return "";
-  return uses_tls ? "; it may want a client certificate from its authority" : "; it may want TLS";
-}
+constexpr auto kLookupInterval = std::chrono::seconds(5);
 
 }  // namespace
 
-// The channel to the server. A broken one is replaced: a new channel resolves the name and connects
-// at once, where the old would add gRPC's backoff to ours.
-class Connection::Link {
- public:
-  Link(Endpoint endpoint, Settings settings)
-      : endpoint_(std::move(endpoint)),
-        settings_(std::move(settings)),
-        credentials_(ReadCredentials(settings_)) {}
-
-  const std::string& address() const { return endpoint_.address; }
-  const Settings& settings() const { return settings_; }
-  const std::string& token() const { return credentials_.token; }
-
-  bool has_answered() const { return has_answered_; }
-  void NoteAnswer() { has_answered_ = true; }
-
-  std::shared_ptr<Channel> Get() {
-    const std::lock_guard lock(mutex_);
-    if (!channel_) {
-      channel_ = std::make_shared<Channel>();
-      channel_->stub = v1::FeatureService::NewStub(OpenChannel(endpoint_, settings_, credentials_));
-    }
-    return channel_;
-  }
-
-  void Drop(const std::shared_ptr<Channel>& broken) {
-    const std::lock_guard lock(mutex_);
-    if (channel_ == broken) channel_.reset();
-  }
-
- private:
-  const Endpoint endpoint_;
-  const Settings settings_;
-  const Credentials credentials_;
-  std::atomic<bool> has_answered_ = false;
-  std::mutex mutex_;
-  std::shared_ptr<Channel> channel_;
-};
-
-// One gRPC call, with the caller's token, deadline and cancellation.
-class Connection::Attempt {
- public:
-  Attempt(Link& link, const Call& call)
-      : link_(link),
-        channel_(link.Get()),
-        cancel_(call.cancelled, [this] { context_.TryCancel(); }) {
-    if (!link.token().empty()) context_.AddMetadata("authorization", "Bearer " + link.token());
-    if (call.deadline) {
-      context_.set_deadline(std::chrono::system_clock::now() + (*call.deadline - Clock::now()));
-    }
-  }
-
-  Channel& channel() { return *channel_; }
-  grpc::ClientContext* context() { return &context_; }
-
-  void Check(const grpc::Status& status) {
-    if (status.ok()) {
-      link_.NoteAnswer();
-      return;
-    }
-    if (const std::optional<v1::Error> error = ErrorFromServer(status, context_)) {
-      link_.NoteAnswer();
-      if (error->reason() == v1::ERROR_REASON_UNAVAILABLE) link_.Drop(channel_);
-      Throw(*error);
-    }
-    const std::string& address = link_.address();
-    const std::string answer = fmt::format("{}: {}", address, status.error_message());
-    switch (status.error_code()) {
-      case grpc::DEADLINE_EXCEEDED:
-        throw Error(Reason::kDeadlineExceeded, fmt::format("timed out waiting for {}", address));
-      case grpc::UNAUTHENTICATED:
-      case grpc::PERMISSION_DENIED:
-        throw Error(Reason::kUnauthenticated, answer);
-      case grpc::UNIMPLEMENTED:
-        throw Error(Reason::kUnavailable, fmt::format("{} is not a fovea server", address));
-      case grpc::RESOURCE_EXHAUSTED:  // Perhaps a smaller message limit than we were told.
-      case grpc::UNAVAILABLE:
-      case grpc::CANCELLED:  // A connection that is cut can show as any of these.
-      case grpc::INTERNAL:
-      case grpc::UNKNOWN:
-        ThrowBroken(status);
-      default:
-        throw Error(Reason::kInternal, answer);
-    }
-  }
-
- private:
-  [[noreturn]] void ThrowBroken(const grpc::Status& status) {
-    link_.Drop(channel_);
-    const std::string cause = Cause(status);
-    if (link_.has_answered()) {
-      throw TransientError(Reason::kUnavailable,
-                           fmt::format("lost the connection to {}: {}", link_.address(), cause));
-    }
-    const std::string message = fmt::format("cannot reach {}: {}{}", link_.address(), cause,
-                                            TlsAdvice(cause, link_.settings().tls.has_value()));
-    if (link_.settings().retry.wait_for_server) throw TransientError(Reason::kUnavailable, message);
-    throw Error(Reason::kUnavailable, message);
-  }
-
-  Link& link_;
-  std::shared_ptr<Channel> channel_;
-  grpc::ClientContext context_;
-  std::stop_callback<std::function<void()>> cancel_;
-};
-
-class Connection::Stream final : public BatchStream {
- public:
-  Stream(Link& link, const Call& call)
-      : attempt_(link, call), stream_(attempt_.channel().stub->ExtractBatch(attempt_.context())) {}
-
-  bool Write(const v1::ExtractBatchRequest& message) override { return stream_->Write(message); }
-  bool Read(v1::ExtractBatchResponse& message) override { return stream_->Read(&message); }
-  void CloseWrites() override { stream_->WritesDone(); }
-  void Cancel() override { attempt_.context()->TryCancel(); }
-  void Finish() override { attempt_.Check(stream_->Finish()); }
-
- private:
-  Attempt attempt_;
-  std::unique_ptr<grpc::ClientReaderWriter<v1::ExtractBatchRequest, v1::ExtractBatchResponse>>
-      stream_;
-};
-
-Connection::Connection(const Endpoint& endpoint, const Settings& settings)
-    : link_(std::make_unique<Link>(endpoint, settings)) {}
-
-Connection::~Connection() = default;
-
-const Settings& Connection::settings() const { return link_->settings(); }
+Connection::Connection(const std::string& addresses, Settings settings)
+    : addresses_(SplitAddresses(addresses)),
+      settings_(std::move(settings)),
+      credentials_(ReadCredentials(settings_)),
+      turn_(std::random_device()()) {}  // Or clients that make one call would all pick one server.
 
 Call Connection::StartCall() const {
-  const std::optional<milliseconds> timeout = settings().timeout;
-  if (!timeout) return {};
+  if (!settings_.timeout) return {};
   constexpr milliseconds kLongest = std::chrono::years(10);  // More would overflow the clock.
-  return {.deadline = Clock::now() + std::min(*timeout, kLongest)};
+  return {.deadline = Clock::now() + std::min(*settings_.timeout, kLongest)};
 }
 
-v1::GetCapabilitiesResponse Connection::GetCapabilities(const Call& call) {
-  Attempt attempt(*link_, call);
-  v1::GetCapabilitiesResponse response;
-  attempt.Check(attempt.channel().stub->GetCapabilities(attempt.context(), {}, &response));
-  attempt.channel().max_message_bytes = response.limits().max_message_bytes();
-  return response;
-}
-
-size_t Connection::MaxMessageBytes(const Call& call) {
-  const size_t known = link_->Get()->max_message_bytes;
-  return known != 0 ? known : GetCapabilities(call).limits().max_message_bytes();
-}
-
-Result Connection::Extract(const v1::ExtractRequest& request, const Call& call) {
-  Attempt attempt(*link_, call);
-  const auto reader = attempt.channel().stub->Extract(attempt.context(), request);
-  ResultAssembler assembler;
-  std::optional<Result> result;
-  for (v1::ExtractResponse response; reader->Read(&response);) {
-    if (std::optional<Result> whole = assembler.Add(response)) result = std::move(whole);
+std::vector<std::shared_ptr<Peer>> Connection::Peers() {
+  std::vector<std::shared_ptr<Peer>> peers;
+  std::vector<std::shared_ptr<Peer>> doubtful;
+  const std::lock_guard lock(mutex_);
+  LookUpIfDue();
+  for (const auto& [endpoint, peer] : peers_) {
+    (peer->WasLatelyUnavailable() ? doubtful : peers).push_back(peer);
   }
-  attempt.Check(reader->Finish());
-  if (!result) throw Error(Reason::kInternal, "the server ended the call without a whole result");
-  result->keypoints_supplied = request.has_keypoints();
-  return *std::move(result);
+  if (!peers.empty())
+    std::rotate(peers.begin(), peers.begin() + turn_++ % peers.size(), peers.end());
+  peers.insert(peers.end(), doubtful.begin(), doubtful.end());
+  return peers;
 }
 
-std::unique_ptr<BatchStream> Connection::OpenBatch(const Call& call) {
-  return std::make_unique<Stream>(*link_, call);
+void Connection::LookUpIfDue() {
+  if (Clock::now() < next_lookup_) return;
+  std::map<Endpoint, std::shared_ptr<Peer>> found;
+  for (const std::string& address : addresses_) {
+    for (const Endpoint& endpoint : Resolve(address)) {
+      const auto known = peers_.find(endpoint);
+      found[endpoint] = known != peers_.end()
+                            ? known->second
+                            : std::make_shared<Peer>(endpoint, settings_, credentials_);
+    }
+  }
+  peers_ = std::move(found);
+  next_lookup_ = Clock::now() + kLookupInterval;
 }
 
 }  // namespace fovea::client::internal

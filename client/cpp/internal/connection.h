@@ -1,55 +1,40 @@
-// Single attempts at each call of one server.
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <memory>
+#include <mutex>
 #include <string>
+#include <vector>
 
-#include "fovea/client/internal/endpoints.h"
-#include "fovea/client/internal/retry.h"
-#include "fovea/client/request.h"
-#include "fovea/client/settings.h"
-#include "fovea/v1/service.pb.h"
+#include "fovea/client/internal/peer.h"
 
 namespace fovea::client::internal {
 
-// One ExtractBatch call. One thread may write while another reads, and any may cancel.
-class BatchStream {
- public:
-  virtual ~BatchStream() = default;
-
-  // Each returns false once the stream has ended.
-  virtual bool Write(const v1::ExtractBatchRequest& message) = 0;
-  virtual bool Read(v1::ExtractBatchResponse& message) = 0;
-
-  virtual void CloseWrites() = 0;
-  virtual void Cancel() = 0;
-  // After the last read and write: throws unless the stream ended well.
-  virtual void Finish() = 0;
-};
-
-// Any thread may call it. Failures that are worth a retry throw TransientError, and others Error.
+// The servers that a client's addresses stand for. Any thread may call it.
 class Connection {
  public:
-  Connection(const Endpoint& endpoint, const Settings& settings);
-  ~Connection();
+  Connection(const std::string& addresses, Settings settings);
 
-  const Settings& settings() const;
+  const Settings& settings() const { return settings_; }
   // Starts the clock of the timeout.
   Call StartCall() const;
 
-  v1::GetCapabilitiesResponse GetCapabilities(const Call& call);
-  // Asks the server once, and again after the connection was lost.
-  size_t MaxMessageBytes(const Call& call);
-  Result Extract(const v1::ExtractRequest& request, const Call& call);
-  std::unique_ptr<BatchStream> OpenBatch(const Call& call);
+  // At least one, in the order in which to try them: each in turn comes first, and those that were
+  // lately unavailable come last. Names are looked up again every few seconds.
+  std::vector<std::shared_ptr<Peer>> Peers();
 
  private:
-  class Link;
-  class Attempt;
-  class Stream;
+  void LookUpIfDue();
 
-  std::unique_ptr<Link> link_;
+  const std::vector<std::string> addresses_;
+  const Settings settings_;
+  const Credentials credentials_;
+
+  std::mutex mutex_;
+  Clock::time_point next_lookup_;
+  std::map<Endpoint, std::shared_ptr<Peer>> peers_;
+  size_t turn_;
 };
 
 }  // namespace fovea::client::internal

@@ -47,22 +47,34 @@ void Ledger::Close() {
   outcomes_changed_.notify_all();
 }
 
+void Ledger::ShareAmong(size_t streams) {
+  const std::lock_guard lock(mutex_);
+  streams_ = streams;
+  work_changed_.notify_all();
+}
+
 bool Ledger::WaitForWork() {
   std::unique_lock lock(mutex_);
-  work_changed_.wait(lock, stopped(), [&] { return closed_ || !jobs_.empty(); });
+  work_changed_.wait(lock, stopped(), [&] { return AllAnswered() || CountOn(std::nullopt) > 0; });
   return !stop_.stop_requested() && !jobs_.empty();
 }
 
-bool Ledger::HasWork() const {
+bool Ledger::AwaitsAnswers(StreamId stream) const {
   const std::lock_guard lock(mutex_);
-  return !jobs_.empty();
+  return CountOn(stream) > 0;
 }
 
-std::optional<Ledger::Work> Ledger::TakeWork(const std::stop_token& stream_over) {
+bool Ledger::HasWork(StreamId stream) const {
+  const std::lock_guard lock(mutex_);
+  return CountOn(stream) + CountOn(std::nullopt) > 0;
+}
+
+std::optional<Ledger::Work> Ledger::TakeWork(StreamId stream, const std::stop_token& stream_over) {
   const auto earliest = [&] {
     auto best = jobs_.end();
+    if (CountOn(stream) * streams_ >= jobs_.size()) return best;
     for (auto job = jobs_.begin(); job != jobs_.end(); ++job) {
-      if (job->second.sent) continue;
+      if (job->second.stream) continue;
       if (job->second.not_before <= Clock::now()) return job;
       if (best == jobs_.end() || job->second.not_before < best->second.not_before) best = job;
     }
@@ -78,34 +90,39 @@ std::optional<Ledger::Work> Ledger::TakeWork(const std::stop_token& stream_over)
     } else if (const Clock::time_point due = job->second.not_before; due > Clock::now()) {
       work_changed_.wait_until(lock, stream_over, due, news);
     } else {
-      job->second.sent = true;
+      job->second.stream = stream;
       return Work{job->first, job->second.message};
     }
   }
   return std::nullopt;
 }
 
-void Ledger::Answer(Outcome outcome) {
+void Ledger::Answer(StreamId stream, Outcome outcome) {
   std::unique_lock lock(mutex_);
   room_changed_.wait(lock, stopped(),
                      [&] { return outcomes_.empty() || result_bytes_ < limits_.max_bytes; });
-  const auto job = FindSent(outcome.index);
+  const auto job = FindSent(stream, outcome.index);
   outcome.result.keypoints_supplied = job->second.message->request().has_keypoints();
   Settle(job, std::move(outcome));
 }
 
-void Ledger::Resend(size_t index, const TransientError& cause) {
+void Ledger::Resend(StreamId stream, size_t index, const TransientError& cause) {
   const std::lock_guard lock(mutex_);
-  const auto job = FindSent(index);
+  const auto job = FindSent(stream, index);
   ChargeRetry(job, cause, RetryDelay(retry_, job->second.retries, cause.server_delay()));
 }
 
-void Ledger::ResendUnanswered(const TransientError& cause) {
+bool Ledger::ResendUnanswered(StreamId stream, const Error& cause) {
   const std::lock_guard lock(mutex_);
   // An image that brings down every server soon becomes the oldest, so only the oldest pays.
-  const auto oldest = std::ranges::find_if(jobs_, [](const auto& job) { return job.second.sent; });
-  if (oldest != jobs_.end()) ChargeRetry(oldest, cause, {});
-  for (auto& [index, job] : jobs_) job.sent = false;
+  const auto oldest =
+      std::ranges::find_if(jobs_, [&](const auto& job) { return job.second.stream == stream; });
+  if (oldest == jobs_.end()) return false;
+  ChargeRetry(oldest, cause, {});
+  for (auto& [index, job] : jobs_) {
+    if (job.stream == stream) job.stream.reset();
+  }
+  return true;
 }
 
 std::optional<Outcome> Ledger::Next() {
@@ -139,9 +156,26 @@ void Ledger::Fail(std::exception_ptr failure) {
   stop_.request_stop();
 }
 
-Ledger::Jobs::iterator Ledger::FindSent(size_t index) {
+void Ledger::FailIfThrows(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (...) {
+    Fail(std::current_exception());
+  }
+}
+
+bool Ledger::IsOver() const {
+  const std::lock_guard lock(mutex_);
+  return AllAnswered() || stop_.stop_requested();
+}
+
+size_t Ledger::CountOn(std::optional<StreamId> stream) const {
+  return std::ranges::count_if(jobs_, [&](const auto& job) { return job.second.stream == stream; });
+}
+
+Ledger::Jobs::iterator Ledger::FindSent(StreamId stream, size_t index) {
   const auto job = jobs_.find(index);
-  if (job == jobs_.end() || !job->second.sent) {
+  if (job == jobs_.end() || job->second.stream != stream) {
     throw Error(Reason::kInternal, "the server answered an image that was not awaiting an answer");
   }
   return job;
@@ -154,10 +188,8 @@ void Ledger::Settle(Jobs::iterator job, Outcome outcome) {
   outcomes_.push_back(std::move(outcome));
   room_changed_.notify_all();
   outcomes_changed_.notify_one();
-  if (AllAnswered()) {
-    work_changed_.notify_all();
-    outcomes_changed_.notify_all();
-  }
+  work_changed_.notify_all();
+  if (AllAnswered()) outcomes_changed_.notify_all();
 }
 
 void Ledger::ChargeRetry(Jobs::iterator job, const Error& cause, milliseconds delay) {
@@ -167,7 +199,7 @@ void Ledger::ChargeRetry(Jobs::iterator job, const Error& cause, milliseconds de
     return;
   }
   ++state.retries;
-  state.sent = false;
+  state.stream.reset();
   state.not_before = Clock::now() + delay;
   work_changed_.notify_all();
 }

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <deque>
 #include <exception>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -21,6 +22,8 @@ namespace fovea::client::internal {
 // one outcome. Any thread may call it; after Cancel or Fail nothing waits.
 class Ledger {
  public:
+  using StreamId = size_t;
+
   struct Work {
     size_t index = 0;
     std::shared_ptr<const v1::ExtractBatchRequest> message;
@@ -35,16 +38,22 @@ class Ledger {
   void AddFailed(size_t index, const Error& error);
   void Close();  // Nothing more will be added.
 
-  // For a stream. The first returns false, and TakeWork nothing, once every image is answered.
+  // No stream is given more than an even share of the unanswered images.
+  void ShareAmong(size_t streams);
+
+  // For a stream. The first waits for an image that no stream has. It returns false, and TakeWork
+  // nothing, once every image is answered.
   bool WaitForWork();
-  bool HasWork() const;
-  std::optional<Work> TakeWork(const std::stop_token& stream_over);
+  std::optional<Work> TakeWork(StreamId stream, const std::stop_token& stream_over);
+  bool AwaitsAnswers(StreamId stream) const;
+  // Whether it awaits answers, or an image is waiting to be sent.
+  bool HasWork(StreamId stream) const;
   // Waits while the caller is behind. Throws Error(kInternal) unless the image is awaiting an
-  // answer.
-  void Answer(Outcome outcome);
-  // Each fails an image that has used up its retries.
-  void Resend(size_t index, const TransientError& cause);
-  void ResendUnanswered(const TransientError& cause);
+  // answer from this stream.
+  void Answer(StreamId stream, Outcome outcome);
+  // Each fails an image that has used up its retries. The second returns whether there were any.
+  void Resend(StreamId stream, size_t index, const TransientError& cause);
+  bool ResendUnanswered(StreamId stream, const Error& cause);
 
   // For the caller.
   std::optional<Outcome> Next();
@@ -52,13 +61,15 @@ class Ledger {
 
   // Next rethrows `failure` once it has returned the outcomes that there are.
   void Fail(std::exception_ptr failure);
+  void FailIfThrows(const std::function<void()>& work);
+  bool IsOver() const;  // Every image is answered, or the batch has stopped.
   std::stop_token stopped() const { return stop_.get_token(); }
 
  private:
   struct Job {
     std::shared_ptr<const v1::ExtractBatchRequest> message;
     size_t bytes = 0;
-    bool sent = false;
+    std::optional<StreamId> stream;  // The one that it was sent on.
     unsigned retries = 0;
     Clock::time_point not_before;
   };
@@ -66,7 +77,8 @@ class Ledger {
 
   // These need the mutex.
   bool AllAnswered() const { return closed_ && jobs_.empty(); }
-  Jobs::iterator FindSent(size_t index);
+  size_t CountOn(std::optional<StreamId> stream) const;
+  Jobs::iterator FindSent(StreamId stream, size_t index);
   void Settle(Jobs::iterator job, Outcome outcome);
   void ChargeRetry(Jobs::iterator job, const Error& cause, milliseconds delay);
 
@@ -80,6 +92,7 @@ class Ledger {
   std::condition_variable_any outcomes_changed_;  // There is an outcome, or there will be no more.
   Jobs jobs_;
   std::deque<Outcome> outcomes_;
+  size_t streams_ = 1;
   size_t request_bytes_ = 0;
   size_t result_bytes_ = 0;
   bool closed_ = false;

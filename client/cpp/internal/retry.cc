@@ -19,6 +19,12 @@ milliseconds RetryDelay(const RetrySettings& settings, unsigned retries,
   return least + milliseconds(std::uniform_int_distribution<int64_t>(0, least.count() / 4)(random));
 }
 
+void Sleep(milliseconds time, const std::stop_token& cancelled) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait_for(lock, cancelled, time, [] { return false; });
+}
+
 Error GiveUp(const Error& cause, unsigned retries) {
   if (retries == 0) return cause;
   return {cause.reason(), fmt::format("{} (gave up after {} attempts)", cause.what(), retries + 1)};
@@ -34,10 +40,7 @@ void Retrier::WaitOrGiveUp(const TransientError& error) {
                 fmt::format("the timeout leaves no time to try again: {}", error.what()));
   }
   if (settings_.on_retry) settings_.on_retry(error, delay);
-
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, call_.cancelled, delay, [] { return false; });
+  Sleep(delay, call_.cancelled);
 }
 
 }  // namespace fovea::client::internal

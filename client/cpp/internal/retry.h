@@ -35,6 +35,9 @@ class TransientError : public Error {
 // that failed together do not return together.
 milliseconds RetryDelay(const RetrySettings& settings, unsigned retries, milliseconds server_delay);
 
+// Returns early once `cancelled` is.
+void Sleep(milliseconds time, const std::stop_token& cancelled);
+
 // `cause` as the last word after `retries` retries.
 Error GiveUp(const Error& cause, unsigned retries);
 

@@ -41,6 +41,14 @@ TEST_F(RealServerTest, ReportsItsCapabilities) {
   EXPECT_EQ(capabilities.limits().max_message_bytes(), 32 << 20);
 }
 
+TEST_F(RealServerTest, SingleCallsPassOverAServerThatIsDown) {
+  const Client client(Server()->address() + ".gone," + Server()->address(),
+                      {.retry = {.max_retries = 0}});
+  for (int call = 0; call < 3; ++call) {
+    EXPECT_EQ(client.Extract(TextureRequest(1)).header.width(), kSize.width);
+  }
+}
+
 TEST_F(RealServerTest, ExtractsWithTheGivenOptions) {
   Request request = TextureRequest(1);
   request.options.set_max_features(25);

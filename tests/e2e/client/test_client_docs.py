@@ -33,4 +33,6 @@ def test_manual_and_help_name_the_same_flags():
     def flags(text):
         return set(re.findall(r"--[a-z][a-z-]*[a-z]", text))
 
-    assert flags((DOCS / "cli.md").read_text()) == flags(fovea("extract", "--help").stdout)
+    of_extract, of_load = (flags(fovea(name, "--help").stdout) for name in ("extract", "load"))
+    assert flags((DOCS / "cli.md").read_text()) == of_extract
+    assert of_load - of_extract <= flags((DOCS / "load-testing.md").read_text()) <= of_load

@@ -1,8 +1,8 @@
 add_subdirectory(support)
 
 fovea_test(client_test
-  SOURCES cli_test.cc feature_file_test.cc ledger_test.cc wire_test.cc
-  LIBRARIES fovea::cli fovea::client_testing)
+  SOURCES cli_test.cc feature_file_test.cc ledger_test.cc load_test.cc wire_test.cc
+  LIBRARIES fovea::cli fovea::client_testing fovea::load)
 
 fovea_test(huge_feature_file_test
   SOURCES huge_feature_file_test.cc LIBRARIES fovea::client_testing LABELS slow)

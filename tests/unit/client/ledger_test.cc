@@ -14,7 +14,9 @@ void AddImage(Ledger& ledger, size_t index, size_t bytes = 10) {
   ledger.Add(index, ToBatchMessage(index, request));
 }
 
-size_t Take(Ledger& ledger) { return ledger.TakeWork({}).value().index; }
+size_t Take(Ledger& ledger, Ledger::StreamId stream = 0) {
+  return ledger.TakeWork(stream, {}).value().index;
+}
 
 // A loaded machine can make this miss a failure, but cannot make it fail.
 template <typename T>
@@ -29,7 +31,7 @@ TEST(LedgerTest, HasNoRoomUntilTheCallerTakesAnOutcome) {
   AddImage(ledger, 0);
   AddImage(ledger, 1);
   std::future room = std::async(std::launch::async, [&] { return ledger.WaitForRoom(); });
-  ledger.Answer({.index = Take(ledger)});
+  ledger.Answer(0, {.index = Take(ledger)});
   EXPECT_TRUE(StillWaits(room));
   EXPECT_EQ(ledger.Next().value().index, 0);
   EXPECT_TRUE(room.get());
@@ -40,7 +42,7 @@ TEST(LedgerTest, HasNoRoomWhileRequestsFillTheByteLimit) {
   AddImage(ledger, 0, 5000);
   std::future room = std::async(std::launch::async, [&] { return ledger.WaitForRoom(); });
   EXPECT_TRUE(StillWaits(room));
-  ledger.Answer({.index = Take(ledger)});
+  ledger.Answer(0, {.index = Take(ledger)});
   EXPECT_TRUE(room.get());
 }
 
@@ -49,9 +51,9 @@ TEST(LedgerTest, StopsReceivingWhileResultsFillTheByteLimit) {
   const Result large = RandomResult(100, {}, false);
   AddImage(ledger, 0);
   AddImage(ledger, 1);
-  ledger.Answer({.index = Take(ledger), .result = large});
-  std::future second = std::async(std::launch::async,
-                                  [&] { ledger.Answer({.index = Take(ledger), .result = large}); });
+  ledger.Answer(0, {.index = Take(ledger), .result = large});
+  std::future second = std::async(
+      std::launch::async, [&] { ledger.Answer(0, {.index = Take(ledger), .result = large}); });
   EXPECT_TRUE(StillWaits(second));
   EXPECT_EQ(ledger.Next().value().index, 0);
   EXPECT_EQ(ledger.Next().value().index, 1);
@@ -63,11 +65,36 @@ TEST(LedgerTest, ResendsOnlyWhatIsUnansweredAndTakesOneAnswerEach) {
     AddImage(ledger, index);
     Take(ledger);
   }
-  ledger.Answer({.index = 1});
-  ledger.ResendUnanswered(Broken());
+  ledger.Answer(0, {.index = 1});
+  ledger.ResendUnanswered(0, Broken());
   EXPECT_EQ(Take(ledger), 0);
   EXPECT_EQ(Take(ledger), 2);
-  EXPECT_TRUE(Fails([&] { ledger.Answer({.index = 1}); }, Reason::kInternal, "not awaiting"));
+  EXPECT_TRUE(Fails([&] { ledger.Answer(0, {.index = 1}); }, Reason::kInternal, "not awaiting"));
+}
+
+TEST(LedgerTest, StreamTakesNoMoreThanItsShare) {
+  Ledger ledger({}, {});
+  ledger.ShareAmong(2);
+  for (size_t index = 0; index < 4; ++index) AddImage(ledger, index);
+  Take(ledger);
+  Take(ledger);
+  std::future third = std::async(std::launch::async, [&] { return Take(ledger); });
+  EXPECT_TRUE(StillWaits(third));
+  EXPECT_EQ(Take(ledger, 1), 2);
+  ledger.Answer(0, {.index = 0});
+  EXPECT_EQ(third.get(), 3);
+}
+
+TEST(LedgerTest, BrokenStreamGivesUpOnlyItsOwnImages) {
+  Ledger ledger({}, {});
+  AddImage(ledger, 0);
+  AddImage(ledger, 1);
+  Take(ledger, 0);
+  Take(ledger, 1);
+  ledger.ResendUnanswered(1, Broken());
+  EXPECT_EQ(Take(ledger, 2), 1);
+  EXPECT_TRUE(ledger.AwaitsAnswers(0));
+  EXPECT_TRUE(Fails([&] { ledger.Answer(1, {.index = 1}); }, Reason::kInternal, "not awaiting"));
 }
 
 TEST(LedgerTest, ImageThatBreaksEveryStreamFailsAlone) {
@@ -77,7 +104,7 @@ TEST(LedgerTest, ImageThatBreaksEveryStreamFailsAlone) {
   for (int attempt = 0; attempt < 3; ++attempt) {
     ASSERT_EQ(Take(ledger), 0);
     ASSERT_EQ(Take(ledger), 1);
-    ledger.ResendUnanswered(Broken());
+    ledger.ResendUnanswered(0, Broken());
   }
   EXPECT_STREQ(ledger.Next().value().error.value().what(), "broken (gave up after 3 attempts)");
   EXPECT_EQ(Take(ledger), 1);
@@ -86,7 +113,7 @@ TEST(LedgerTest, ImageThatBreaksEveryStreamFailsAlone) {
 TEST(LedgerTest, DelayedImageDoesNotHoldUpOthers) {
   Ledger ledger({}, {});
   AddImage(ledger, 0);
-  ledger.Resend(Take(ledger), {Reason::kOverloaded, "full", std::chrono::hours(1)});
+  ledger.Resend(0, Take(ledger), {Reason::kOverloaded, "full", std::chrono::hours(1)});
   std::future next = std::async(std::launch::async, [&] { return Take(ledger); });
   EXPECT_TRUE(StillWaits(next));
   AddImage(ledger, 1);
@@ -96,7 +123,7 @@ TEST(LedgerTest, DelayedImageDoesNotHoldUpOthers) {
 TEST(LedgerTest, ReportsFailureAfterTheOutcomesThatCameFirst) {
   Ledger ledger({}, {});
   AddImage(ledger, 0);
-  ledger.Answer({.index = Take(ledger)});
+  ledger.Answer(0, {.index = Take(ledger)});
   ledger.Fail(std::make_exception_ptr(Broken()));
   ledger.Close();
   EXPECT_EQ(ledger.Next().value().index, 0);
