@@ -4,6 +4,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from fovea.v1 import service_pb2
+from google.protobuf import json_format
 
 ROOT = Path(__file__).parents[3]
 
@@ -14,6 +16,7 @@ def test_the_readmes_grpcurl_command_returns_features(server):
     [command] = [block for block in blocks if "grpcurl" in block]
     command = command.replace("127.0.0.1:50051", server.address)
     output = subprocess.check_output(["bash", "-c", command], cwd=ROOT, text=True)
-    first, second = json.loads("[" + output.replace("}\n{", "},{") + "]")
-    assert first["header"]["featureCount"] == 2
-    assert [len(row["descriptorValues"]) for row in second["chunk"]["rows"]] == [128, 128]
+    printed = json.loads("[" + output.replace("}\n{", "},{") + "]")
+    first, second = (json_format.ParseDict(each, service_pb2.ExtractResponse()) for each in printed)
+    assert first.header.feature_count == 2
+    assert [len(row.descriptor_values) for row in second.chunk.rows] == [128, 128]
