@@ -21,17 +21,15 @@ void Buffer::Reserve(size_t bytes) {
             "the image needs a buffer of {} MiB but {} allows {} MiB; shrink it with max_size",
             CeilDiv(bytes, 1 << 20), device.name, device.max_allocation_bytes >> 20));
   }
-  Release();
+  buffer_ = cl::Buffer();  // First, so that the old and the new are never held together.
+  lane_.device_bytes_ -= std::exchange(bytes_, 0);
   const size_t rounded = std::min<size_t>(SizeClass(bytes), device.max_allocation_bytes);
   buffer_ = cl::Buffer(lane_.context().handle(), CL_MEM_READ_WRITE, rounded);
   bytes_ = rounded;
   lane_.device_bytes_ += rounded;
 }
 
-void Buffer::Release() {
-  buffer_ = cl::Buffer();
-  lane_.device_bytes_ -= std::exchange(bytes_, 0);
-}
+Buffer::~Buffer() { lane_.device_bytes_ -= bytes_; }
 
 void Table::SetBytes(std::span<const std::byte> bytes) {
   if (std::ranges::equal(bytes, contents_)) return;

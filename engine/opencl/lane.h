@@ -23,7 +23,7 @@ class Buffer {
   explicit Buffer(Lane& lane) : lane_(lane) {}
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
-  ~Buffer() { Release(); }
+  ~Buffer();
 
   // Growing loses the contents. Throws Error(kLimitExceeded) beyond the device's largest buffer.
   void Reserve(size_t bytes);
@@ -35,8 +35,6 @@ class Buffer {
   Lane& lane() const { return lane_; }
 
  private:
-  void Release();
-
   Lane& lane_;
   cl::Buffer buffer_;
   size_t bytes_ = 0;

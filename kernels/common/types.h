@@ -5,10 +5,9 @@
 #ifdef __cplusplus
 #include <cstdint>
 namespace fovea::kernels {
-using uint = uint32_t;
-using ulong = uint64_t;
+using uint = uint32_t;   // NOLINT(readability-identifier-naming): OpenCL's name.
+using ulong = uint64_t;  // NOLINT(readability-identifier-naming)
 #endif
-// NOLINTBEGIN(modernize-*, performance-enum-size)
 
 enum {
   kMaxGroups = 16,     // Groups, such as pyramid levels, that max_features can be shared among.
@@ -69,7 +68,6 @@ typedef struct {
 // What keys sort by.
 enum { kByResponse, kByGroupAndResponse, kByIndex };
 
-// NOLINTEND(modernize-*, performance-enum-size)
 #ifdef __cplusplus
 }  // namespace fovea::kernels
 #endif

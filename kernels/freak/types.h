@@ -5,7 +5,6 @@
 #ifdef __cplusplus
 namespace fovea::kernels {
 #endif
-// NOLINTBEGIN(modernize-*)
 
 enum {
   kFreakPoints = 43,
@@ -47,7 +46,6 @@ typedef struct {
   int detect_only;
 } FreakSettings;
 
-// NOLINTEND(modernize-*)
 #ifdef __cplusplus
 }  // namespace fovea::kernels
 #endif

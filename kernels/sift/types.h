@@ -6,7 +6,6 @@
 #include "fovea/kernels/common/types.h"
 namespace fovea::kernels {
 #endif
-// NOLINTBEGIN(modernize-*, performance-enum-size)
 
 enum {
   kSiftBorder = 5,     // Extrema keep this far from an octave's edges.
@@ -87,7 +86,6 @@ typedef struct {
   ListedKeypoint keypoint;
 } SiftExtremum;
 
-// NOLINTEND(modernize-*, performance-enum-size)
 #ifdef __cplusplus
 }  // namespace fovea::kernels
 #endif

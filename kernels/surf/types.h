@@ -5,7 +5,6 @@
 #ifdef __cplusplus
 namespace fovea::kernels {
 #endif
-// NOLINTBEGIN(modernize-*)
 
 enum {
   kSurfPatchSide = 21,
@@ -26,7 +25,6 @@ typedef struct {
   int inside;  // Whether it stays clear of the image's border.
 } SurfWindow;
 
-// NOLINTEND(modernize-*)
 #ifdef __cplusplus
 }  // namespace fovea::kernels
 #endif

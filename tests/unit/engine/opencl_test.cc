@@ -57,7 +57,7 @@ TEST(Tuning, RespectsTheDevicesLimits) {
 
 class Cache : public ::testing::Test {
  protected:
-  ~Cache() override { fs::remove_all(folder_); }
+  void TearDown() override { fs::remove_all(folder_); }
 
   fs::path folder_ = fs::path(::testing::TempDir()) / ("fovea-cache-" + std::to_string(getpid()));
   ProgramCache cache_{folder_};
