@@ -37,7 +37,7 @@ std::string Figure(double value);
 // Such as "8 in flight" or "200 images/s".
 std::string Describe(const Plan& plan);
 std::vector<Fact> SetupFacts(const Report& report);
-std::vector<Fact> ResultFacts(const Measurement& measurement);
+std::vector<Fact> ResultFacts(const Measurement& run);
 Fact StepFact(const Sweep& sweep, const Measurement& step);
 Fact Verdict(const Sweep& sweep);
 
