@@ -9,3 +9,4 @@ fovea_library(cli
 
 add_executable(fovea main.cc)
 target_link_libraries(fovea PRIVATE fovea::cli)
+add_dependencies(fovea fovea-server) # It starts one.

@@ -9,3 +9,4 @@ fovea_library(client
     internal/ledger.cc internal/npy.cc internal/npz.cc internal/retry.cc internal/wire.cc
   PUBLIC fovea::core fovea::messages
   PRIVATE fovea::stubs OpenSSL::Crypto PkgConfig::LIBZIP Threads::Threads)
+target_compile_features(fovea_client PUBLIC cxx_std_20)

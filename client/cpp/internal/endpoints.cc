@@ -11,6 +11,19 @@
 #include "fovea/core/error.h"
 
 namespace fovea::client::internal {
+namespace {
+
+// gRPC would look a URL up as a host's name, and take a missing port for 443.
+void RequireWellFormed(const std::string& address) {
+  const bool is_url = address.starts_with("http://") || address.starts_with("https://") ||
+                      address.starts_with("grpc://");
+  if (is_url || address.find(':') == std::string::npos || address.ends_with(':')) {
+    throw Error(Reason::kInvalidOption,
+                fmt::format("\"{}\" is no server address; give HOST:PORT or unix:PATH", address));
+  }
+}
+
+}  // namespace
 
 std::vector<std::string> SplitAddresses(std::string_view list) {
   std::vector<std::string> addresses;
@@ -25,6 +38,7 @@ std::vector<std::string> SplitAddresses(std::string_view list) {
                       "with commas between them",
                       list));
     }
+    RequireWellFormed(address);
     if (std::ranges::find(addresses, address) == addresses.end()) addresses.push_back(address);
     start = end + 1;
   }

@@ -17,7 +17,7 @@ struct Endpoint {
   auto operator<=>(const Endpoint&) const = default;
 };
 
-// The distinct entries of a list with commas. Throws Error(kInvalidOption) if one is empty.
+// The distinct entries of a list with commas. Throws Error(kInvalidOption) if one is malformed.
 std::vector<std::string> SplitAddresses(std::string_view list);
 
 // Each address of a name that has several. Anything else is one endpoint, for gRPC to resolve or

@@ -177,6 +177,12 @@ def test_wrong_usage_is_one_line_and_status_2(extract, arguments, complaint):
     assert (run.stdout, files_in("out")) == ("", [])
 
 
+@pytest.mark.parametrize("address", ["http://{}", "127.0.0.1", "unix:"])
+def test_malformed_address_is_wrong_usage(server, address):
+    run = fovea("devices", "--server", address.format(server.address), status=2)
+    assert "give HOST:PORT or unix:PATH" in run.stderr
+
+
 def test_empty_value_does_not_pass_for_an_absent_flag(extract):
     assert "--mask: the value is empty" in extract(photo("a.png"), "--mask", "", status=2).stderr
 
