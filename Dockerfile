@@ -8,7 +8,9 @@ COPY scripts/common.sh scripts/packages.txt scripts/
 RUN bash -ec 'source scripts/common.sh; install_packages build deb'
 COPY . .
 ARG CMAKE_OPTIONS=
+# To share a ccache with the host, mount it and give its LANG, which is part of every key.
 ARG CCACHE_DIR=/var/cache/ccache
+ARG LANG
 RUN --mount=type=cache,target=/var/cache/ccache \
     cmake -S . -B build -G Ninja -DFOVEA_BUILD_TESTS=OFF ${CMAKE_OPTIONS} \
  && cmake --build build --parallel "$(nproc)" \

@@ -38,6 +38,7 @@ def config(buildah):
         "DRIVER_PACKAGES": DRIVERS,
     }
     options = [f"--build-arg={name}={value}" for name, value in arguments.items()]
+    options += ["--build-arg=LANG"]  # Without a value it is ours.
     options += ["--pull-never", "--format=docker", f"--volume={cache}:/ccache", "--tag=fovea"]
     buildah("build", *options, ROOT)
     return json.loads(buildah("inspect", "--type=image", "fovea"))["Docker"]["config"]
