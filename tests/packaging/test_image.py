@@ -90,7 +90,7 @@ def serving(container, config, log):
 
 def test_listens_on_every_interface_by_default(config):
     assert {"FOVEA_LISTEN=0.0.0.0:50051", "FOVEA_METRICS_LISTEN=0.0.0.0:9090"} <= set(config["Env"])
-    assert set(config["ExposedPorts"]) == {"50051", "9090"}
+    assert {port.removesuffix("/tcp") for port in config["ExposedPorts"]} == {"50051", "9090"}
 
 
 def test_runs_unprivileged_and_can_write_only_its_volumes(container):
