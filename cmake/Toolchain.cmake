@@ -30,7 +30,7 @@ if(FOVEA_SANITIZERS)
 endif()
 if(FOVEA_SANITIZERS MATCHES address)
   add_library(fovea_asan_defaults OBJECT ${PROJECT_SOURCE_DIR}/tests/support/asan_defaults.cc)
-  link_libraries(fovea_asan_defaults)
+  link_libraries($<BUILD_INTERFACE:fovea_asan_defaults>)
 endif()
 
 find_package(Threads REQUIRED)
