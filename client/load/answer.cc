@@ -6,6 +6,9 @@
 #include <utility>
 
 #define XXH_INLINE_ALL
+#ifdef __SANITIZE_ADDRESS__
+#define XXH_NO_INLINE_HINTS 1  // GCC cannot force this inlining at -Og.
+#endif
 #include <xxhash.h>
 
 #include "fovea/core/error.h"

@@ -121,7 +121,8 @@ void PrintProfile(const std::vector<opencl::CommandTime>& commands, const Settin
   double total = 0;
   for (const opencl::CommandTime& command : commands) {
     auto row = std::ranges::find(rows, command.name, [](const Row& each) { return each.sum.name; });
-    if (row == rows.end() || settings.launches) row = rows.insert(rows.end(), {{command.name}});
+    if (row == rows.end() || settings.launches)
+      row = rows.insert(rows.end(), Row{.sum = {command.name}});
     row->sum.milliseconds += command.milliseconds;
     row->sum.bytes += command.bytes;
     ++row->count;
