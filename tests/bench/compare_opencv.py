@@ -18,7 +18,7 @@ ROW = re.compile(r"(?P<name>.+?) +\d+x\d+ +(?P<count>\d+) features +(?P<ms>[\d.]
 def opencv_job(algorithm: str, image: Any) -> Callable[[], int]:
     """What to time, which returns its number of features."""
     if algorithm == "freak":
-        corners = cv2.FastFeatureDetector.create().detect(image)
+        corners = cv2.FastFeatureDetector.create(threshold=20).detect(image)
         freak = cv2.xfeatures2d.FREAK.create()
         return lambda: len(freak.compute(image, corners)[0])
     # OpenCV's packages leave SURF out, so its SIFT is the yardstick for both.
