@@ -23,6 +23,7 @@ enum class Reason {
   kDeadlineExceeded = 14,
   kUnauthenticated = 15,
   kInternal = 16,
+  kInvalidDescriptors = 17,
 };
 
 // What fovea throws. The message is for the user: it names the cause and, if there is one, the

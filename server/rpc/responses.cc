@@ -136,6 +136,7 @@ grpc::StatusCode CodeOf(Reason reason) {
     case Reason::kUnsupportedFormat:
     case Reason::kInvalidMask:
     case Reason::kInvalidKeypoints:
+    case Reason::kInvalidDescriptors:
     case Reason::kLimitExceeded:
       return grpc::INVALID_ARGUMENT;
     case Reason::kNotBuilt:

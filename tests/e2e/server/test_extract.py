@@ -144,7 +144,7 @@ def test_reflection_describes_the_service(server):
         describe_symbol(server.channel, "fovea.v1.FeatureService")
     )
     methods = [method.name for method in file.service[0].method]
-    assert methods == ["Extract", "ExtractBatch", "GetCapabilities"]
+    assert methods == ["Extract", "ExtractBatch", "Match", "GetCapabilities"]
 
 
 def test_manuals_python_example_runs(server, tmp_path, monkeypatch, capsys):
