@@ -30,8 +30,14 @@ constexpr std::string_view kFreak = "FREAK";
 // Flags apply in this order, so a choice comes before the options of what it chooses.
 constexpr auto kFlags = std::to_array<OptionFlag>({
     {"algorithm", "algorithm", "NAME", kAll, "sift (the default), surf or freak"},
-    {"preset", "preset", "NAME", kAll, "A named set of options, such as opencv; flags override it"},
-    {"max-features", "max_features", "N", kAll, "Keep the N strongest (default 0: all)"},
+    {"preset", "preset", "NAME", kAll,
+     "opencv, colmap, lightglue, opensfm or accurate; flags override it"},
+    {"max-features", "max_features", "N", kAll, "Keep at most N (default 0: all)"},
+    {"selection", "selection", "NAME", kAll,
+     "Which to keep: strongest, largest, response-size or even"},
+    {"min-features", "min_features", "N", kAll,
+     "Lower the threshold until N are found (default 0: never)"},
+    {"one-per-pixel", "one_per_pixel", "", kAll, "Keep only the strongest keypoint of each pixel"},
     {"max-size", "max_size", "PIXELS", kAll, "Shrink to this longer side first (default 0: never)"},
     {"detect-only", "detect_only", "", kAll, "Compute no descriptors"},
     {"opencv-conventions", "opencv_conventions", "", kAll,
@@ -65,6 +71,15 @@ constexpr auto kFlags = std::to_array<OptionFlag>({
     {"root", "root", "", kSift, "RootSIFT descriptors", Scope::kAlgorithm},
     {"descriptor-type", "descriptor_type", "NAME", kSift, "uint8 (the default) or float32",
      Scope::kAlgorithm},
+    {"dsp", "dsp", "", kSift, "Pool each descriptor over several window sizes", Scope::kAlgorithm},
+    {"dsp-scales", "dsp_scales", "N", kSift, "Sizes that --dsp pools (default 10)",
+     Scope::kAlgorithm},
+    {"dsp-min-scale", "dsp_min_scale", "X", kSift, "The least of them (default 0.167)",
+     Scope::kAlgorithm},
+    {"dsp-max-scale", "dsp_max_scale", "X", kSift, "The greatest of them (default 3)",
+     Scope::kAlgorithm},
+    {"affine", "affine", "", kSift, "Adapt each keypoint's shape to the slant of the surface",
+     Scope::kAlgorithm},
 
     {"hessian-threshold", "hessian_threshold", "X", kSurf, "Least response (default 100)"},
     {"extended", "extended", "", kSurf, "128 floats in place of 64", Scope::kAlgorithm},
@@ -90,7 +105,7 @@ int Choose(const OptionFlag& flag, const std::string& text, std::span<const std:
   return static_cast<int>(found - names.begin());
 }
 
-// DESCRIPTOR_TYPE_UINT8 is "uint8". Value 0 is always UNSPECIFIED, and gives the prefix.
+// SELECTION_RESPONSE_SIZE is "response-size". Value 0 is always UNSPECIFIED, and gives the prefix.
 int ParseEnum(const OptionFlag& flag, const std::string& text, const FieldDescriptor& field) {
   const auto& type = *field.enum_type();
   const size_t prefix = type.value(0)->name().rfind('_') + 1;
@@ -98,6 +113,7 @@ int ParseEnum(const OptionFlag& flag, const std::string& text, const FieldDescri
   for (int i = 1; i < type.value_count(); ++i) {
     std::string& name = names.emplace_back(type.value(i)->name().substr(prefix));
     std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+    std::ranges::replace(name, '_', '-');
   }
   return type.value(1 + Choose(flag, text, names))->number();
 }

@@ -40,6 +40,7 @@ std::u32string MetadataOf(const v1::ResultHeader& header) {
   *lasting.mutable_options() = header.options();
   lasting.set_exif_orientation(header.exif_orientation());
   lasting.set_found_count(header.found_count());
+  if (header.has_lowered_threshold()) lasting.set_lowered_threshold(header.lowered_threshold());
   lasting.set_version(header.version());
   json::JsonPrintOptions style;
   style.preserve_proto_field_names = true;

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 
 namespace fovea {
@@ -17,6 +19,10 @@ struct Keypoint {
 
   bool operator==(const Keypoint&) const = default;
 };
+
+// A 2x2 matrix, row by row, that takes a keypoint's normalised patch to offsets in the image's
+// pixels. Its determinant is (size / 2)^2, and its first column points along the keypoint's angle.
+using AffineFrame = std::array<float, 4>;
 
 // The values are those of fovea.v1.DescriptorType.
 enum class DescriptorType { kUint8 = 1, kFloat32 = 2, kBinary = 3 };
@@ -35,11 +41,13 @@ struct Features {
   std::span<const Keypoint> keypoints;
   std::span<const int32_t> octaves;
   std::span<const int32_t> class_ids;
-  std::span<const int32_t> source_indices;  // Empty unless keypoints were supplied.
-  std::span<const std::byte> descriptors;   // size() rows of descriptor_format.bytes().
+  std::span<const int32_t> source_indices;     // Empty unless keypoints were supplied.
+  std::span<const AffineFrame> affine_frames;  // Empty without SiftOptions::affine.
+  std::span<const std::byte> descriptors;      // size() rows of descriptor_format.bytes().
   DescriptorFormat descriptor_format;
-  size_t found_count = 0;               // Rows that there would be without max_features.
-  std::shared_ptr<const void> storage;  // Keeps the arrays alive.
+  size_t found_count = 0;                   // Rows that there would be without max_features.
+  std::optional<double> lowered_threshold;  // The detector's, if min_features lowered it.
+  std::shared_ptr<const void> storage;      // Keeps the arrays alive.
 
   size_t size() const { return keypoints.size(); }
 };

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 
 #include "fovea/core/error.h"
@@ -9,7 +10,8 @@
 namespace fovea {
 namespace {
 
-constexpr std::array<std::string_view, 1> kPresetNames = {"opencv"};
+constexpr auto kPresetNames =
+    std::to_array<std::string_view>({"opencv", "colmap", "lightglue", "opensfm", "accurate"});
 constexpr size_t kFreakSelectedPairs = 512;
 constexpr uint32_t kFreakAllPairs = 903;
 
@@ -26,6 +28,14 @@ void Check(const SiftOptions& sift) {
   CheckRange("sift.sigma", sift.sigma, 0.5, 8);
   CheckRange("sift.octaves", sift.octaves, 0, 32);
   CheckRange("sift.max_orientations", sift.max_orientations, 0, 18);
+  CheckRange("sift.dsp_scales", sift.dsp_scales, 1, 32);
+  CheckRange("sift.dsp_max_scale", sift.dsp_max_scale, 0.05, 8);
+  CheckRange("sift.dsp_min_scale", sift.dsp_min_scale, 0.05, 8);
+  if (sift.dsp_min_scale > sift.dsp_max_scale) {
+    throw Error(Reason::kInvalidOption,
+                fmt::format("sift.dsp_min_scale is {}; it must not exceed sift.dsp_max_scale, {}",
+                            sift.dsp_min_scale, sift.dsp_max_scale));
+  }
   if (sift.orientation_method != SiftOrientationMethod::kOpenCv &&
       sift.orientation_method != SiftOrientationMethod::kLowe) {
     throw Error(Reason::kInvalidOption, "sift.orientation_method must be opencv or lowe");
@@ -75,25 +85,61 @@ std::optional<AlgorithmOptions> BorrowedDetector(const AlgorithmOptions& algorit
   if (const auto* sift = std::get_if<SiftOptions>(&freak->detector)) {
     SiftOptions upright = *sift;
     upright.upright = true;  // FREAK finds its own angle, so SIFT's would only repeat a point.
+    upright.dsp = false;
+    upright.affine = false;
     return upright;
   }
   return std::nullopt;
 }
 
+uint32_t LeastFeatures(const ExtractOptions& options) {
+  return options.max_features == 0 ? options.min_features
+                                   : std::min(options.min_features, options.max_features);
+}
+
 void Validate(const ExtractOptions& options) {
+  if (options.selection < SelectionMethod::kUsual || options.selection > SelectionMethod::kEven) {
+    throw Error(Reason::kInvalidOption,
+                "selection must be strongest, largest, response_size or even");
+  }
   std::visit([](const auto& algorithm) { Check(algorithm); }, options.algorithm);
 }
 
 std::span<const std::string_view> PresetNames() { return kPresetNames; }
 
 void ApplyPreset(std::string_view name, ExtractOptions& options) {
+  SiftOptions unused;
+  SiftOptions* chosen = std::get_if<SiftOptions>(&options.algorithm);
+  SiftOptions& sift = chosen != nullptr ? *chosen : unused;
   if (name == "opencv") {
     options.opencv_conventions = true;
+  } else if (name == "colmap") {
+    options.max_size = 3200;
+    options.max_features = 12'000;  // What COLMAP's soft limit of 8192 comes to.
+    options.decode.stored_pixels = true;
+    sift.contrast_threshold = 0.02;
+    sift.max_orientations = 2;
+    sift.root = true;
+  } else if (name == "lightglue") {
+    options.max_size = 1024;
+    options.max_features = 4096;
+    options.one_per_pixel = true;
+    sift.contrast_threshold = 0.0067;  // LightGlue's own, at which photographs reach the limit.
+    sift.root = true;
+  } else if (name == "opensfm") {
+    options.max_size = 2048;
+    options.min_features = 4000;
+    sift.root = true;
+  } else if (name == "accurate") {
+    options.selection = SelectionMethod::kResponseSize;
+    sift.contrast_threshold = 0.02;
+    sift.root = true;
   } else if (!name.empty()) {
     throw Error(Reason::kInvalidOption,
                 fmt::format("there is no preset \"{:.64}\"; choose from: {}", name,
                             fmt::join(kPresetNames, ", ")));
   }
+  if (!name.empty()) options.preset = name;
 }
 
 }  // namespace fovea

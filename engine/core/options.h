@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
@@ -29,6 +30,11 @@ struct SiftOptions {
   SiftOrientationMethod orientation_method = SiftOrientationMethod::kOpenCv;
   bool root = false;  // RootSIFT.
   DescriptorType descriptor_type = DescriptorType::kUint8;
+  bool dsp = false;                // Domain-size pooling.
+  uint32_t dsp_scales = 10;        // Window sizes that it pools.
+  double dsp_min_scale = 1.0 / 6;  // Their range, as multiples of the usual window.
+  double dsp_max_scale = 3;
+  bool affine = false;  // Affine shape adaptation.
 
   bool operator==(const SiftOptions&) const = default;
 };
@@ -75,13 +81,26 @@ struct DecodeOptions {
   bool stretch_contrast = false;  // Stretch grey levels over the full range.
 };
 
+// Which features max_features keeps. The values are those of fovea.v1.Selection.
+enum class SelectionMethod {
+  kUsual = 0,  // The strongest; with FAST, the strongest of each level.
+  kStrongest = 1,
+  kLargest = 2,
+  kResponseSize = 3,
+  kEven = 4,
+};
+
 struct ExtractOptions {
   AlgorithmOptions algorithm;
-  uint32_t max_features = 0;  // Keep this many, the strongest; 0 keeps all.
-  uint32_t max_size = 0;      // Shrink the image to this longer side first; 0 never does.
+  uint32_t max_features = 0;  // Keep this many; 0 keeps all.
+  uint32_t min_features = 0;  // Lower the detector's threshold until it finds this many.
+  SelectionMethod selection = SelectionMethod::kUsual;
+  bool one_per_pixel = false;  // Keep only the strongest keypoint of each pixel.
+  uint32_t max_size = 0;       // Shrink the image to this longer side first; 0 never does.
   bool detect_only = false;
   bool opencv_conventions = false;  // SIFT's 0.25 px bias, and FREAK's signed angles.
   DecodeOptions decode;
+  std::string preset;  // What ApplyPreset last applied, for the record. Setting it does nothing.
 };
 
 // "sift", "surf" or "freak".
@@ -89,6 +108,9 @@ std::string_view NameOf(const AlgorithmOptions& algorithm);
 
 // The other algorithm whose detector this one uses, if it does.
 std::optional<AlgorithmOptions> BorrowedDetector(const AlgorithmOptions& algorithm);
+
+// How many features min_features asks for, given that max_features may want fewer.
+uint32_t LeastFeatures(const ExtractOptions& options);
 
 // Throws Error(kInvalidOption), naming the first field that is out of range or NaN.
 void Validate(const ExtractOptions& options);

@@ -37,6 +37,11 @@ void Read(const v1::SiftOptions& from, SiftOptions& to) {
   if (from.has_upright()) to.upright = from.upright();
   if (from.has_max_orientations()) to.max_orientations = from.max_orientations();
   if (from.has_root()) to.root = from.root();
+  if (from.has_dsp()) to.dsp = from.dsp();
+  if (from.has_dsp_scales()) to.dsp_scales = from.dsp_scales();
+  if (from.has_dsp_min_scale()) to.dsp_min_scale = from.dsp_min_scale();
+  if (from.has_dsp_max_scale()) to.dsp_max_scale = from.dsp_max_scale();
+  if (from.has_affine()) to.affine = from.affine();
   if (from.orientation_method() != v1::SIFT_ORIENTATION_METHOD_UNSPECIFIED) {
     to.orientation_method = static_cast<SiftOrientationMethod>(from.orientation_method());
   }
@@ -88,6 +93,11 @@ void Write(const SiftOptions& from, Parent& parent) {
   to.set_orientation_method(static_cast<v1::SiftOrientationMethod>(from.orientation_method));
   to.set_root(from.root);
   to.set_descriptor_type(static_cast<v1::DescriptorType>(from.descriptor_type));
+  to.set_dsp(from.dsp);
+  to.set_dsp_scales(from.dsp_scales);
+  to.set_dsp_min_scale(from.dsp_min_scale);
+  to.set_dsp_max_scale(from.dsp_max_scale);
+  to.set_affine(from.affine);
 }
 
 template <typename Parent>
@@ -115,6 +125,14 @@ void Write(const FreakOptions& from, v1::ExtractOptions& parent) {
   std::visit([&](const auto& detector) { Write(detector, to); }, from.detector);
 }
 
+// FAST's usual way has no name in the API.
+SelectionMethod SelectionInEffect(const ExtractOptions& options) {
+  const auto* freak = std::get_if<FreakOptions>(&options.algorithm);
+  const bool fast = freak != nullptr && std::holds_alternative<FastOptions>(freak->detector);
+  return options.selection == SelectionMethod::kUsual && !fast ? SelectionMethod::kStrongest
+                                                               : options.selection;
+}
+
 }  // namespace
 
 ExtractOptions ReadOptions(const v1::ExtractOptions& message) {
@@ -128,6 +146,11 @@ ExtractOptions ReadOptions(const v1::ExtractOptions& message) {
   if (message.has_surf()) Read(message.surf(), Choose<SurfOptions>(options.algorithm));
   if (message.has_freak()) Read(message.freak(), Choose<FreakOptions>(options.algorithm));
   if (message.has_max_features()) options.max_features = message.max_features();
+  if (message.has_min_features()) options.min_features = message.min_features();
+  if (message.has_one_per_pixel()) options.one_per_pixel = message.one_per_pixel();
+  if (message.selection() != v1::SELECTION_UNSPECIFIED) {
+    options.selection = static_cast<SelectionMethod>(message.selection());
+  }
   if (message.has_max_size()) options.max_size = message.max_size();
   if (message.has_detect_only()) options.detect_only = message.detect_only();
   if (message.has_opencv_conventions()) options.opencv_conventions = message.opencv_conventions();
@@ -138,7 +161,11 @@ ExtractOptions ReadOptions(const v1::ExtractOptions& message) {
 
 void WriteOptions(const ExtractOptions& options, v1::ExtractOptions& message) {
   std::visit([&](const auto& algorithm) { Write(algorithm, message); }, options.algorithm);
+  message.set_preset(options.preset);
   message.set_max_features(options.max_features);
+  message.set_min_features(options.min_features);
+  message.set_one_per_pixel(options.one_per_pixel);
+  message.set_selection(static_cast<v1::Selection>(SelectionInEffect(options)));
   message.set_max_size(options.max_size);
   message.set_detect_only(options.detect_only);
   message.set_opencv_conventions(options.opencv_conventions);

@@ -86,6 +86,7 @@ void WriteHeader(const Outcome& outcome, v1::ResultHeader& header) {
   WriteDuration(outcome.timings.decode, *header.mutable_timings()->mutable_decode());
   WriteDuration(outcome.timings.queue, *header.mutable_timings()->mutable_queue());
   WriteDuration(outcome.timings.compute, *header.mutable_timings()->mutable_compute());
+  if (const auto lowered = features.lowered_threshold) header.set_lowered_threshold(*lowered);
   for (const std::string& warning : outcome.warnings) header.add_warnings(Presentable(warning));
   header.set_version(std::string(Version()));
 }

@@ -140,6 +140,7 @@ Result MakeResult(v1::ResultHeader header, FeatureArrays arrays) {
                        .descriptor_format = FormatOf(header),
                        .found_count = header.found_count(),
                        .storage = storage};
+  if (header.has_lowered_threshold()) features.lowered_threshold = header.lowered_threshold();
   return {std::move(header), std::move(features)};
 }
 
