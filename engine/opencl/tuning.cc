@@ -32,6 +32,10 @@ constexpr auto kFields = std::to_array<Field>({
     {"describe_team", &Tuning::describe_team},
     {"histogram_copies", &Tuning::histogram_copies},
     {"patch_bands", &Tuning::patch_bands},
+    {"match_queries", &Tuning::match_queries},
+    {"match_trains", &Tuning::match_trains},
+    {"match_slices", &Tuning::match_slices},
+    {"match_ptx", &Tuning::match_ptx},
 });
 
 constexpr Tuning kCpuTuning = {
@@ -50,6 +54,9 @@ constexpr Tuning kCpuTuning = {
     .describe_team = 1,
     .histogram_copies = 1,
     .patch_bands = 1,
+    .match_queries = 2,
+    .match_trains = 4,
+    .match_slices = 2,
 };
 
 // The GPU blur's tile must be wider than its halo.

@@ -38,6 +38,11 @@ struct Tuning {
 
   int patch_bands = 21;  // Teams that share a SURF window; 1, 3, 7 or 21.
 
+  int match_queries = 4;  // Query rows that a lane of the matcher holds at once.
+  int match_trains = 16;  // Train rows that it compares them with at once; a multiple of 4.
+  int match_slices = 64;  // Parts of the train rows that are searched side by side; at most 64.
+  int match_ptx = 1;      // 0 keeps an NVIDIA GPU to portable arithmetic.
+
   // The table's entry for the device's own shape or a given one, held to the device's limits.
   static Tuning For(const DeviceInfo& device);
   static Tuning For(const DeviceInfo& device, KernelShape shape);
