@@ -16,11 +16,25 @@ struct SuppliedKeypoints {
   std::span<const int32_t> class_ids;  // Empty, or one each.
 };
 
+// How pixels that a decoder has already reduced lie on the full image. Each stands for a square of
+// `factor` pixels a side. Where that does not divide a side, the squares overhang one of its ends.
+struct Reduction {
+  Size full;
+  int factor = 1;
+  int overhang_left = 0;  // In the full image's pixels. What is not here is at the other end.
+  int overhang_top = 0;
+
+  Size reduced() const { return {(full.width - 1) / factor + 1, (full.height - 1) / factor + 1}; }
+};
+
 // What to extract features from. It owns nothing.
 struct ExtractInput {
   GreyView image;
-  std::optional<GreyView> mask;  // 8-bit, of the image's size; zero excludes.
+  std::optional<GreyView> mask;  // 8-bit, of the full size; zero excludes.
   std::optional<SuppliedKeypoints> keypoints;
+  std::optional<Reduction> reduction;  // If `image` is smaller than what all else refers to.
+
+  Size full_size() const { return reduction ? reduction->full : image.size; }
 };
 
 // Each throws an Error that names what is wrong. The first two can run before anything is decoded.

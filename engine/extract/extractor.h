@@ -30,6 +30,7 @@ struct Workload {
   GreyDepth depth = GreyDepth::kUint8;
   bool masked = false;
   size_t supplied_keypoints = 0;
+  int reduction_factor = 1;  // `size` is the full one.
 };
 
 constexpr size_t kNoMemoryLimit = SIZE_MAX;
