@@ -4,7 +4,6 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
-#include <utility>
 
 #include "fovea/image/bytes.h"
 
@@ -112,6 +111,20 @@ void ToMask(const void* in, PixelLayout layout, size_t count, uint8_t* out) {
   }
 }
 
+uint8_t Narrow(uint8_t sample) { return sample; }
+uint8_t Narrow(uint16_t sample) { return (sample + kDeepLevelsPerLevel / 2) / kDeepLevelsPerLevel; }
+uint8_t Narrow(float sample) { return sample > 0 ? std::lrint(std::min(sample, 1.0F) * 255) : 0; }
+
+template <typename T>
+void ToRgb(const void* in, PixelLayout layout, size_t count, uint8_t* out) {
+  const size_t green = layout.colour == Colour::kGrey ? 0 : 1;
+  const size_t red = layout.colour == Colour::kBgr ? 2 : 0;
+  const size_t blue = 2 * green - red;
+  for (size_t i = 0; i < count; ++i) {
+    for (const size_t c : {red, green, blue}) *out++ = Narrow(Load<T>(in, i * layout.channels + c));
+  }
+}
+
 }  // namespace
 
 Palette GreyRamp(int bits) {
@@ -121,26 +134,28 @@ Palette GreyRamp(int bits) {
   return palette;
 }
 
-Canvas::Canvas(GreyImage target, Purpose purpose) : target_(std::move(target)), purpose_(purpose) {}
+Canvas::Canvas(void* pixels, Size size, Purpose purpose)
+    : pixels_(pixels), size_(size), purpose_(purpose) {}
 
 uint8_t* Canvas::Row(int y) {
-  return reinterpret_cast<uint8_t*>(target_.pixels.get()) +
-         static_cast<size_t>(y) * target_.size.width;
+  return static_cast<uint8_t*>(pixels_) + (is_colour() ? sizeof(Rgb) : 1) * y * size_.width;
 }
 
 void Canvas::PutRow(int y, const void* pixels, PixelLayout layout) {
-  Put(0, y, target_.size.width, pixels, layout);
+  Put(0, y, size_.width, pixels, layout);
 }
 
 void Canvas::Put(int x, int y, int count, const void* pixels, PixelLayout layout) {
   if (purpose_ == Purpose::kMask) {
     constexpr std::array kBySample = {ToMask<uint8_t>, ToMask<uint16_t>, ToMask<float>};
     kBySample[static_cast<size_t>(layout.sample)](pixels, layout, count, Row(y) + x);
+  } else if (is_colour()) {
+    constexpr std::array kBySample = {ToRgb<uint8_t>, ToRgb<uint16_t>, ToRgb<float>};
+    kBySample[static_cast<size_t>(layout.sample)](pixels, layout, count, Row(y) + sizeof(Rgb) * x);
   } else if (layout.sample == Sample::kUint8) {
     ToGrey(static_cast<const uint8_t*>(pixels), layout, count, Row(y) + x);
   } else {
-    float* row = reinterpret_cast<float*>(target_.pixels.get()) +
-                 static_cast<size_t>(y) * target_.size.width;
+    float* row = static_cast<float*>(pixels_) + static_cast<size_t>(y) * size_.width;
     const auto convert =
         layout.sample == Sample::kUint16 ? ToDeepGrey<uint16_t> : ToDeepGrey<float>;
     convert(pixels, layout, count, row + x, only_8bit_levels_);
@@ -150,8 +165,8 @@ void Canvas::Put(int x, int y, int count, const void* pixels, PixelLayout layout
 void Canvas::PutIndexedRow(int y, const uint8_t* indices, int bits, const Palette& palette) {
   constexpr int64_t kBatch = 1024;
   std::array<Rgb, kBatch> colours;
-  for (int64_t x = 0; x < target_.size.width; x += kBatch) {
-    const int64_t count = std::min(kBatch, target_.size.width - x);
+  for (int64_t x = 0; x < size_.width; x += kBatch) {
+    const int64_t count = std::min(kBatch, size_.width - x);
     for (int64_t i = 0; i < count; ++i) {
       const int64_t bit = (x + i) * bits;
       colours[i] = palette[(indices[bit / 8] >> (8 - bits - bit % 8)) & ((1 << bits) - 1)];
@@ -161,15 +176,13 @@ void Canvas::PutIndexedRow(int y, const uint8_t* indices, int bits, const Palett
   }
 }
 
-GreyImage Canvas::Finish() && {
-  if (target_.depth == GreyDepth::kFloat32 && only_8bit_levels_) {
-    uint8_t* narrow = Row(0);
-    for (size_t i = 0; i < target_.size.pixels(); ++i) {
-      narrow[i] = static_cast<uint8_t>(std::lround(Load<float>(narrow, i)));
-    }
-    target_.depth = GreyDepth::kUint8;
+GreyDepth Canvas::FinishDeep() {
+  if (!only_8bit_levels_) return GreyDepth::kFloat32;
+  uint8_t* narrow = Row(0);
+  for (size_t i = 0; i < size_.pixels(); ++i) {
+    narrow[i] = static_cast<uint8_t>(std::lround(Load<float>(narrow, i)));
   }
-  return std::move(target_);
+  return GreyDepth::kUint8;
 }
 
 }  // namespace fovea::image

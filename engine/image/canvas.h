@@ -1,4 +1,4 @@
-// The one place where pixels become grey, so that every format gives the same levels.
+// The one place where pixels become grey or RGB, so that every format gives the same levels.
 #pragma once
 
 #include <array>
@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "fovea/core/image.h"
+#include "fovea/image/colour.h"
 
 namespace fovea::image {
 
@@ -27,7 +28,6 @@ struct PixelLayout {
   bool operator==(const PixelLayout&) const = default;
 };
 
-using Rgb = std::array<uint8_t, 3>;
 using Palette = std::array<Rgb, 256>;
 
 // Evenly spaced levels from black to white, for grey pixels of 1, 2, 4 or 8 bits.
@@ -36,12 +36,15 @@ Palette GreyRamp(int bits);
 // Receives a reader's rows. For a mask, a pixel becomes zero only if all of its colours are.
 class Canvas {
  public:
-  enum class Purpose { kImage, kMask };
+  enum class Purpose { kImage, kMask, kColour };
 
-  // An image's depth is that of the layout that will be put; a mask is always 8-bit.
-  Canvas(GreyImage target, Purpose purpose);
+  // `pixels` has room for `size`: an image at the depth of the layout that will be put, a mask at
+  // 8 bits, or colours as Rgb.
+  Canvas(void* pixels, Size size, Purpose purpose);
 
-  // Where a reader of 8-bit grey may write row `y` itself. Rows are contiguous.
+  bool is_colour() const { return purpose_ == Purpose::kColour; }
+
+  // Where a reader may write row `y` itself: 8-bit grey, or RGB if is_colour. Rows are contiguous.
   uint8_t* Row(int y);
 
   // `pixels` need not be aligned.
@@ -51,12 +54,13 @@ class Canvas {
   // A row of indices of 1, 2, 4 or 8 bits, the first in the highest bits of its byte.
   void PutIndexedRow(int y, const uint8_t* indices, int bits, const Palette& palette);
 
-  // The result. A deep image all of whose samples were 8-bit levels becomes the 8-bit image that
-  // it was made from. Float samples are not yet held to black and white, and may not be finite.
-  GreyImage Finish() &&;
+  // Ends a deep image, and gives its depth: if all of its samples were 8-bit levels, it becomes the
+  // 8-bit image that it was made from. Floats may be beyond black and white, or not finite.
+  GreyDepth FinishDeep();
 
  private:
-  GreyImage target_;
+  void* pixels_;
+  Size size_;
   Purpose purpose_;
   bool only_8bit_levels_ = true;
 };

@@ -2,12 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <memory>
 #include <new>
-#include <utility>
+#include <vector>
 
 #include "fovea/core/error.h"
 #include "fovea/image/canvas.h"
+#include "fovea/image/colour.h"
 #include "fovea/image/formats.h"
 #include "fovea/image/levels.h"
 #include "fovea/image/orientation.h"
@@ -19,9 +21,11 @@ namespace {
 struct Opened {
   std::unique_ptr<Reader> reader;
   Header header;
+  Size read_size;  // Before the orientation, and after any reduction.
 };
 
-Opened Open(const Source& source, const DecodeOptions& options, const Limits& limits) {
+Opened Open(const Source& source, const DecodeOptions& options, const Limits& limits,
+            uint32_t max_size = 0) {
   Opened opened;
   Header& header = opened.header;
   if (source.raw) {
@@ -42,43 +46,68 @@ Opened Open(const Source& source, const DecodeOptions& options, const Limits& li
   header.exif_orientation = options.stored_pixels ? 1 : stored.exif_orientation;
   header.size = Oriented(stored.size, header.exif_orientation);
   header.depth = stored.depth;
-  const size_t image_bytes = GreyView{nullptr, stored.size, stored.depth}.bytes();
+  // Means of narrow levels would be rounded before they were stretched.
+  if (max_size != 0 && !options.stretch_contrast) {
+    const uint32_t longer = std::max(stored.size.width, stored.size.height);
+    header.reduction_factor = opened.reader->Reduce(std::max<int>(1, longer / max_size));
+  }
+  opened.read_size = Reduction{stored.size, header.reduction_factor}.reduced();
+  const size_t image_bytes = GreyView{nullptr, opened.read_size, stored.depth}.bytes();
   header.decode_bytes = stored.work_bytes + image_bytes * (header.exif_orientation == 1 ? 1 : 2);
   return opened;
 }
 
-GreyImage ReadStored(Reader& reader, Canvas::Purpose purpose, const HostAllocator& allocate) {
-  const StoredImage& stored = reader.stored();
-  GreyImage image{nullptr, stored.size,
-                  purpose == Canvas::Purpose::kMask ? GreyDepth::kUint8 : stored.depth};
-  image.pixels = allocate(image.view().bytes());
-  Canvas canvas(std::move(image), purpose);
+void Fill(Canvas& canvas, Reader& reader) {
   try {
     reader.Read(canvas);
   } catch (const std::bad_alloc&) {
     throw Error(Reason::kOutOfMemory, "there was not enough host memory to decode the image");
   }
-  return std::move(canvas).Finish();
+}
+
+GreyImage ReadStored(const Opened& opened, Canvas::Purpose purpose, const HostAllocator& allocate) {
+  GreyImage image{nullptr, opened.read_size,
+                  purpose == Canvas::Purpose::kMask ? GreyDepth::kUint8 : opened.header.depth};
+  image.pixels = allocate(image.view().bytes());
+  Canvas canvas(image.pixels.get(), image.size, purpose);
+  Fill(canvas, *opened.reader);
+  if (image.depth == GreyDepth::kFloat32) image.depth = canvas.FinishDeep();
+  return image;
 }
 
 GreyImage Read(const Opened& opened, Canvas::Purpose purpose, const HostAllocator& allocate) {
   const int orientation = opened.header.exif_orientation;
-  if (orientation == 1) return ReadStored(*opened.reader, purpose, allocate);
-  return Orient(ReadStored(*opened.reader, purpose, AllocateOnHeap).view(), orientation, allocate);
+  if (orientation == 1) return ReadStored(opened, purpose, allocate);
+  return Orient(ReadStored(opened, purpose, AllocateOnHeap).view(), orientation, allocate);
 }
 
 }  // namespace
 
-Header Probe(const Source& source, const DecodeOptions& options, const Limits& limits) {
-  return Open(source, options, limits).header;
+Header Probe(const Source& source, const DecodeOptions& options, const Limits& limits,
+             uint32_t max_size) {
+  return Open(source, options, limits, max_size).header;
 }
 
 Decoded Decode(const Source& source, const DecodeOptions& options, const Limits& limits,
-               const HostAllocator& allocate) {
-  const Opened opened = Open(source, options, limits);
-  Decoded decoded{Read(opened, Canvas::Purpose::kImage, allocate), opened.header.exif_orientation};
+               const HostAllocator& allocate, uint32_t max_size) {
+  const Opened opened = Open(source, options, limits, max_size);
+  const Header& header = opened.header;
+  Decoded decoded{Read(opened, Canvas::Purpose::kImage, allocate), header.exif_orientation};
   decoded.warnings = AdjustLevels(decoded.image, options.stretch_contrast);
+  if (header.reduction_factor > 1) {
+    decoded.reduction = OrientedReduction(opened.reader->stored().size, header.reduction_factor,
+                                          header.exif_orientation);
+  }
   return decoded;
+}
+
+ColourImage DecodeColour(const Source& source, const DecodeOptions& options, const Limits& limits) {
+  const Opened opened = Open(source, options, limits);
+  ColourImage image{opened.read_size, std::vector<Rgb>(opened.read_size.pixels())};
+  Canvas canvas(image.pixels.data(), image.size, Canvas::Purpose::kColour);
+  Fill(canvas, *opened.reader);
+  if (opened.header.exif_orientation == 1) return image;
+  return Orient(image, opened.header.exif_orientation);
 }
 
 GreyImage DecodeMask(const Source& source, const DecodeOptions& options, const Limits& limits,

@@ -12,6 +12,7 @@
 
 #include "fovea/core/host_memory.h"
 #include "fovea/core/image.h"
+#include "fovea/core/input.h"
 #include "fovea/core/options.h"
 
 namespace fovea::image {
@@ -45,12 +46,14 @@ struct Header {
   GreyDepth depth = GreyDepth::kUint8;  // At most: a deep file of 8-bit levels decodes to 8 bits.
   int exif_orientation = 1;             // The one that decoding will apply.
   size_t decode_bytes = 0;              // The most memory that decoding takes, its result included.
+  int reduction_factor = 1;             // The one that decoding will apply. `size` is the full one.
 };
 
 struct Decoded {
   GreyImage image;
   int exif_orientation = 1;  // The one that was applied.
   std::vector<std::string> warnings;
+  std::optional<Reduction> reduction;  // For ExtractInput, if `image` is not at its full size.
 };
 
 // The file formats that can be decoded, such as "jpeg".
@@ -58,11 +61,13 @@ std::span<const std::string_view> FormatNames();
 
 // Reads only the header and checks it against the limits, in microseconds and without allocating
 // anything that grows with the image.
-Header Probe(const Source& source, const DecodeOptions& options, const Limits& limits);
+Header Probe(const Source& source, const DecodeOptions& options, const Limits& limits,
+             uint32_t max_size = 0);
 
-// Decodes into memory from `allocate`.
+// Decodes into memory from `allocate`. Given the `max_size` that it will be shrunk to, it may give
+// a JPEG at a half, a quarter or an eighth of its size, but never with a longer side below that.
 Decoded Decode(const Source& source, const DecodeOptions& options, const Limits& limits,
-               const HostAllocator& allocate);
+               const HostAllocator& allocate, uint32_t max_size = 0);
 
 // Decodes a mask: 8-bit, and zero exactly where the source is black. Its errors are kInvalidMask.
 GreyImage DecodeMask(const Source& source, const DecodeOptions& options, const Limits& limits,

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdio>  // jpeglib.h needs FILE.
 #include <string>
 #include <vector>
@@ -51,11 +52,18 @@ class JpegReader final : public Reader {
     stored_.work_bytes = WorkBytes();
   }
 
+  // These give the means of squares of pixels, and have SIMD code. libjpeg also scales by 5/8, 6/8
+  // and 7/8, but more slowly than not at all, and by 3/8 no faster than by a half.
+  int Reduce(int most) override {
+    jpeg_.scale_denom = std::bit_floor<unsigned>(std::min(most, DCTSIZE));
+    return static_cast<int>(jpeg_.scale_denom);
+  }
+
   void Read(Canvas& canvas) override {
     if (jpeg_.out_color_space == JCS_CMYK) {
       ReadCmyk(canvas);
     } else {
-      ReadGrey(canvas);
+      ReadInPlace(canvas);
     }
     // Not jpeg_finish_decompress: whatever follows the last pixel is of no concern.
   }
@@ -74,8 +82,8 @@ class JpegReader final : public Reader {
     return *static_cast<JpegReader*>(jpeg->client_data);
   }
 
-  void ReadGrey(Canvas& canvas) {
-    jpeg_.out_color_space = JCS_GRAYSCALE;
+  void ReadInPlace(Canvas& canvas) {
+    jpeg_.out_color_space = canvas.is_colour() ? JCS_RGB : JCS_GRAYSCALE;
     jpeg_start_decompress(&jpeg_);
     std::array<JSAMPROW, 16> rows{};
     while (jpeg_.output_scanline < jpeg_.output_height) {
@@ -90,7 +98,7 @@ class JpegReader final : public Reader {
   void ReadCmyk(Canvas& canvas) {
     jpeg_start_decompress(&jpeg_);
     std::vector<std::array<uint8_t, 4>> pixels(jpeg_.output_width);
-    for (int y = 0; y < stored_.size.height; ++y) {
+    for (int y = 0; y < static_cast<int>(jpeg_.output_height); ++y) {
       auto* row = reinterpret_cast<JSAMPROW>(pixels.data());
       jpeg_read_scanlines(&jpeg_, &row, 1);
       for (auto& pixel : pixels) {

@@ -9,25 +9,31 @@ namespace fovea::image {
 namespace {
 
 bool SwapsSides(int orientation) { return orientation >= 5; }
+bool StartsAtBottom(int orientation) {
+  return orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+}
+bool StartsAtRight(int orientation) {
+  return orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
+}
 
 template <typename T>
-void OrientPixels(const GreyView& stored, int orientation, T* out) {
+void OrientPixels(const void* pixels, Size stored, int orientation, T* out) {
   // The stored pixel that is shown first, and the steps to the next ones right and down.
-  const auto* origin = static_cast<const T*>(stored.pixels);
+  const auto* origin = static_cast<const T*>(pixels);
   ptrdiff_t right = 1;
-  ptrdiff_t down = stored.size.width;
-  if (orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7) {
-    origin += (stored.size.height - 1) * down;
+  ptrdiff_t down = stored.width;
+  if (StartsAtBottom(orientation)) {
+    origin += (stored.height - 1) * down;
     down = -down;
   }
-  if (orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8) {
-    origin += stored.size.width - 1;
+  if (StartsAtRight(orientation)) {
+    origin += stored.width - 1;
     right = -right;
   }
   if (SwapsSides(orientation)) std::swap(right, down);
 
   // In bands narrow enough that the stored rows which one crosses stay in the cache.
-  const Size size = Oriented(stored.size, orientation);
+  const Size size = Oriented(stored, orientation);
   const ptrdiff_t band = SwapsSides(orientation) ? 64 : size.width;
   for (ptrdiff_t left = 0; left < size.width; left += band) {
     const ptrdiff_t end = std::min<ptrdiff_t>(left + band, size.width);
@@ -65,13 +71,29 @@ Size Oriented(Size stored, int orientation) {
   return SwapsSides(orientation) ? Size{stored.height, stored.width} : stored;
 }
 
+Reduction OrientedReduction(Size stored, int factor, int orientation) {
+  const auto overhang = [&](int side) { return (factor - side % factor) % factor; };
+  int left = StartsAtRight(orientation) ? overhang(stored.width) : 0;
+  int top = StartsAtBottom(orientation) ? overhang(stored.height) : 0;
+  if (SwapsSides(orientation)) std::swap(left, top);
+  return {Oriented(stored, orientation), factor, left, top};
+}
+
 GreyImage Orient(const GreyView& stored, int orientation, const HostAllocator& allocate) {
   GreyImage shown{allocate(stored.bytes()), Oriented(stored.size, orientation), stored.depth};
   if (stored.depth == GreyDepth::kUint8) {
-    OrientPixels(stored, orientation, reinterpret_cast<uint8_t*>(shown.pixels.get()));
+    OrientPixels(stored.pixels, stored.size, orientation,
+                 reinterpret_cast<uint8_t*>(shown.pixels.get()));
   } else {
-    OrientPixels(stored, orientation, reinterpret_cast<float*>(shown.pixels.get()));
+    OrientPixels(stored.pixels, stored.size, orientation,
+                 reinterpret_cast<float*>(shown.pixels.get()));
   }
+  return shown;
+}
+
+ColourImage Orient(const ColourImage& stored, int orientation) {
+  ColourImage shown{Oriented(stored.size, orientation), std::vector<Rgb>(stored.pixels.size())};
+  OrientPixels(stored.pixels.data(), stored.size, orientation, shown.pixels.data());
   return shown;
 }
 

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "fovea/core/image.h"
+#include "fovea/core/input.h"
 #include "fovea/image/bytes.h"
+#include "fovea/image/colour.h"
 
 namespace fovea::image {
 
@@ -15,7 +17,11 @@ int ReadExifOrientation(Bytes exif);
 
 Size Oriented(Size stored, int orientation);
 
+// How squares that start at the stored image's top left lie on the image as a viewer shows it.
+Reduction OrientedReduction(Size stored, int factor, int orientation);
+
 // The image as a viewer shows it, in memory from `allocate`.
 GreyImage Orient(const GreyView& stored, int orientation, const HostAllocator& allocate);
+ColourImage Orient(const ColourImage& stored, int orientation);
 
 }  // namespace fovea::image

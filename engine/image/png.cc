@@ -57,7 +57,7 @@ class PngReader final : public Reader {
   void Read(Canvas& canvas) override {
     const bool has_palette = header_.color_type == SPNG_COLOR_TYPE_INDEXED;
     const bool is_indexed = has_palette || header_.bit_depth < 8;
-    if (!is_indexed && layout_ == PixelLayout{}) {
+    if (!is_indexed && layout_ == PixelLayout{} && !canvas.is_colour()) {
       Check(spng_decode_image(png_.get(), canvas.Row(0), stored_.size.pixels(), SPNG_FMT_PNG, 0));
       return;
     }

@@ -30,6 +30,10 @@ class Reader {
 
   const StoredImage& stored() const { return stored_; }
 
+  // Lets Read give a pixel for each square of at most `most` pixels a side, from the top left, if
+  // that is cheaper. Returns the side that it will use.
+  virtual int Reduce(int /*most*/) { return 1; }
+
   // Fills every pixel of the canvas, or throws. Called at most once.
   virtual void Read(Canvas& canvas) = 0;
 

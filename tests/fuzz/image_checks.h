@@ -7,6 +7,7 @@
 #include <span>
 
 #include "fovea/core/error.h"
+#include "fovea/image/colour.h"
 #include "fovea/image/decode.h"
 
 namespace fovea::fuzz {
@@ -55,6 +56,9 @@ inline int CheckDecode(std::span<const std::byte> file, std::string_view signatu
       Require(std::ranges::all_of(levels, [](float level) { return level >= 0 && level <= 255; }));
     }
     Require(image::DecodeMask({file}, {}, kLimits, AllocateOnHeap).size == header->size);
+    Require(image::DecodeColour({file}, {}, kLimits).size == header->size);
+    const image::Decoded small = image::Decode({file}, {}, kLimits, AllocateOnHeap, /*max_size=*/8);
+    Require(small.image.size == small.reduction.value_or(Reduction{header->size}).reduced());
   } catch (const Error& error) {
     Require(BlamesTheFile(error));
   }

@@ -31,16 +31,17 @@ class InvalidError(Exception):
     """fovea finds the file broken or too large."""
 
 
-def decode(file):
-    """Gives fovea's grey pixels."""
-    run = subprocess.run([BIN_DIR / "print_pixels"], input=file, capture_output=True, timeout=120)
+def decode(file, *flags):
+    """Gives fovea's grey pixels, or with --colour its RGB."""
+    command = [BIN_DIR / "print_pixels", *flags]
+    run = subprocess.run(command, input=file, capture_output=True, timeout=120)
     if run.returncode != 0:
         kind = {3: UnsupportedError, 4: InvalidError}.get(run.returncode, RuntimeError)
         raise kind(run.stderr.decode())
     assert run.stderr == b"", "a decoder wrote to standard error"
     header, pixels = run.stdout.split(b"\n", 1)
     width, height, dtype = header.decode().split()
-    return np.frombuffer(pixels, dtype).reshape(int(height), int(width))
+    return np.ndarray((int(height), int(width)), dtype, pixels)
 
 
 def to_grey(pixels):

@@ -7,6 +7,7 @@ import pillow_heif
 import pytest
 import specimens
 from check_folder import InvalidError, UnsupportedError, by_pillow, decode, judge, to_grey
+from PIL import Image, ImageOps
 
 RGB = specimens.picture(75, 53)  # Odd sides fill no block, tile or padded row exactly.
 GREY = specimens.grey_of(RGB)
@@ -24,6 +25,31 @@ def test_other_files_decode_as_opencv_or_pillow_does(name):
     passed, outcome = judge(LOSSY[name])
     assert passed, outcome
     assert outcome.startswith("decoded")
+
+
+@pytest.mark.parametrize("name", LOSSLESS)
+def test_every_lossless_file_gives_its_colours(name):
+    colours = decode(LOSSLESS[name], "--colour")
+    assert np.array_equal(colours, RGB) or np.array_equal(colours, np.dstack([GREY] * 3))
+    np.testing.assert_array_equal(specimens.grey_of(colours), GREY)
+
+
+COLOURED = {
+    **{name: file for name, file in LOSSY.items() if name.endswith((".jpg", ".webp", ".bmp"))},
+    **{kind: specimens.pillow(RGB, kind) for kind in ("PNG", "TIFF", "BMP", "PPM")},
+    **{f"orientation {n}": specimens.oriented(RGB, "JPEG", n) for n in range(2, 9)},
+}
+
+
+@pytest.mark.parametrize("name", COLOURED)
+def test_colours_are_pillows(name):
+    shown = ImageOps.exif_transpose(Image.open(io.BytesIO(COLOURED[name])))
+    np.testing.assert_array_equal(decode(COLOURED[name], "--colour"), shown.convert("RGB"))
+
+
+def test_float_colours_are_held_to_black_and_white():
+    file = specimens.tiff(np.float32([[[-1, np.nan, 0.2], [1, 7, np.inf]]]), photometric="rgb")
+    assert decode(file, "--colour").tolist() == [[[0, 0, 51], [255, 255, 255]]]
 
 
 @pytest.mark.parametrize("options", [{"quality": 90}, {"quality": 90, "tile_size": 64}])

@@ -1,4 +1,5 @@
 #include "files.h"
+#include "fovea/image/colour.h"
 
 namespace fovea::image {
 namespace {
@@ -37,6 +38,55 @@ TEST(Jpeg, IsDecodedIntoTheCallersOneBlock) {
   });
   EXPECT_THAT(blocks, ::testing::ElementsAre(decoded.image.pixels));
   EXPECT_THAT(decoded.warnings, ::testing::IsEmpty());
+}
+
+TEST(Jpeg, IsReducedAsFarAsMaxSizeAllows) {
+  const std::string jpeg = Photo();
+  const size_t full_bytes = Probe(File(jpeg), {}, {}).decode_bytes;
+  for (const auto& [max_size, size] : std::vector<std::pair<uint32_t, Size>>{{UINT32_MAX, kSize},
+                                                                             {19, kSize},
+                                                                             {18, {19, 11}},
+                                                                             {10, {19, 11}},
+                                                                             {9, {10, 6}},
+                                                                             {1, {5, 3}}}) {
+    const Decoded decoded = Decode(File(jpeg), {}, {}, AllocateOnHeap, max_size);
+    EXPECT_EQ(decoded.image.size, size) << max_size;
+    EXPECT_EQ(decoded.reduction.has_value(), size != kSize);
+    const Header header = Probe(File(jpeg), {}, {}, max_size);
+    EXPECT_EQ(header.size, kSize);
+    EXPECT_EQ(full_bytes - header.decode_bytes, kSize.pixels() - size.pixels());
+  }
+  EXPECT_FALSE(Decode(File(jpeg), {.stretch_contrast = true}, {}, AllocateOnHeap, 9).reduction);
+}
+
+TEST(Jpeg, ReducedPixelsAreTheMeansOfTheirSquaresInEveryOrientation) {
+  for (int orientation = 1; orientation <= 8; ++orientation) {
+    const std::string jpeg = WithExif(Photo(kStyles[orientation % 4]), Exif(orientation));
+    const Levels full = Grey(File(jpeg));
+    for (const uint32_t max_size : {18, 9, 4}) {
+      const Decoded decoded = Decode(File(jpeg), {}, {}, AllocateOnHeap, max_size);
+      const auto [size, factor, left, top] = decoded.reduction.value();
+      const Levels reduced = LevelsOf(decoded.image);
+      for (int y = top > 0 ? 1 : 0; (y + 1) * factor - top <= size.height; ++y) {
+        for (int x = left > 0 ? 1 : 0; (x + 1) * factor - left <= size.width; ++x) {
+          double sum = 0;
+          for (int i = 0; i < factor * factor; ++i) {
+            sum +=
+                full[(y * factor - top + i / factor) * size.width + x * factor - left + i % factor];
+          }
+          ASSERT_NEAR(reduced[y * decoded.image.size.width + x], sum / (factor * factor), 1)
+              << orientation << " " << factor;
+        }
+      }
+    }
+  }
+}
+
+TEST(Jpeg, GivesColoursAsViewedOrAsStored) {
+  const std::string jpeg = WithExif(Photo(), Exif(6));
+  EXPECT_EQ(DecodeColour(File(jpeg)).size, (Size{kSize.height, kSize.width}));
+  EXPECT_EQ(DecodeColour(File(jpeg), {.stored_pixels = true}).pixels,
+            DecodeColour(File(Photo())).pixels);
 }
 
 TEST(Jpeg, CutAnywhereBeforeItsEndMarkerIsTruncated) {
