@@ -36,7 +36,9 @@ struct Tuning {
   int describe_team = 128;           // Work-items that share a keypoint's descriptor.
   int histogram_copies = 8;          // Copies of each bin, which spread the atomic additions.
 
-  int patch_bands = 21;  // Teams that share a SURF window; 1, 3, 7 or 21.
+  int window_samples = 16384;  // A SURF window with more is shared among several teams.
+
+  int shared_pixels = 8 * 640 * 480;  // In all the images that share their launches.
 
   int match_queries = 4;  // Query rows that a lane of the matcher holds at once.
   int match_trains = 16;  // Train rows that it compares them with at once; a multiple of 4.

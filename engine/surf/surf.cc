@@ -10,12 +10,12 @@ namespace fovea::surf {
 namespace {
 
 constexpr size_t kCandidateBytes = sizeof(cl_int4);
+constexpr size_t kBandListBytes = kernels::kSurfPatchSide * sizeof(uint32_t);  // A window, at most.
 
 cl::Program Program(const opencl::Lane& lane) {
   return lane.context().Program({"common/list.cl", "common/angles.cl", "common/tiles.cl",
                                  "common/boxes.cl", "common/quadratic.cl", "surf/types.h",
-                                 "surf/hessian.cl", "surf/maxima.cl", "surf/orient.cl",
-                                 "surf/window.cl", "surf/describe.cl"});
+                                 "surf/hessian.cl", "surf/maxima.cl", "surf/window.cl", "surf/orient.cl", "surf/describe.cl"});
 }
 
 // The grid of each octave that has room for a maximum: 11 cells of margin around the first layer's.
@@ -94,14 +94,18 @@ class SurfPipeline final : public Pipeline {
     const opencl::Tuning& tuning = lane_.tuning();
     const size_t count = selection.count;
     windows_.Reserve(count * sizeof(kernels::SurfWindow));
+    bands_.Reserve(sizeof(uint32_t) + count * kBandListBytes);
+    lane_.Clear(bands_, sizeof(uint32_t));
     lane_.Launch(orient_, {count, tuning.orient_team}, integral_.sums(), integral_.pitch(),
                  size().width, size().height, int{options_.upright}, selection.keypoints,
-                 selection.keys, windows_);
+                 selection.keys, windows_, bands_);
     if (job_->options.detect_only) return;
 
     patches_.Reserve(count * kernels::kSurfPatchBytes);
-    lane_.Launch(sample_, {count * tuning.patch_bands, tuning.team_size}, quads_, size().width,
-                 size().height, windows_, patches_);
+    const auto band_teams = static_cast<uint32_t>(
+        tuning.shape == opencl::KernelShape::kGpu ? lane_.Looping(tuning.team_size).groups : 0);
+    lane_.Launch(sample_, {band_teams + count, tuning.team_size}, quads_, size().width,
+                 size().height, windows_, bands_, band_teams, patches_);
     const size_t rows_a_group = std::max(1, tuning.team_size / kernels::kSurfCells);
     lane_.Launch(describe_, {opencl::CeilDiv(count, rows_a_group), tuning.team_size}, patches_,
                  selection.count, int{options_.extended}, descriptors);
@@ -149,6 +153,7 @@ class SurfPipeline final : public Pipeline {
   opencl::Buffer candidates_{lane_};
   opencl::Buffer quads_{lane_};
   opencl::Buffer windows_{lane_};
+  opencl::Buffer bands_{lane_};
   opencl::Buffer patches_{lane_};
 
   const PipelineJob* job_ = nullptr;
@@ -161,7 +166,7 @@ DeviceNeed Need(Size image, Size mask, const AlgorithmOptions& algorithm) {
   return {IntegralImage::Bytes(image) + IntegralImage::Bytes(mask) + QuadBytes(image) +
               KeypointList::UsualCapacity(image) * kCandidateBytes,
           ResponseBytes(grids, options, 1), ResponseBytes(grids, options, MostBands(image)),
-          sizeof(kernels::SurfWindow) + kernels::kSurfPatchBytes};
+          sizeof(kernels::SurfWindow) + kBandListBytes + kernels::kSurfPatchBytes};
 }
 
 }  // namespace

@@ -68,24 +68,33 @@ INLINE SurfWindow window_of(ListedKeypoint k, int upright, int width, int height
   const int pixels = (long)(14 * k.size) / 5;
   const int side = min(pixels, (int)kSurfMaxWindowSamples);
   const float spacing = pixels == side ? 1 : (float)pixels / side;
-  const float2 step =
+  float2 step =
       spacing *
       (upright ? (float2)(0, -1) : (float2)(cospi(k.angle_deg / 180), sinpi(k.angle_deg / 180)));
   const float reach = 0.5f * (side - 1);
   float2 first = (float2)(k.x - reach * (step.x - step.y), k.y - reach * (step.y + step.x));
   if (upright) first = rint(first);
   const float extent = reach * (fabs(step.x) + fabs(step.y)) + 2;
-  const SurfWindow window = {
-      first.x, first.y,
-      step.x,  step.y,
-      side,    k.x > extent && k.y > extent && k.x + extent < width && k.y + extent < height};
+  const bool inside = k.x > extent && k.y > extent && k.x + extent < width && k.y + extent < height;
+  const bool turned = fabs(step.y) > fabs(step.x);
+  if (turned) first += (float)(side - 1) * step, step = (float2)(-step.y, step.x);
+  const SurfWindow window = {first.x, first.y, step.x, step.y, side, inside, turned};
   return window;
+}
+
+// Lists the bands of a window that is too large for one team, each by its first row among those of
+// all patches. `bands` starts with their count.
+INLINE void list_bands(SurfWindow window, uint patch, __global uint* bands) {
+  const int rows = band_rows(window);
+  if (rows == kSurfPatchSide) return;
+  __global uint* next = bands + 1 + atomic_add(bands, kSurfPatchSide / rows);
+  for (int row = 0; row < kSurfPatchSide; row += rows) *next++ = patch * kSurfPatchSide + row;
 }
 
 KERNEL(ORIENT_TEAM)
 void surf_orient(__global const uint* restrict sums, int pitch, int width, int height, int upright,
                  __global ListedKeypoint* keypoints, __global const ulong* restrict keys,
-                 __global SurfWindow* restrict windows) {
+                 __global SurfWindow* restrict windows, __global uint* bands) {
   TEAM_MEMORY int bins_x[ANGLE_BINS], bins_y[ANGLE_BINS];
   TEAM_MEMORY int2
       spans[SECTORS + SECTOR_REACH];  // Two bins each, from the first that sector 0 takes.
@@ -145,5 +154,7 @@ void surf_orient(__global const uint* restrict sums, int pitch, int width, int h
   k.angle_deg = upright ? 270 : first_lane(atan2_deg(-sectors[best].y, sectors[best].x));
   if (k.angle_deg >= 360) k.angle_deg = 0;
   listed->angle_deg = k.angle_deg;
-  windows[get_group_id(0)] = window_of(k, upright, width, height);
+  const SurfWindow window = window_of(k, upright, width, height);
+  windows[get_group_id(0)] = window;
+  list_bands(window, get_group_id(0), bands);
 }

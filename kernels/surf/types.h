@@ -23,6 +23,9 @@ typedef struct {
   float step_y;
   int side;    // In samples.
   int inside;  // Whether it stays clear of the image's border.
+  // Whether it is sampled a quarter turn on from the keypoint's direction. Its rows then lie nearer
+  // to the image's, so that neighbouring samples share cache lines.
+  int turned;
 } SurfWindow;
 
 #ifdef __cplusplus

@@ -83,22 +83,22 @@ INLINE uchar patch_mean(uint sum, int side) {
   return mean - (side != 2 * kSurfPatchSide && mean % 2 == 1 && 2 * sum + area == 2 * mean * area);
 }
 
+// Where a pixel of the window as it was sampled lies in the patch.
+INLINE int patch_index(SurfWindow window, int row, int column) {
+  return window.turned ? column * kSurfPatchSide + kSurfPatchSide - 1 - row
+                       : row * kSurfPatchSide + column;
+}
+
+// The rows of a patch that one team makes, so that no team keeps the device waiting.
+INLINE int band_rows(SurfWindow window) {
+  const int teams = (window.side * window.side - 1) / WINDOW_SAMPLES + 1;
+  return teams == 1 ? 21 : teams <= 3 ? 7 : teams <= 7 ? 3 : 1;
+}
+
 #if GPU_SHAPE
-// PATCH_BANDS teams stand ready for each patch, so that the largest windows do not keep the device
-// waiting; a small window uses only the first, or the first three. A work-item sums one column of
-// the window over one row of the patch.
-KERNEL(TEAM_SIZE)
-void surf_sample(__global const int* restrict quads, int width, int height,
-                 __global const SurfWindow* restrict windows, __global uchar* restrict patches) {
-  __local uint sums[kSurfPatchBytes];
-  const Quads image = {quads, width, height};
-  const size_t patch = (uint)get_group_id(0) / PATCH_BANDS;
-  const SurfWindow window = windows[patch];
-  const int bands = min(PATCH_BANDS, window.side <= 140 ? 1 : window.side <= 280 ? 3 : 21);
-  // A spare team takes no rows. It cannot just return: PoCL miscompiles barriers behind a branch.
-  const int band = (uint)get_group_id(0) % PATCH_BANDS;
-  const int rows = band >= bands ? 0 : bands == 1 ? 21 : bands == 3 ? 7 : 21 / PATCH_BANDS;
-  const int first_row = band * rows;
+// A work-item sums one column of the window over one row of the patch.
+INLINE void sample_band(Quads image, SurfWindow window, int first_row, int rows, __local uint* sums,
+                        __global uchar* patch) {
   const float per_side = 1.0f / window.side;
 #define OVER_SIDE(count) (int)(((count) + 0.5f) * per_side)
 
@@ -115,15 +115,37 @@ void surf_sample(__global const int* restrict quads, int width, int height,
   }
   TEAM_BARRIER();
   FOR_TEAM(i, rows * kSurfPatchSide, TEAM_SIZE) {
-    patches[patch * kSurfPatchBytes + first_row * kSurfPatchSide + i] =
+    patch[patch_index(window, first_row + i / kSurfPatchSide, i % kSurfPatchSide)] =
         patch_mean(sums[i], window.side);
   }
 }
+
+// The first `band_teams` share the listed bands of large windows, which thus start early. After
+// them comes a team for each patch, with nothing to do if its window was large.
+KERNEL(TEAM_SIZE)
+void surf_sample(__global const int* restrict quads, int width, int height,
+                 __global const SurfWindow* restrict windows, __global const uint* restrict bands,
+                 uint band_teams, __global uchar* restrict patches) {
+  __local uint sums[kSurfPatchBytes];
+  const Quads image = {quads, width, height};
+  const uint team = get_group_id(0);
+  const bool large = team < band_teams;
+  const uint end = large ? bands[0] : team + 1;
+  for (uint i = team; i < end; i += band_teams) {
+    const uint band = large ? bands[1 + i] : (i - band_teams) * kSurfPatchSide;
+    const size_t patch = band / kSurfPatchSide;
+    const SurfWindow window = windows[patch];
+    const int rows = band_rows(window);
+    sample_band(image, window, band % kSurfPatchSide, large || rows == kSurfPatchSide ? rows : 0,
+                sums, patches + patch * kSurfPatchBytes);
+  }
+}
 #else
-// A work-item a patch.
+// A work-item a patch, whatever its window's size.
 KERNEL(1)
 void surf_sample(__global const int* restrict quads, int width, int height,
-                 __global const SurfWindow* restrict windows, __global uchar* restrict patches) {
+                 __global const SurfWindow* restrict windows, __global const uint* restrict bands,
+                 uint band_teams, __global uchar* restrict patches) {
   const Quads image = {quads, width, height};
   const SurfWindow window = windows[get_group_id(0)];
   __global uchar* patch = patches + get_group_id(0) * kSurfPatchBytes;
@@ -142,7 +164,7 @@ void surf_sample(__global const int* restrict quads, int width, int height,
            ++i) {
         sum += overlap(i, at, window.side) * columns[i];
       }
-      patch[row * kSurfPatchSide + at] = patch_mean(sum, window.side);
+      patch[patch_index(window, row, at)] = patch_mean(sum, window.side);
     }
   }
 }
