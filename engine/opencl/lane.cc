@@ -12,21 +12,38 @@ namespace fovea::opencl {
 constexpr std::chrono::microseconds kNap(50);
 
 void Buffer::Reserve(size_t bytes) {
-  if (bytes <= bytes_) return;
+  const size_t slices = sliced_ ? lane_.images_ : 1;
+  if (bytes <= slice_bytes_ && slices * slice_bytes_ <= bytes_) return;
   const DeviceInfo& device = lane_.context().info();
-  if (bytes > device.max_allocation_bytes) {
+  // Size classes are multiples of 4096, which aligns slices well enough for any device.
+  const size_t slice_bytes = SizeClass(bytes);
+  const size_t needed = (slices - 1) * slice_bytes + bytes;
+  if (needed > device.max_allocation_bytes) {
     throw Error(
         Reason::kLimitExceeded,
         fmt::format(
             "the image needs a buffer of {} MiB but {} allows {} MiB; shrink it with max_size",
-            CeilDiv(bytes, 1 << 20), device.name, device.max_allocation_bytes >> 20));
+            CeilDiv(needed, 1 << 20), device.name, device.max_allocation_bytes >> 20));
   }
+  later_slices_.clear();
+  slice_bytes_ = std::min<size_t>(slice_bytes, device.max_allocation_bytes);
+  const size_t rounded = std::min<size_t>(slices * slice_bytes, device.max_allocation_bytes);
+  if (rounded <= bytes_) return;
   buffer_ = cl::Buffer();  // First, so that the old and the new are never held together.
   lane_.device_bytes_ -= std::exchange(bytes_, 0);
-  const size_t rounded = std::min<size_t>(SizeClass(bytes), device.max_allocation_bytes);
   buffer_ = cl::Buffer(lane_.context().handle(), CL_MEM_READ_WRITE, rounded);
   bytes_ = rounded;
   lane_.device_bytes_ += rounded;
+}
+
+const cl::Buffer& Buffer::SliceOf(size_t image) const {
+  if (image == 0 || !sliced_ || bytes_ == 0) return buffer_;
+  while (later_slices_.size() < image) {
+    const cl_buffer_region region = {(later_slices_.size() + 1) * slice_bytes_, slice_bytes_};
+    later_slices_.push_back(
+        cl::Buffer(buffer_).createSubBuffer(0, CL_BUFFER_CREATE_TYPE_REGION, &region));
+  }
+  return later_slices_[image - 1];
 }
 
 Buffer::~Buffer() { lane_.device_bytes_ -= bytes_; }
@@ -38,10 +55,23 @@ void Table::SetBytes(std::span<const std::byte> bytes) {
   lane().Upload(contents_.data(), *this, contents_.size());
 }
 
+Kernel::Kernel(const cl::Program& program, const char* name)
+    : kernel_(program, name), name_(name), parameters_(kernel_.getInfo<CL_KERNEL_NUM_ARGS>()) {}
+
 Lane::Lane(const Device& device, bool profiling)
     : device_(device),
       queue_(context().handle(), context().device(), profiling ? CL_QUEUE_PROFILING_ENABLE : 0),
       profiling_(profiling) {}
+
+void Lane::Share(size_t images) {
+  first_image_ = 0;
+  end_image_ = images_ = images;
+}
+
+void Lane::Focus(size_t image) {
+  first_image_ = image;
+  end_image_ = image + 1;
+}
 
 Grid Lane::Items(size_t count, size_t traffic_bytes) const {
   return {CeilDiv(count, tuning().group_size), tuning().group_size, traffic_bytes};
@@ -50,28 +80,38 @@ Grid Lane::Items(size_t count, size_t traffic_bytes) const {
 Grid Lane::Looping(int group_size) const {
   // About what a GPU's compute unit holds at once; on a CPU, enough groups to even out its threads.
   const size_t groups_per_unit = tuning().shape == KernelShape::kGpu ? 2048 / group_size : 8;
-  return {groups_per_unit * context().info().compute_units, group_size};
+  return {CeilDiv(groups_per_unit * context().info().compute_units, images_in_focus()), group_size};
 }
 
-void Lane::Enqueue(const Kernel& kernel, const Grid& grid) {
+void Lane::BindBuffer(Binding& binding, const Buffer& buffer) {
+  binding.kernel.setArg(binding.next_index++, buffer.SliceOf(binding.image));
+  if (binding.with_strides && buffer.sliced_)
+    binding.kernel.setArg(binding.next_index++, cl_ulong{buffer.slice_bytes_});
+}
+
+void Lane::Enqueue(const Kernel& kernel, const Grid& grid, size_t images) {
   if (grid.groups == 0) return;
-  queue_.enqueueNDRangeKernel(kernel.kernel_, cl::NullRange, grid.groups * grid.group_size,
-                              grid.group_size, nullptr, Record(kernel.name_, grid.traffic_bytes));
+  queue_.enqueueNDRangeKernel(kernel.kernel_, cl::NullRange,
+                              {grid.groups * grid.group_size, 1, images},
+                              {static_cast<size_t>(grid.group_size), 1, 1}, nullptr,
+                              Record(kernel.name_, images * grid.traffic_bytes));
 }
 
 void Lane::Upload(const void* source, const Buffer& target, size_t bytes, size_t offset) {
   if (bytes == 0) return;
-  queue_.enqueueWriteBuffer(target.handle(), CL_FALSE, offset, bytes, source, nullptr,
+  queue_.enqueueWriteBuffer(target.SliceOf(first_image_), CL_FALSE, offset, bytes, source, nullptr,
                             Record("upload", bytes));
 }
 
 void Lane::Clear(const Buffer& buffer, size_t bytes) {
-  queue_.enqueueFillBuffer(buffer.handle(), cl_uint{0}, 0, bytes, nullptr, Record("clear", 0));
+  const size_t span = (images_in_focus() - 1) * buffer.slice_bytes_ + bytes;
+  queue_.enqueueFillBuffer(buffer.SliceOf(first_image_), cl_uint{0}, 0, span, nullptr,
+                           Record("clear", 0));
 }
 
 void Lane::Copy(const Buffer& source, size_t offset, const Buffer& target, size_t bytes) {
-  queue_.enqueueCopyBuffer(source.handle(), target.handle(), offset, 0, bytes, nullptr,
-                           Record("copy", 2 * bytes));
+  queue_.enqueueCopyBuffer(source.SliceOf(first_image_), target.SliceOf(first_image_), offset, 0,
+                           bytes, nullptr, Record("copy", 2 * bytes));
 }
 
 void Lane::Download(const Buffer& source, void* target, size_t bytes, size_t offset) {
@@ -81,8 +121,16 @@ void Lane::Download(const Buffer& source, void* target, size_t bytes, size_t off
   const Context::Waiter waiter(context());
   const bool nap = waiter.has_company() && !profiling_;
   cl::Event done;
-  queue_.enqueueReadBuffer(source.handle(), nap ? CL_FALSE : CL_TRUE, offset, bytes, target,
-                           nullptr, nap ? &done : Record("download", bytes));
+  cl::Event* const event = nap ? &done : Record("download", bytes);
+  const cl_bool block = nap ? CL_FALSE : CL_TRUE;
+  if (images_in_focus() == 1) {
+    queue_.enqueueReadBuffer(source.SliceOf(first_image_), block, offset, bytes, target, nullptr,
+                             event);
+  } else {
+    queue_.enqueueReadBufferRect(source.buffer_, block, {offset, 0, 0}, {0, 0, 0},
+                                 {bytes, images_in_focus(), 1}, source.slice_bytes_, 0, bytes, 0,
+                                 target, nullptr, event);
+  }
   if (!nap) return;
   queue_.flush();
   while (done.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>() > CL_COMPLETE)

@@ -17,34 +17,43 @@ constexpr size_t RoundUp(size_t count, size_t step) { return CeilDiv(count, step
 
 class Lane;
 
-// Device memory that grows on demand and is otherwise reused. Its lane must outlive it.
+// Device memory that grows on demand and is otherwise reused, with a slice for each image that its
+// lane is working on. The lane must outlive it. Kernels see a null pointer until it is reserved.
 class Buffer {
  public:
-  explicit Buffer(Lane& lane) : lane_(lane) {}
+  explicit Buffer(Lane& lane) : Buffer(lane, true) {}
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
   ~Buffer();
 
-  // Growing loses the contents. Throws Error(kLimitExceeded) beyond the device's largest buffer.
+  // For each image. Growing loses the contents of every slice. Throws Error(kLimitExceeded) beyond
+  // the device's largest buffer.
   void Reserve(size_t bytes);
 
-  // Null, which kernels see as a null pointer, until something is reserved.
-  const cl::Buffer& handle() const { return buffer_; }
-
  protected:
+  Buffer(Lane& lane, bool sliced) : lane_(lane), sliced_(sliced) {}
+
   Lane& lane() const { return lane_; }
 
  private:
+  friend class Lane;
+
+  // The first image's is the whole buffer, from which a kernel can reach the others.
+  const cl::Buffer& SliceOf(size_t image) const;
+
   Lane& lane_;
+  bool sliced_;
   cl::Buffer buffer_;
   size_t bytes_ = 0;
+  size_t slice_bytes_ = 0;
+  mutable std::vector<cl::Buffer> later_slices_;
 };
 
-// A small constant buffer that is uploaded only when it changes. Between one Set and the next, the
-// lane must have finished.
+// A small constant buffer, the same for all images, that is uploaded only when it changes. Between
+// one Set and the next, the lane must have finished.
 class Table : public Buffer {
  public:
-  using Buffer::Buffer;
+  explicit Table(Lane& lane) : Buffer(lane, false) {}
 
   template <typename T>
   void Set(const std::vector<T>& entries) {
@@ -59,12 +68,13 @@ class Table : public Buffer {
 
 class Kernel {
  public:
-  Kernel(const cl::Program& program, const char* name) : kernel_(program, name), name_(name) {}
+  Kernel(const cl::Program& program, const char* name);
 
  private:
   friend class Lane;
   cl::Kernel kernel_;
   const char* name_;
+  size_t parameters_;
 };
 
 // The work-items of a launch.
@@ -86,6 +96,12 @@ class Lane {
   const Tuning& tuning() const { return context().tuning(); }
   size_t device_bytes() const { return device_bytes_; }
 
+  // Makes the commands that follow serve this many like images, until the next call. They act on
+  // all of them, unless Focus has since chosen one, as Upload and Copy need.
+  void Share(size_t images);
+  void Focus(size_t image);
+  size_t images_in_focus() const { return end_image_ - first_image_; }
+
   // A work-item for each of `count` things, and a few more to fill the last group.
   Grid Items(size_t count, size_t traffic_bytes = 0) const;
   // A grid that fills the device, for a loop up to a count that only the device knows.
@@ -94,15 +110,20 @@ class Lane {
   // Arguments are buffers or plain values, whose types must be the kernel's.
   template <typename... Arguments>
   void Launch(Kernel& kernel, const Grid& grid, const Arguments&... arguments) {
-    cl_uint index = 0;
-    (SetArgument(kernel.kernel_, index++, arguments), ...);
-    Enqueue(kernel, grid);
+    // The extra parameters of a kernel that images can share are the strides that SLICED adds.
+    const bool shared = kernel.parameters_ > sizeof...(arguments);
+    const size_t images = shared ? images_in_focus() : 1;
+    for (size_t image = first_image_; image < end_image_; image += images) {
+      Binding binding = {kernel.kernel_, image, shared};
+      (Bind(binding, arguments), ...);
+      Enqueue(kernel, grid, images);
+    }
   }
 
   void Upload(const void* source, const Buffer& target, size_t bytes, size_t offset = 0);
   void Copy(const Buffer& source, size_t offset, const Buffer& target, size_t bytes);
   void Clear(const Buffer& buffer, size_t bytes);
-  // Waits for it, and so for everything before it.
+  // Waits for it, and so for everything before it. Each image's bytes follow the last one's.
   void Download(const Buffer& source, void* target, size_t bytes, size_t offset = 0);
   void Finish();
   // Finish for error paths, where a second failure would say nothing new.
@@ -119,18 +140,27 @@ class Lane {
     cl::Event event;
   };
 
+  struct Binding {
+    cl::Kernel& kernel;
+    size_t image;
+    bool with_strides;
+    cl_uint next_index = 0;
+  };
+
+  static void BindBuffer(Binding& binding, const Buffer& buffer);
+
   template <typename T>
-  static void SetArgument(cl::Kernel& kernel, cl_uint index, const T& argument) {
+  static void Bind(Binding& binding, const T& argument) {
     if constexpr (std::is_base_of_v<Buffer, T>) {
-      kernel.setArg(index, argument.handle());
+      BindBuffer(binding, argument);
     } else {
       static_assert(std::is_trivially_copyable_v<T> && !std::is_same_v<T, bool> &&
                     !std::is_same_v<T, double>);
-      kernel.setArg(index, sizeof(T), &argument);
+      binding.kernel.setArg(binding.next_index++, sizeof(T), &argument);
     }
   }
 
-  void Enqueue(const Kernel& kernel, const Grid& grid);
+  void Enqueue(const Kernel& kernel, const Grid& grid, size_t images);
   // The event for a command to fill in, or null when not profiling.
   cl::Event* Record(const char* name, size_t bytes);
 
@@ -139,6 +169,9 @@ class Lane {
   bool profiling_;
   std::vector<Command> commands_;
   size_t device_bytes_ = 0;
+  size_t images_ = 1;
+  size_t first_image_ = 0;  // Those that commands now act on.
+  size_t end_image_ = 1;
 };
 
 }  // namespace fovea::opencl

@@ -15,7 +15,8 @@ constexpr size_t kBandListBytes = kernels::kSurfPatchSide * sizeof(uint32_t);  /
 cl::Program Program(const opencl::Lane& lane) {
   return lane.context().Program({"common/list.cl", "common/angles.cl", "common/tiles.cl",
                                  "common/boxes.cl", "common/quadratic.cl", "surf/types.h",
-                                 "surf/hessian.cl", "surf/maxima.cl", "surf/window.cl", "surf/orient.cl", "surf/describe.cl"});
+                                 "surf/hessian.cl", "surf/maxima.cl", "surf/window.cl",
+                                 "surf/orient.cl", "surf/describe.cl"});
 }
 
 // The grid of each octave that has room for a maximum: 11 cells of margin around the first layer's.

@@ -3,8 +3,9 @@
 
 // A work-item a row of the integral.
 KERNEL(1)
-void integrate_rows(__global const uchar* restrict image, int width, int count_set, int pitch,
-                    __global uint* restrict sums) {
+void integrate_rows(__global const uchar* restrict SLICED(image), int width, int count_set,
+                    int pitch, __global uint* restrict SLICED(sums)) {
+  OWN_SLICE(image), OWN_SLICE(sums);
   const size_t y = get_group_id(0);
   __global uint* row = sums + y * pitch;
   uint sum = 0;
@@ -19,7 +20,8 @@ void integrate_rows(__global const uchar* restrict image, int width, int count_s
 
 // A work-item takes TILE_COLUMNS columns, which is wide enough for the prefetcher.
 KERNEL(1)
-void integrate_columns(__global uint* restrict sums, int pitch, int rows) {
+void integrate_columns(__global uint* restrict SLICED(sums), int pitch, int rows) {
+  OWN_SLICE(sums);
   const int left = get_group_id(0) * TILE_COLUMNS, right = min(left + TILE_COLUMNS, pitch);
   for (int y = 1; y < rows; ++y) {
     __global uint* row = sums + (size_t)y * pitch;

@@ -19,8 +19,9 @@ INLINE uint team_prefix(uint value, __local uint* scratch, uint* total) {
 
 // A team a row of the integral, and eight entries a work-item at a time.
 KERNEL(TEAM_SIZE)
-void integrate_rows(__global const uchar* restrict image, int width, int count_set, int pitch,
-                    __global uint* restrict sums) {
+void integrate_rows(__global const uchar* restrict SLICED(image), int width, int count_set,
+                    int pitch, __global uint* restrict SLICED(sums)) {
+  OWN_SLICE(image), OWN_SLICE(sums);
   __local uint scratch[TEAM_SIZE];
   const int y = get_group_id(0);
   uint carried = 0;
@@ -46,7 +47,8 @@ void integrate_rows(__global const uchar* restrict image, int width, int count_s
 
 // A team takes eight columns, cut into runs of rows so that a tall image still fills the device.
 KERNEL(TEAM_SIZE)
-void integrate_columns(__global uint* restrict sums, int pitch, int rows) {
+void integrate_columns(__global uint* restrict SLICED(sums), int pitch, int rows) {
+  OWN_SLICE(sums);
   __local uint run_sums[TEAM_SIZE];
   const int run = (rows + TEAM_ROWS(TEAM_SIZE) - 1) / TEAM_ROWS(TEAM_SIZE);
   const int first = TEAM_ROW * run, last = min(first + run, rows);

@@ -3,6 +3,9 @@
 #define LIST_PARAMETERS \
   __global ListCounts *counts, __global ListedKeypoint *keypoints, uint capacity
 #define LIST_ARGUMENTS counts, keypoints, capacity
+#define SLICED_LIST_PARAMETERS \
+  __global ListCounts *SLICED(counts), __global ListedKeypoint *SLICED(keypoints), uint capacity
+#define OWN_LIST() OWN_SLICE(counts), OWN_SLICE(keypoints)
 
 // Shares the current band's candidates among the work-items of a Lane::Looping grid.
 #define FOR_CANDIDATES(i)                                                                          \

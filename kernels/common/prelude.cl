@@ -30,5 +30,12 @@
 // Shares 0..count-1 among all the work-items of a Lane::Looping grid.
 #define FOR_GRID(i, count) for (uint i = get_global_id(0); i < (count); i += get_global_size(0))
 
+// Like images can share a launch, along its third dimension; each has its own slice of every buffer
+// but the tables. A kernel takes part by marking all those parameters SLICED and starting with
+// OWN_SLICE for each. Any other kernel is launched once an image.
+#define SLICED(name) name, ulong name##_stride
+#define OWN_SLICE(name) \
+  name = (__global void*)((__global char*)name + get_group_id(2) * name##_stride)
+
 // Adding this rounds a float under 2^22 to a whole number, which its low bits then hold.
 #define ROUNDER 0x1.8p23f

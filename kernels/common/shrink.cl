@@ -8,8 +8,10 @@ INLINE float overlap(long i, long at, long old_size, long new_size) {
 }
 
 KERNEL(GROUP_SIZE)
-void shrink_image(__global const uchar* restrict image, int is_float, int width, int height,
-                  int new_width, int new_height, int to_float, __global uchar* restrict shrunk) {
+void shrink_image(__global const uchar* restrict SLICED(image), int is_float, int width, int height,
+                  int new_width, int new_height, int to_float,
+                  __global uchar* restrict SLICED(shrunk)) {
+  OWN_SLICE(image), OWN_SLICE(shrunk);
   const uint index = get_global_id(0);
   const long x = index % new_width, y = index / new_width;
   if (y >= new_height) return;

@@ -18,8 +18,9 @@ INLINE long source_position(int i, long scale, int old_size) {
 
 // Makes `level` from the one before it, bilinearly. A team a tile of that level.
 KERNEL(TEAM_SIZE)
-void fast_shrink(__global const uchar* image, __global uchar* pyramid,
+void fast_shrink(__global const uchar* SLICED(image), __global uchar* SLICED(pyramid),
                  __constant TiledPlane* planes, int level, long scale_x, long scale_y) {
+  OWN_SLICE(image), OWN_SLICE(pyramid);
   const TiledPlane old = planes[level - 1], plane = planes[level];
   __global const uchar* restrict source = level_pixels(image, pyramid, planes, level - 1);
   __global uchar* restrict target = (__global uchar*)level_pixels(image, pyramid, planes, level);
@@ -56,8 +57,10 @@ void fast_shrink(__global const uchar* image, __global uchar* pyramid,
 // threshold. A team a tile. Every pixel takes the same steps, which suits a GPU and a CPU's
 // vectors.
 KERNEL(TEAM_SIZE)
-void fast_score(__global const uchar* restrict image, __global const uchar* restrict pyramid,
-                __constant TiledPlane* planes, int threshold, __global uchar* restrict scores) {
+void fast_score(__global const uchar* restrict SLICED(image),
+                __global const uchar* restrict SLICED(pyramid), __constant TiledPlane* planes,
+                int threshold, __global uchar* restrict SLICED(scores)) {
+  OWN_SLICE(image), OWN_SLICE(pyramid), OWN_SLICE(scores);
   const int ring_x[16] = {0, 1, 2, 3, 3, 3, 2, 1, 0, -1, -2, -3, -3, -3, -2, -1};
   const Tile tile = find_tile(planes);
   const TiledPlane plane = planes[tile.plane];
@@ -81,9 +84,10 @@ void fast_score(__global const uchar* restrict image, __global const uchar* rest
 
 // Keeps the pixels that score more than their eight neighbours. A candidate is x, y and level.
 KERNEL(TEAM_SIZE)
-void fast_find_maxima(__global const uchar* restrict scores, __constant TiledPlane* planes,
-                      __global ListCounts* counts, uint capacity,
-                      __global int4* restrict candidates) {
+void fast_find_maxima(__global const uchar* restrict SLICED(scores), __constant TiledPlane* planes,
+                      __global ListCounts* SLICED(counts), uint capacity,
+                      __global int4* restrict SLICED(candidates)) {
+  OWN_SLICE(scores), OWN_SLICE(counts), OWN_SLICE(candidates);
   const Tile tile = find_tile(planes);
   const TiledPlane plane = planes[tile.plane];
   FOR_TILE(x, y, tile, plane, RING_RADIUS, 1) {
@@ -130,9 +134,11 @@ INLINE float harris_response(__global const uchar* pixels, TiledPlane plane, int
 
 // Lists the corners, a work-item each. `sizes` is the keypoint size of each level.
 KERNEL(GROUP_SIZE)
-void fast_rank(__global const uchar* restrict image, __global const uchar* restrict pyramid,
-               __constant TiledPlane* planes, __constant float* sizes,
-               __global const int4* restrict candidates, LIST_PARAMETERS) {
+void fast_rank(__global const uchar* restrict SLICED(image),
+               __global const uchar* restrict SLICED(pyramid), __constant TiledPlane* planes,
+               __constant float* sizes, __global const int4* restrict SLICED(candidates),
+               SLICED_LIST_PARAMETERS) {
+  OWN_SLICE(image), OWN_SLICE(pyramid), OWN_SLICE(candidates), OWN_LIST();
   FOR_CANDIDATES(i) {
     const int4 corner = candidates[i];
     const int level = corner.z;

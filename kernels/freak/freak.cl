@@ -10,7 +10,8 @@ INLINE int scale_index(float size, FreakSettings settings) {
 // Leaves out keypoints whose pattern does not fit in the image.
 KERNEL(GROUP_SIZE)
 void freak_screen(__global const FreakPattern* restrict pattern, FreakSettings settings, int width,
-                  int height, LIST_PARAMETERS) {
+                  int height, SLICED_LIST_PARAMETERS) {
+  OWN_LIST();
   FOR_GRID(i, min(counts->keypoints, capacity)) {
     const ListedKeypoint k = keypoints[i];
     if (k.size == 0) continue;

@@ -16,9 +16,10 @@ INLINE int farther_pixel(int i, int old_size) {
 // Writes the image as floats, doubled if it is to be. A work-item a pixel: this serves the less
 // common inputs, and each shape has a faster way to upsample bytes.
 KERNEL(GROUP_SIZE)
-void sift_convert(__global const uchar* restrict image, int is_float, int upsample,
+void sift_convert(__global const uchar* restrict SLICED(image), int is_float, int upsample,
                   __global const BlurJob* restrict job, int top, int bottom,
-                  __global float* restrict pyramid) {
+                  __global float* restrict SLICED(pyramid)) {
+  OWN_SLICE(image), OWN_SLICE(pyramid);
   const int x = (uint)get_global_id(0) % job->width, y = top + (uint)get_global_id(0) / job->width;
   if (y >= bottom) return;
   const int width = job->width >> upsample;

@@ -8,7 +8,9 @@
 
 KERNEL(1)
 void sift_blur(__global const BlurJob* restrict jobs, int first_job, __constant float* all_taps,
-               __global const float* restrict sources, __global float* restrict pyramid) {
+               __global const float* restrict SLICED(sources),
+               __global float* restrict SLICED(pyramid)) {
+  OWN_SLICE(sources), OWN_SLICE(pyramid);
   int2 index;
   const BlurJob job = find_blur_job(jobs + first_job, &index);
   __constant float* taps = all_taps + job.centre_tap;
@@ -61,8 +63,9 @@ void sift_blur(__global const BlurJob* restrict jobs, int first_job, __constant 
 
 // Upsamples bytes into the first job's source. A work-item a row.
 KERNEL(GROUP_SIZE)
-void sift_base(__global const uchar* restrict image, __global const BlurJob* restrict job, int top,
-               int bottom, __global float* restrict pyramid) {
+void sift_base(__global const uchar* restrict SLICED(image), __global const BlurJob* restrict job,
+               int top, int bottom, __global float* restrict SLICED(pyramid)) {
+  OWN_SLICE(image), OWN_SLICE(pyramid);
   const int y = top + get_global_id(0), width = job->width / 2;
   if (y >= bottom) return;
   __global const uchar* nearer = image + y / 2 * width;

@@ -126,7 +126,9 @@ INLINE void blur_looped(__constant float* taps, BlurJob job, int2 origin, __loca
 // `sources` is the pyramid too: no launch reads a level that it writes.
 KERNEL(BLUR_COLUMNS)
 void sift_blur(__global const BlurJob* restrict jobs, int first_job, __constant float* all_taps,
-               __global const float* restrict sources, __global float* restrict pyramid) {
+               __global const float* restrict SLICED(sources),
+               __global float* restrict SLICED(pyramid)) {
+  OWN_SLICE(sources), OWN_SLICE(pyramid);
   __local float4 tile[TILE_FLOATS / 4];
   int2 index;
   const BlurJob job = find_blur_job(jobs + first_job, &index);
@@ -147,8 +149,9 @@ void sift_blur(__global const BlurJob* restrict jobs, int first_job, __constant 
 
 // The first level straight from bytes: upsampled as they are read, then blurred by kBlurBaseRadius.
 KERNEL(BLUR_COLUMNS)
-void sift_base(__global const uchar* restrict image, __global const BlurJob* restrict jobs,
-               __constant float* all_taps, __global float* restrict pyramid) {
+void sift_base(__global const uchar* restrict SLICED(image), __global const BlurJob* restrict jobs,
+               __constant float* all_taps, __global float* restrict SLICED(pyramid)) {
+  OWN_SLICE(image), OWN_SLICE(pyramid);
   __local float4 tile[UNROLLED_FLOATS / 4];
   int2 index;
   const BlurJob job = find_blur_job(jobs, &index);

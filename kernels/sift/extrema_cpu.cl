@@ -15,9 +15,11 @@ INLINE void include_layer(__global const float* level, SiftOctave octave, float8
 }
 
 KERNEL(1)
-void sift_find_extrema(__global const float* restrict pyramid, __constant SiftOctave* octaves,
-                       SiftSettings settings, __global ListCounts* counts, uint capacity,
-                       __global SiftCell* restrict candidates) {
+void sift_find_extrema(__global const float* restrict SLICED(pyramid),
+                       __constant SiftOctave* octaves, SiftSettings settings,
+                       __global ListCounts* SLICED(counts), uint capacity,
+                       __global SiftCell* restrict SLICED(candidates)) {
+  OWN_SLICE(pyramid), OWN_SLICE(counts), OWN_SLICE(candidates);
   uint strip;
   const int octave_index = find_octave(octaves, &strip);
   const SiftOctave octave = octaves[octave_index];

@@ -14,9 +14,11 @@ INLINE float8 read_six(__global const float* at) {
 }
 
 KERNEL(TEAM_SIZE)
-void sift_find_extrema(__global const float* restrict pyramid, __constant SiftOctave* octaves,
-                       SiftSettings settings, __global ListCounts* counts, uint capacity,
-                       __global SiftCell* restrict candidates) {
+void sift_find_extrema(__global const float* restrict SLICED(pyramid),
+                       __constant SiftOctave* octaves, SiftSettings settings,
+                       __global ListCounts* SLICED(counts), uint capacity,
+                       __global SiftCell* restrict SLICED(candidates)) {
+  OWN_SLICE(pyramid), OWN_SLICE(counts), OWN_SLICE(candidates);
   uint group;
   const int octave_index = find_octave(octaves, &group);
   const SiftOctave octave = octaves[octave_index];

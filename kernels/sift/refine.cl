@@ -49,9 +49,10 @@ INLINE bool find_peak(__global const float* pyramid, SiftOctave octave, int laye
 
 // Upright keypoints go straight to the list, and the others to `extrema`.
 KERNEL(GROUP_SIZE)
-void sift_refine(__global const float* restrict pyramid, __constant SiftOctave* octaves,
-                 SiftSettings settings, __global const SiftCell* restrict candidates,
-                 __global SiftExtremum* restrict extrema, LIST_PARAMETERS) {
+void sift_refine(__global const float* restrict SLICED(pyramid), __constant SiftOctave* octaves,
+                 SiftSettings settings, __global const SiftCell* restrict SLICED(candidates),
+                 __global SiftExtremum* restrict SLICED(extrema), SLICED_LIST_PARAMETERS) {
+  OWN_SLICE(pyramid), OWN_SLICE(candidates), OWN_SLICE(extrema), OWN_LIST();
   FOR_CANDIDATES(i) {
     SiftCell cell = candidates[i];
     Quadratic q;

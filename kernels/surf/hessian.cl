@@ -64,8 +64,10 @@ INLINE long row_of(TiledPlane plane, int layer, int y) {
 
 // A plane is an octave's grid. Cells whose filter does not fit in the image are never read.
 KERNEL(TEAM_SIZE)
-void surf_respond(__global const uint* restrict sums, int pitch, __constant TiledPlane* planes,
-                  int layers, __global float* restrict responses) {
+void surf_respond(__global const uint* restrict SLICED(sums), int pitch,
+                  __constant TiledPlane* planes, int layers,
+                  __global float* restrict SLICED(responses)) {
+  OWN_SLICE(sums), OWN_SLICE(responses);
   const Tile tile = find_tile(planes);
   const TiledPlane plane = planes[tile.plane];
   const int step = 1 << tile.plane;

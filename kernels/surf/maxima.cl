@@ -42,9 +42,11 @@ INLINE bool mostly_unmasked(Integral mask, Frame frame, int x, int y, int side) 
 
 // A team a tile. A candidate is x, y, layer and octave.
 KERNEL(TEAM_SIZE)
-void surf_find_maxima(__global const float* restrict responses, __constant TiledPlane* planes,
-                      int layers, float threshold, __global ListCounts* counts, uint capacity,
-                      __global int4* restrict candidates) {
+void surf_find_maxima(__global const float* restrict SLICED(responses),
+                      __constant TiledPlane* planes, int layers, float threshold,
+                      __global ListCounts* SLICED(counts), uint capacity,
+                      __global int4* restrict SLICED(candidates)) {
+  OWN_SLICE(responses), OWN_SLICE(counts), OWN_SLICE(candidates);
   const Tile tile = find_tile(planes);
   const TiledPlane plane = planes[tile.plane];
 
@@ -68,10 +70,12 @@ void surf_find_maxima(__global const float* restrict responses, __constant Tiled
 
 // A work-item a maximum.
 KERNEL(GROUP_SIZE)
-void surf_refine(__global const float* restrict responses, __constant TiledPlane* planes,
-                 __global const int4* restrict candidates, __global const uint* restrict sums,
-                 int pitch, __global const uint* mask_sums, int mask_pitch, Frame frame,
-                 LIST_PARAMETERS) {
+void surf_refine(__global const float* restrict SLICED(responses), __constant TiledPlane* planes,
+                 __global const int4* restrict SLICED(candidates),
+                 __global const uint* restrict SLICED(sums), int pitch,
+                 __global const uint* SLICED(mask_sums), int mask_pitch, Frame frame,
+                 SLICED_LIST_PARAMETERS) {
+  OWN_SLICE(responses), OWN_SLICE(candidates), OWN_SLICE(sums), OWN_SLICE(mask_sums), OWN_LIST();
   const Integral integral = {sums, pitch}, mask = {mask_sums, mask_pitch};
   FOR_CANDIDATES(i) {
     const int4 cell = candidates[i];

@@ -68,9 +68,8 @@ INLINE SurfWindow window_of(ListedKeypoint k, int upright, int width, int height
   const int pixels = (long)(14 * k.size) / 5;
   const int side = min(pixels, (int)kSurfMaxWindowSamples);
   const float spacing = pixels == side ? 1 : (float)pixels / side;
-  float2 step =
-      spacing *
-      (upright ? (float2)(0, -1) : (float2)(cospi(k.angle_deg / 180), sinpi(k.angle_deg / 180)));
+  float2 step = spacing * (upright ? (float2)(0, -1)
+                                   : (float2)(cospi(k.angle_deg / 180), sinpi(k.angle_deg / 180)));
   const float reach = 0.5f * (side - 1);
   float2 first = (float2)(k.x - reach * (step.x - step.y), k.y - reach * (step.y + step.x));
   if (upright) first = rint(first);

@@ -4,8 +4,9 @@
 // Packs each pixel with its three neighbours to the right and below, so that a bilinear sample
 // takes one load and not four. A team a tile.
 KERNEL(TEAM_SIZE)
-void surf_pack_quads(__global const uchar* restrict image, __constant TiledPlane* planes,
-                     __global int* restrict quads) {
+void surf_pack_quads(__global const uchar* restrict SLICED(image), __constant TiledPlane* planes,
+                     __global int* restrict SLICED(quads)) {
+  OWN_SLICE(image), OWN_SLICE(quads);
   const Tile tile = find_tile(planes);
   const TiledPlane plane = *planes;
   FOR_TILE(x, y, tile, plane, 0, LANES) {
