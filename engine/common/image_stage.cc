@@ -29,7 +29,8 @@ kernels::Frame FrameOf(Size image, Size working) {
 ImageStage::ImageStage(opencl::Lane& lane)
     : lane_(lane), shrink_(CommonProgram(lane), "shrink_image") {}
 
-DeviceImage ImageStage::Upload(const GreyView& image, Size working, bool keep_depth) {
+DeviceImage ImageStage::Upload(const GreyView& image, Size working, bool keep_depth,
+                               const std::optional<Reduction>& reduction) {
   // Kernels index a plane with an int, and SIFT's has four times the pixels and some padding.
   constexpr size_t kMaxPaddedPixels = std::numeric_limits<int>::max() / 4;
   if (working.pixels() + size_t{32} * working.height > kMaxPaddedPixels) {
@@ -42,12 +43,14 @@ DeviceImage ImageStage::Upload(const GreyView& image, Size working, bool keep_de
   lane_.Upload(image.pixels, full_, image.bytes());
   const DeviceImage full = {&full_, image.size, image.depth};
   const DeviceImage wanted = {&shrunk_, working, keep_depth ? image.depth : GreyDepth::kUint8};
-  if (wanted.size == full.size && wanted.depth == full.depth) return full;
+  const Reduction grid = reduction.value_or(Reduction{image.size});
+  const bool overhangs = grid.full.width % grid.factor != 0 || grid.full.height % grid.factor != 0;
+  if (wanted.size == full.size && wanted.depth == full.depth && !overhangs) return full;
 
   shrunk_.Reserve(GreyView{nullptr, wanted.size, wanted.depth}.bytes() + kImageSlackBytes);
   lane_.Launch(shrink_, lane_.Items(working.pixels(), image.bytes()), full_, full.is_float(),
-               image.size.width, image.size.height, working.width, working.height,
-               wanted.is_float(), shrunk_);
+               image.size.width, grid.full.width, grid.full.height, grid.factor, grid.overhang_left,
+               grid.overhang_top, working.width, working.height, wanted.is_float(), shrunk_);
   return wanted;
 }
 

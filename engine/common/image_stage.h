@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "fovea/core/image.h"
+#include "fovea/core/input.h"
 #include "fovea/kernels/common/types.h"
 #include "fovea/opencl/lane.h"
 
@@ -32,7 +33,8 @@ class ImageStage {
   explicit ImageStage(opencl::Lane& lane);
 
   // Floats are rounded to bytes unless `keep_depth`.
-  DeviceImage Upload(const GreyView& image, Size working, bool keep_depth);
+  DeviceImage Upload(const GreyView& image, Size working, bool keep_depth,
+                     const std::optional<Reduction>& reduction = {});
 
   // Without a mask, the result's buffer is null to kernels and its size is empty.
   DeviceImage UploadMask(const std::optional<GreyView>& mask);

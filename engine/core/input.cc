@@ -32,6 +32,15 @@ void ValidateColumn(std::string_view name, size_t count, size_t keypoint_count) 
   }
 }
 
+bool Fits(const Reduction& reduction, Size reduced) {
+  const auto fits = [factor = int64_t{reduction.factor}](int full, int overhang, int side) {
+    const int64_t spare = side * factor - full;
+    return full > 0 && spare < factor && overhang >= 0 && overhang <= spare;
+  };
+  return fits(reduction.full.width, reduction.overhang_left, reduced.width) &&
+         fits(reduction.full.height, reduction.overhang_top, reduced.height);
+}
+
 }  // namespace
 
 void ValidateMaskSize(Size mask, Size image) {
@@ -63,8 +72,15 @@ void Validate(const ExtractInput& input) {
     throw Error(Reason::kInvalidImage,
                 fmt::format("the {}x{} image has no pixels", size.width, size.height));
   }
+  const Size full = input.full_size();
+  if (input.reduction && !Fits(*input.reduction, size)) {
+    throw Error(
+        Reason::kInvalidImage,
+        fmt::format("{}x{} pixels are not a reduction of {}x{} by {} with that overhang",
+                    size.width, size.height, full.width, full.height, input.reduction->factor));
+  }
   if (input.mask) {
-    ValidateMaskSize(input.mask->size, size);
+    ValidateMaskSize(input.mask->size, full);
     if (input.mask->depth != GreyDepth::kUint8 || input.mask->pixels == nullptr) {
       throw Error(Reason::kInvalidMask, "the mask must have 8-bit pixels");
     }

@@ -34,14 +34,15 @@ class Workspace {
     const DescriptorFormat format = FormatOf(options);
     const SuppliedKeypoints* supplied = input.keypoints ? &*input.keypoints : nullptr;
 
-    const Size working = WorkingSize(input.image.size, options.max_size);
+    const Size working = WorkingSize(input.full_size(), options.max_size);
 
-    const PipelineJob job = {images_.Upload(input.image, working, algorithm.reads_floats),
-                             images_.UploadMask(input.mask),
-                             FrameOf(input.image.size, working),
-                             options,
-                             supplied,
-                             max_scale_space_bytes};
+    const PipelineJob job = {
+        images_.Upload(input.image, working, algorithm.reads_floats, input.reduction),
+        images_.UploadMask(input.mask),
+        FrameOf(input.full_size(), working),
+        options,
+        supplied,
+        max_scale_space_bytes};
     integral_.Forget();
     pipeline.Prepare(job);
     selector_.Begin(job);
@@ -125,8 +126,9 @@ Features Extractor::Extract(const ExtractInput& input, const ExtractOptions& opt
   Validate(options);
   Validate(input);
   RequireBuilt(options);
-  const Workload workload = {input.image.size, input.image.depth, input.mask.has_value(),
-                             input.keypoints ? input.keypoints->keypoints.size() : 0};
+  const Workload workload = {input.full_size(), input.image.depth, input.mask.has_value(),
+                             input.keypoints ? input.keypoints->keypoints.size() : 0,
+                             input.reduction ? input.reduction->factor : 1};
   const size_t allowance =
       std::min<size_t>(ScaleSpaceAllowance(workload, options, device_limit_bytes),
                        impl_->lane.device().info().max_allocation_bytes);

@@ -33,8 +33,10 @@ Need NeedOf(const Workload& workload, const ExtractOptions& options) {
     device.fixed_bytes += own_bytes;
   }
 
-  device.fixed_bytes += GreyView{nullptr, workload.size, workload.depth}.bytes() + mask.pixels();
-  if (working != workload.size || workload.depth != GreyDepth::kUint8) {
+  const Size uploaded = Reduction{workload.size, workload.reduction_factor}.reduced();
+  device.fixed_bytes += GreyView{nullptr, uploaded, workload.depth}.bytes() + mask.pixels();
+  if (working != workload.size || uploaded != workload.size ||
+      workload.depth != GreyDepth::kUint8) {
     device.fixed_bytes +=
         GreyView{nullptr, working, algorithm.reads_floats ? workload.depth : GreyDepth::kUint8}
             .bytes();

@@ -133,7 +133,8 @@ pool::Job Pipeline::Decode(Task& task) {
   const HostAllocator allocate = [this](size_t bytes) { return pool_.AllocateHost(bytes); };
 
   const Clock::time_point start = Clock::now();
-  image::Decoded decoded = image::Decode(request.image.source(), options, limits_.image, allocate);
+  image::Decoded decoded = image::Decode(request.image.source(), options, limits_.image, allocate,
+                                         request.options.max_size);
   auto input = std::make_shared<Input>(
       Input{.image = std::move(decoded.image), .keypoints = std::move(request.keypoints)});
   if (request.mask) {
@@ -141,18 +142,18 @@ pool::Job Pipeline::Decode(Task& task) {
   }
   task.outcome.timings.decode = Clock::now() - start;
   decode_pace_.Observe(task.plan.decoded_pixels, task.outcome.timings.decode);
-  task.outcome.size = input->image.size;
   task.outcome.exif_orientation = decoded.exif_orientation;
   task.outcome.warnings = std::move(decoded.warnings);
 
   pool::Job job{.caller = task.caller,
-                .input = {input->image.view()},
+                .input = {.image = input->image.view(), .reduction = decoded.reduction},
                 .input_storage = input,
                 .options = std::move(request.options),
                 .device_bytes = task.plan.device_bytes,
                 .patience = std::max(1.0, task.plan.weighted_pixels / kOrdinaryPixels)};
   if (const auto& mask = input->mask) job.input.mask = mask->view();
   if (const auto& keypoints = input->keypoints) job.input.keypoints = keypoints->view();
+  task.outcome.size = job.input.full_size();
   return job;
 }
 

@@ -78,7 +78,8 @@ Plan MakePlan(const Request& request, const Limits& limits, size_t device_limit_
   CheckUpload(request, {request.image.data.size(), request.mask ? request.mask->data.size() : 0},
               limits);
   const ExtractOptions& options = request.options;
-  const image::Header header = image::Probe(request.image.source(), options.decode, limits.image);
+  const image::Header header =
+      image::Probe(request.image.source(), options.decode, limits.image, options.max_size);
 
   Plan plan;
   plan.host_bytes = kBookkeepingBytes + request.bytes() + header.decode_bytes;
@@ -100,9 +101,9 @@ Plan MakePlan(const Request& request, const Limits& limits, size_t device_limit_
                             limits.max_weighted_pixels));
   }
 
-  const MemoryEstimate memory = EstimateMemory(
-      {header.size, header.depth, request.mask.has_value(), request.keypoint_count()}, options,
-      device_limit_bytes);
+  const MemoryEstimate memory = EstimateMemory({header.size, header.depth, request.mask.has_value(),
+                                                request.keypoint_count(), header.reduction_factor},
+                                               options, device_limit_bytes);
   plan.host_bytes += memory.result_bytes;
   plan.device_bytes = memory.device_bytes;
   return plan;

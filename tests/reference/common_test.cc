@@ -63,6 +63,23 @@ TEST_P(CommonStages, ShrinksByAreaAveraging) {
   }
 }
 
+TEST_P(CommonStages, ShrinksReducedPixelsAsTheFullImageThatTheyStandFor) {
+  const TestImage reduced = testing::Texture({26, 19});
+  for (const Reduction reduction :
+       {Reduction{{203, 151}, 8}, {{201, 147}, 8, 7, 5}, {{52, 37}, 2, 0, 1}}) {
+    const Plane full = Tabulate(reduction.full, [&](int x, int y) {
+      return reduced.at((x + reduction.overhang_left) / reduction.factor,
+                        (y + reduction.overhang_top) / reduction.factor);
+    });
+    for (const Size size : {reduced.size, Size{25, 18}, Size{14, 10}, Size{1, 1}}) {
+      const DeviceImage shrunk = images_.Upload(reduced.view(), size, true, reduction);
+      EXPECT_THAT(
+          Read<uint8_t>(lane_, *shrunk.pixels, size.pixels()),
+          ::testing::Pointwise(::testing::DoubleNear(0.501), ResizeByArea(full, size).values));
+    }
+  }
+}
+
 TEST_P(CommonStages, RoundsFloatsToBytesAndHoldsThemInRange) {
   const std::vector<float> floats = {-3, 0.4F, 1.5F, 2.5F, 254.6F, 1e9F, std::nanf(""), 77};
   const DeviceImage image =

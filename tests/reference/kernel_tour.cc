@@ -38,6 +38,9 @@ class KernelTour : public testing::ShapeTest {
                     {.algorithm = algorithm, .max_features = 2, .max_size = 18}),
               2);
     EXPECT_EQ(Count({Texture({1, 1}).view()}, {algorithm}), 0);
+    EXPECT_EQ(Count({.image = Texture({2, 2}).view(), .reduction = {{{9, 9}, 8, 7, 0}}},
+                    {.algorithm = algorithm, .max_size = 1}),
+              0);
   }
 };
 
