@@ -1,7 +1,7 @@
 # find_package(fovea [COMPONENTS client engine])
 #
 #   client  fovea::client
-#   engine  fovea::extract and fovea::image, which need no gRPC
+#   engine  fovea::extract, fovea::match and fovea::image, which need no gRPC
 #
 # Without COMPONENTS it loads all that are installed. The libraries are static, so each component
 # looks for the libraries that it was built on.

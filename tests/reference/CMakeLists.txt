@@ -7,9 +7,17 @@ fovea_test(reference_test
   LIBRARIES fovea::device_testing fovea::freak fovea::sift
   LABELS kernels)
 
+fovea_test(match_test
+  SOURCES match_reference.cc match_test.cc
+  LIBRARIES fovea::device_testing fovea::match
+  LABELS kernels)
+
 # Oclgrind finds the races and stray accesses that PoCL forgives. It reports them only in its
 # output, and cannot run beside a sanitizer.
-fovea_test(kernel_tour SOURCES kernel_tour.cc LIBRARIES fovea::device_testing LABELS kernels)
+fovea_test(kernel_tour
+  SOURCES kernel_tour.cc match_reference.cc
+  LIBRARIES fovea::device_testing fovea::match
+  LABELS kernels)
 if(NOT FOVEA_SANITIZERS)
   find_program(FOVEA_OCLGRIND oclgrind)
   function(oclgrind_test name filter labels)

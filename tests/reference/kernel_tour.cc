@@ -3,7 +3,9 @@
 #include <vector>
 
 #include "fovea/device_testing/devices.h"
+#include "fovea/match/matcher.h"
 #include "fovea/testing/images.h"
+#include "match_reference.h"
 
 namespace fovea {
 namespace {
@@ -76,6 +78,16 @@ TEST_P(KernelTour, Surf) {
 
 TEST_P(KernelTour, Freak) {
   Tour(FreakOptions{.pattern_scale = 4, .detector = FastOptions{5, 3}}, {53, 41});
+}
+
+TEST_P(KernelTour, Match) {
+  using enum DescriptorType;
+  for (const DescriptorFormat format : {DescriptorFormat{kUint8, 5}, {kFloat32, 2}, {kBinary, 3}}) {
+    const reference::DescriptorSet query = reference::RandomSet(19, format, 256, 1);
+    const reference::DescriptorSet train = reference::RandomSet(35, format, 256, 2);
+    EXPECT_EQ(Matcher(device()).Find(query.view(), train.view(), {.ratio = 0}),
+              reference::FindMatches(query.view(), train.view(), {.ratio = 0}));
+  }
 }
 
 INSTANTIATE_FOR_SHAPES(KernelTour);

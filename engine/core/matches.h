@@ -1,0 +1,49 @@
+// What goes into matching, and what comes out.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "fovea/core/features.h"
+
+namespace fovea {
+
+// A view of one image's descriptors, a row each. Binary ones are compared by Hamming distance, and
+// the others by L2.
+struct Descriptors {
+  std::span<const std::byte> bytes;
+  DescriptorFormat format;
+
+  size_t size() const { return format.length == 0 ? 0 : bytes.size() / format.bytes(); }
+};
+
+inline Descriptors DescriptorsOf(const Features& features) {
+  return {features.descriptors, features.descriptor_format};
+}
+
+// Which nearest neighbours count as matches. fovea.v1.MatchOptions explains each field.
+struct MatchOptions {
+  double ratio = 0.8;  // 0 turns the ratio test off.
+  bool mutual = true;
+  double max_distance = 0;  // 0 is no limit.
+};
+
+// A row of the query set and its nearest row of the train set, as in cv::DMatch.
+struct Match {
+  int32_t query = 0;
+  int32_t train = 0;
+  float distance = 0;
+
+  bool operator==(const Match&) const = default;
+};
+
+// Throws Error(kInvalidOption).
+void Validate(const MatchOptions& options);
+
+// Each throws Error(kInvalidDescriptors): unless a set of this format and size can be matched, and
+// unless these two can be matched with each other. Neither reads the values.
+void Validate(DescriptorFormat format, size_t rows);
+void Validate(const Descriptors& query, const Descriptors& train);
+
+}  // namespace fovea

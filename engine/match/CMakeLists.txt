@@ -1,0 +1,4 @@
+fovea_library(match
+  SOURCES matcher.cc search.cc self_test.cc
+  PUBLIC fovea::core fovea::opencl
+  PRIVATE fovea::kernels)

@@ -1,0 +1,17 @@
+// What a word of two descriptors adds to their sum, on a CPU. For L2 a word holds two bytes, each
+// widened to 16 bits, since vector units multiply and add pairs of those in one instruction.
+
+INLINE int8 add_differing_bits(int8 sum, int8 a, int8 b) {
+  const int8 differing = a ^ b;
+  return sum + (int8)EACH_LANE(__builtin_popcount, differing);
+}
+
+INLINE int8 add_byte_squares(int8 sum, int8 a, int8 b) {
+  const short16 gaps = as_short16(a) - as_short16(b);
+#ifdef __AVX2__
+  return sum + __builtin_ia32_pmaddwd256(gaps, gaps);
+#else
+  const int8 low = as_int8(gaps) << 16 >> 16, high = as_int8(gaps) >> 16;
+  return sum + low * low + high * high;
+#endif
+}

@@ -1,0 +1,79 @@
+#include "match_reference.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <random>
+#include <utility>
+
+namespace fovea::reference {
+namespace {
+
+double Element(const Descriptors& set, size_t row, size_t column) {
+  const size_t at = row * set.format.length + column;
+  if (set.format.type != DescriptorType::kFloat32) return std::to_integer<int>(set.bytes[at]);
+  float value = 0;
+  std::memcpy(&value, &set.bytes[at * sizeof(float)], sizeof(float));
+  return value;
+}
+
+// The two rows of `among` that are nearest to a row of `from`, each as its sum and its number.
+std::vector<std::pair<double, int>> NearestTwo(const Descriptors& from, size_t row,
+                                               const Descriptors& among) {
+  std::vector<std::pair<double, int>> all;
+  for (size_t other = 0, count = among.size(); other < count; ++other) {
+    double sum = 0;
+    for (size_t i = 0; i < from.format.length; ++i) {
+      const double a = Element(from, row, i);
+      const double b = Element(among, other, i);
+      sum += from.format.type == DescriptorType::kBinary
+                 ? std::popcount(static_cast<unsigned>(a) ^ static_cast<unsigned>(b))
+                 : (a - b) * (a - b);
+    }
+    all.emplace_back(sum, other);
+  }
+  std::vector<std::pair<double, int>> two(std::min<size_t>(2, all.size()));
+  std::ranges::partial_sort_copy(all, two);
+  return two;
+}
+
+}  // namespace
+
+DescriptorSet RandomSet(size_t rows, DescriptorFormat format, unsigned levels, uint32_t seed) {
+  std::mt19937 random(seed);
+  DescriptorSet set = {std::vector<std::byte>(rows * format.bytes()), format};
+  for (size_t i = 0; i < rows * format.length; ++i) {
+    const auto value = static_cast<float>(random() % levels);
+    if (format.type == DescriptorType::kFloat32) {
+      std::memcpy(&set.bytes[i * sizeof(float)], &value, sizeof(float));
+    } else {
+      set.bytes[i] = static_cast<std::byte>(static_cast<int>(value));
+    }
+  }
+  return set;
+}
+
+std::vector<Match> FindMatches(const Descriptors& query, const Descriptors& train,
+                               const MatchOptions& options) {
+  const auto distance_of = [&](double sum) {
+    const auto rounded = static_cast<float>(sum);
+    return query.format.type == DescriptorType::kBinary ? rounded : std::sqrt(rounded);
+  };
+  std::vector<Match> matches;
+  for (int row = 0; std::cmp_less(row, query.size()); ++row) {
+    const auto two = NearestTwo(query, row, train);
+    if (two.empty()) continue;
+    const float distance = distance_of(two[0].first);
+    if (options.ratio != 0 &&
+        (two.size() < 2 || distance >= options.ratio * distance_of(two[1].first))) {
+      continue;
+    }
+    if (options.max_distance != 0 && distance > options.max_distance) continue;
+    if (options.mutual && NearestTwo(train, two[0].second, query)[0].second != row) continue;
+    matches.push_back({row, two[0].second, distance});
+  }
+  return matches;
+}
+
+}  // namespace fovea::reference
