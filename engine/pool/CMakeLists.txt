@@ -1,1 +1,1 @@
-fovea_library(pool SOURCES job.cc lanes.cc pool.cc PUBLIC fovea::extract Threads::Threads)
+fovea_library(pool SOURCES job.cc lanes.cc pool.cc PUBLIC fovea::extract fovea::match Threads::Threads)

@@ -20,7 +20,7 @@ Caller::Caller(Clock::time_point deadline) : id_(NextCallerId()), deadline_(dead
 
 std::optional<Error> Caller::WhyGone() const {
   if (Clock::now() >= deadline_) {
-    return Error(Reason::kDeadlineExceeded, "the deadline passed before the image's turn came");
+    return Error(Reason::kDeadlineExceeded, "the deadline passed before the work was done");
   }
   if (cancelled_) return Error(Reason::kCancelled, "the caller cancelled");
   return std::nullopt;

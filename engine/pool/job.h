@@ -8,10 +8,12 @@
 #include <optional>
 #include <string>
 #include <variant>
+#include <vector>
 
 #include "fovea/core/error.h"
 #include "fovea/core/features.h"
 #include "fovea/core/input.h"
+#include "fovea/core/matches.h"
 #include "fovea/core/options.h"
 
 namespace fovea::pool {
@@ -39,18 +41,26 @@ class Caller {
   std::atomic<bool> cancelled_ = false;
 };
 
-// One extraction.
+// Two sets of descriptors to match.
+struct Pair {
+  Descriptors query;
+  Descriptors train;
+  MatchOptions options;
+};
+
+// One extraction, or one pair's matching.
 struct Job {
   std::shared_ptr<const Caller> caller;
   ExtractInput input;
   std::shared_ptr<const void> input_storage;  // A hung device may read the input at any later time.
   ExtractOptions options;
-  size_t device_bytes = 0;  // From EstimateMemory; the job keeps within it.
-  double patience = 1;      // Multiplies the pool's timeout, for a job that is known to be long.
+  std::optional<Pair> pair;  // In place of `input` and `options`.
+  size_t device_bytes = 0;   // From EstimateMemory; the job keeps within it.
+  double patience = 1;       // Multiplies the pool's timeout, for a job that is known to be long.
 };
 
 struct Completion {
-  std::variant<Features, Error> result;
+  std::variant<Features, std::vector<Match>, Error> result;
   std::string device;  // Empty if the job reached none.
   Seconds compute{};
 };

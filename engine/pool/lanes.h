@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "fovea/extract/extractor.h"
+#include "fovea/match/matcher.h"
 #include "fovea/opencl/device.h"
 #include "fovea/pool/job.h"
 
@@ -18,9 +19,9 @@ class Lanes {
         size_t share_bytes);
 
   const opencl::Device& device() const { return device_; }
-  size_t held_bytes(size_t lane) const { return lanes_[lane].extractor.device_bytes(); }
+  size_t held_bytes(size_t lane) const { return lanes_[lane].device_bytes(); }
 
-  // Tests every algorithm on every lane, which also leaves none with a slow first job.
+  // Tests every algorithm and matching on every lane, which also leaves none with a slow first job.
   void SelfTest();
 
   // With `whole_device` no other lane may be in use, and all give up their memory first.
@@ -29,7 +30,11 @@ class Lanes {
  private:
   struct Lane {
     Extractor extractor;
-    size_t last_algorithm = 0;
+    Matcher matcher;
+    size_t last_kind = 0;  // Of job: an algorithm's index, or one more for matching.
+
+    size_t device_bytes() const { return extractor.device_bytes() + matcher.device_bytes(); }
+    void ReleaseMemory();
   };
 
   opencl::Device device_;
