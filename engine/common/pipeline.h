@@ -44,8 +44,8 @@ class Pipeline {
   virtual void Prepare(const PipelineJob& job) = 0;
 
   // Adds keypoints to an empty list. It is called again with a larger one if that overflows, and
-  // not at all when keypoints are supplied.
-  virtual void Detect(KeypointList& list) = 0;
+  // with other thresholds for min_features; and not at all when keypoints are supplied.
+  virtual void Detect(KeypointList& list, double threshold) = 0;
 
   // Marks the listed keypoints that cannot be described, and completes those that were supplied.
   virtual void Screen(KeypointList& /*list*/) {}

@@ -1,6 +1,7 @@
 #include "fovea/common/selector.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 #include <utility>
@@ -17,6 +18,11 @@ std::span<const T> TakeColumn(const std::byte*& at, size_t count) {
   at += column.size_bytes();
   return column;
 }
+
+// How often even selection halves the image: until a cell has 64 to 128 pixels.
+int CellDepth(Size image) { return static_cast<int>(std::bit_width(image.pixels() / 128)); }
+
+size_t CellBytes(Size image) { return (size_t{2} << CellDepth(image)) * sizeof(uint32_t); }
 
 }  // namespace
 
@@ -50,13 +56,24 @@ Selector::Selector(opencl::Lane& lane)
       admit_(CommonProgram(lane), "admit_keypoints"),
       sort_runs_(CommonProgram(lane), "sort_runs"),
       merge_runs_(CommonProgram(lane), "merge_runs"),
+      claim_cells_(CommonProgram(lane), "claim_cells"),
+      key_by_depth_(CommonProgram(lane), "key_by_depth"),
       take_shares_(CommonProgram(lane), "take_shares"),
       write_rows_(CommonProgram(lane), "write_rows") {}
 
+size_t Selector::FixedBytes(Size image, const ExtractOptions& options) {
+  return options.selection == SelectionMethod::kEven ? CellBytes(image) : 0;
+}
+
 void Selector::Begin(const PipelineJob& job) {
+  working_ = job.image.size;
   frame_ = job.frame;
   mask_ = job.mask.pixels;
   supplied_ = job.supplied;
+  max_features_ = job.options.max_features;
+  if (supplied_ && max_features_ >= supplied_->keypoints.size()) max_features_ = 0;
+  method_ = max_features_ == 0 ? SelectionMethod::kUsual : job.options.selection;
+  one_per_pixel_ = job.options.one_per_pixel;
   if (supplied_ == nullptr) return;
   const auto columns = {std::as_bytes(supplied_->keypoints), std::as_bytes(supplied_->octaves),
                         std::as_bytes(supplied_->class_ids)};
@@ -76,32 +93,52 @@ void Selector::Adopt(KeypointList& list) {
                int{!supplied.class_ids.empty()}, *mask_, frame_);
 }
 
-void Selector::Admit(KeypointList& list, uint32_t max_features, std::vector<double> group_weights) {
-  // A limit that cannot bite would only cost a second sort.
-  const bool limited =
-      max_features != 0 && (!supplied_ || max_features < supplied_->keypoints.size());
-  max_features_ = limited ? max_features : 0;
-  group_weights_ = limited && !supplied_ ? std::move(group_weights) : std::vector<double>();
-  int order = group_weights_.empty() ? kernels::kByResponse : kernels::kByGroupAndResponse;
-  if (supplied_ && !limited) order = kernels::kByIndex;
+// The order in which keypoints are taken.
+int Selector::RankingOrder() const {
+  if (supplied_ && max_features_ == 0) return kernels::kByIndex;
+  if (method_ == SelectionMethod::kLargest) return kernels::kBySize;
+  if (method_ == SelectionMethod::kResponseSize) return kernels::kByResponseTimesSize;
+  return group_weights_.empty() ? kernels::kByResponse : kernels::kByGroupAndResponse;
+}
 
+// The order of a result's rows.
+int Selector::RowOrder() const { return supplied_ ? kernels::kByIndex : kernels::kByResponse; }
+
+void Selector::Admit(KeypointList& list, std::vector<double> group_weights) {
+  const bool shared = max_features_ != 0 && !supplied_ && method_ == SelectionMethod::kUsual;
+  group_weights_ = shared ? std::move(group_weights) : std::vector<double>();
   keys_->Reserve(list.capacity() * sizeof(uint64_t));
   spare_keys_->Reserve(list.capacity() * sizeof(uint64_t));
   lane_.Launch(admit_, lane_.Looping(lane_.tuning().group_size), list.counts(), list.keypoints(),
-               list.capacity(), *mask_, frame_, int{!supplied_}, order, *keys_);
+               list.capacity(), *mask_, frame_, int{!supplied_}, int{one_per_pixel_},
+               RankingOrder(), *keys_);
 }
 
 Selection Selector::Select(const KeypointList& list, const kernels::ListCounts& counts) {
   const uint32_t rows =
       max_features_ == 0 ? counts.admitted : std::min(counts.admitted, max_features_);
   Sort(list, counts.admitted);
+  const bool spread = method_ == SelectionMethod::kEven && rows < counts.admitted;
+  if (spread) {
+    KeyByDepth(list, counts.admitted);
+    Sort(list, counts.admitted);
+  }
   if (!group_weights_.empty()) {
     const std::span available(counts.admitted_by_group, group_weights_.size());
     TakeShares(list, available, ShareLimit(rows, group_weights_, available));
-  } else if (supplied_ && max_features_ != 0) {
+  } else if (spread || RankingOrder() != RowOrder()) {
     TakeShares(list, {&counts.admitted, 1}, {&rows, 1});
   }
   return {list.keypoints(), *keys_, rows};
+}
+
+void Selector::KeyByDepth(const KeypointList& list, uint32_t count) {
+  cells_.Reserve(CellBytes(working_));
+  lane_.Clear(cells_, CellBytes(working_));
+  for (opencl::Kernel* kernel : {&claim_cells_, &key_by_depth_}) {
+    lane_.Launch(*kernel, lane_.Items(count), *keys_, count, list.keypoints(), working_.width,
+                 working_.height, CellDepth(working_), cells_);
+  }
 }
 
 void Selector::Sort(const KeypointList& list, uint32_t count) {
@@ -127,8 +164,7 @@ void Selector::TakeShares(const KeypointList& list, std::span<const uint32_t> av
     }
     table.rows_end[group] = rows;
   }
-  const int order = supplied_ ? kernels::kByIndex : kernels::kByResponse;
-  lane_.Launch(take_shares_, lane_.Items(rows), *keys_, table, rows, list.keypoints(), order,
+  lane_.Launch(take_shares_, lane_.Items(rows), *keys_, table, rows, list.keypoints(), RowOrder(),
                *spare_keys_);
   std::swap(keys_, spare_keys_);
   Sort(list, rows);

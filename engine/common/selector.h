@@ -17,7 +17,8 @@ std::vector<uint32_t> ShareLimit(uint32_t limit, std::span<const double> weights
                                  std::span<const uint32_t> available);
 
 // Takes a list of keypoints to rows of a result, for every algorithm alike: supplied keypoints, the
-// mask, duplicates, max_features and the order. Call its functions in the order below.
+// mask, duplicates, one_per_pixel, max_features, the selection and the order. Call its functions in
+// the order below.
 class Selector {
  public:
   explicit Selector(opencl::Lane& lane);
@@ -26,6 +27,9 @@ class Selector {
   static constexpr size_t kBytesPerKeypoint =
       sizeof(kernels::ListedKeypoint) + 2 * sizeof(uint64_t) + 1;
 
+  // Device memory besides that, for an image of this working size.
+  static size_t FixedBytes(Size image, const ExtractOptions& options);
+
   // Uploads the supplied keypoints, if there are any.
   void Begin(const PipelineJob& job);
 
@@ -33,7 +37,7 @@ class Selector {
   void Adopt(KeypointList& list);
 
   // Decides which keypoints may be returned. The list's counts then say how many.
-  void Admit(KeypointList& list, uint32_t max_features, std::vector<double> group_weights);
+  void Admit(KeypointList& list, std::vector<double> group_weights);
 
   Selection Select(const KeypointList& list, const kernels::ListCounts& counts);
 
@@ -45,6 +49,9 @@ class Selector {
   static size_t ResultBytes(size_t rows, DescriptorFormat format, bool supplied);
 
  private:
+  int RankingOrder() const;
+  int RowOrder() const;
+  void KeyByDepth(const KeypointList& list, uint32_t count);
   void Sort(const KeypointList& list, uint32_t count);
   void TakeShares(const KeypointList& list, std::span<const uint32_t> available,
                   std::span<const uint32_t> shares);
@@ -54,6 +61,8 @@ class Selector {
   opencl::Kernel admit_;
   opencl::Kernel sort_runs_;
   opencl::Kernel merge_runs_;
+  opencl::Kernel claim_cells_;
+  opencl::Kernel key_by_depth_;
   opencl::Kernel take_shares_;
   opencl::Kernel write_rows_;
 
@@ -61,14 +70,18 @@ class Selector {
   opencl::Buffer supplied_rows_{lane_};
   opencl::Buffer keys_a_{lane_};
   opencl::Buffer keys_b_{lane_};
+  opencl::Buffer cells_{lane_};
   opencl::Buffer result_{lane_};
   opencl::Buffer* keys_ = &keys_a_;  // Each pass writes to the spare, and then they trade places.
   opencl::Buffer* spare_keys_ = &keys_b_;
 
+  Size working_;
   kernels::Frame frame_{};
   const opencl::Buffer* mask_ = nullptr;
   const SuppliedKeypoints* supplied_ = nullptr;
-  uint32_t max_features_ = 0;
+  uint32_t max_features_ = 0;  // 0 if it cannot bite.
+  SelectionMethod method_ = SelectionMethod::kUsual;
+  bool one_per_pixel_ = false;
   std::vector<double> group_weights_;
 };
 

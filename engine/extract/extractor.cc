@@ -9,6 +9,7 @@
 #include "fovea/common/keypoint_list.h"
 #include "fovea/common/pipeline.h"
 #include "fovea/common/selector.h"
+#include "fovea/common/threshold_search.h"
 #include "fovea/extract/memory.h"
 #include "fovea/extract/registry.h"
 #include "fovea/opencl/lane.h"
@@ -46,14 +47,16 @@ class Workspace {
     integral_.Forget();
     pipeline.Prepare(job);
     selector_.Begin(job);
-    const kernels::ListCounts counts = FillList(pipeline, job);
-    if (counts.admitted == 0) return {.descriptor_format = format};
+    const auto [counts, lowered_threshold] = FindEnough(pipeline, job);
+    if (counts.admitted == 0)
+      return {.descriptor_format = format, .lowered_threshold = lowered_threshold};
 
     const Selection selection = selector_.Select(list_, counts);
     const uint32_t part_rows =
         algorithm.describes_in_parts ? context_.lane.tuning().part_rows : selection.count;
     Features features = selector_.Collect(selection, pipeline, format, part_rows);
     features.found_count = counts.admitted;
+    features.lowered_threshold = lowered_threshold;
     return features;
   }
 
@@ -64,19 +67,37 @@ class Workspace {
     return *pipeline;
   }
 
-  // A list that overflows is filled again with more room, so nothing is ever dropped.
-  kernels::ListCounts FillList(Pipeline& pipeline, const PipelineJob& job) {
-    size_t capacity =
+  struct Found {
+    kernels::ListCounts counts;
+    std::optional<double> lowered_threshold;
+  };
+
+  Found FindEnough(Pipeline& pipeline, const PipelineJob& job) {
+    const ThresholdRange range = ThresholdsOf(job.options.algorithm);
+    const size_t wanted = job.supplied ? 0 : LeastFeatures(job.options);
+    const size_t capacity =
         job.supplied ? job.supplied->keypoints.size() : KeypointList::UsualCapacity(job.image.size);
+    Found found = {FillList(pipeline, job, range.given, capacity)};
+    if (found.counts.admitted >= wanted || range.given <= range.lowest) return found;
+    found.lowered_threshold = LowerThreshold(range, wanted, [&](double threshold) {
+      found.counts = FillList(pipeline, job, threshold, list_.capacity());
+      return found.counts.admitted;
+    });
+    return found;
+  }
+
+  // A list that overflows is filled again with more room, so nothing is ever dropped.
+  kernels::ListCounts FillList(Pipeline& pipeline, const PipelineJob& job, double threshold,
+                               size_t capacity) {
     while (true) {
       list_.Reset(capacity);
       if (job.supplied) {
         selector_.Adopt(list_);
       } else {
-        pipeline.Detect(list_);
+        pipeline.Detect(list_, threshold);
       }
       pipeline.Screen(list_);
-      selector_.Admit(list_, job.options.max_features, pipeline.GroupWeights());
+      selector_.Admit(list_, pipeline.GroupWeights());
       const kernels::ListCounts counts = list_.ReadCounts();
       const size_t needed = std::max(counts.candidates, counts.keypoints);
       if (needed <= list_.capacity()) return counts;

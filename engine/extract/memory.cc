@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "fovea/common/selector.h"
+#include "fovea/common/threshold_search.h"
 #include "fovea/extract/registry.h"
 
 namespace fovea {
@@ -20,6 +21,13 @@ struct Need {
   size_t whole_bytes() const { return Padded(device.fixed_bytes + device.scale_space_bytes); }
   size_t least_bytes() const { return Padded(device.fixed_bytes + device.least_scale_space_bytes); }
 };
+
+// Masked keypoints take room too, so a lowered threshold can fill the list however few are wanted.
+size_t ListCapacity(Size image, const ExtractOptions& options) {
+  return options.min_features == 0
+             ? KeypointList::UsualCapacity(image)
+             : image.pixels() / ThresholdsOf(options.algorithm).pixels_a_keypoint;
+}
 
 Need NeedOf(const Workload& workload, const ExtractOptions& options) {
   const Algorithm& algorithm = FindAlgorithm(NameOf(options.algorithm));
@@ -42,16 +50,16 @@ Need NeedOf(const Workload& workload, const ExtractOptions& options) {
             .bytes();
   }
 
-  const size_t listed =
-      supplied ? workload.supplied_keypoints : KeypointList::UsualCapacity(working);
+  const size_t listed = supplied ? workload.supplied_keypoints : ListCapacity(working, options);
   const size_t rows =
       options.max_features == 0 ? listed : std::min<size_t>(listed, options.max_features);
   const size_t part_rows =
       algorithm.describes_in_parts ? std::min<size_t>(rows, opencl::Tuning().part_rows) : rows;
   const size_t row_bytes = Selector::ResultBytes(1, FormatOf(options), supplied);
-  device.fixed_bytes += listed * Selector::kBytesPerKeypoint +
-                        part_rows * (row_bytes + device.bytes_a_row) +
-                        workload.supplied_keypoints * (sizeof(Keypoint) + 2 * sizeof(int32_t));
+  device.fixed_bytes +=
+      listed * (Selector::kBytesPerKeypoint + (supplied ? 0 : device.bytes_a_candidate)) +
+      Selector::FixedBytes(working, options) + part_rows * (row_bytes + device.bytes_a_row) +
+      workload.supplied_keypoints * (sizeof(Keypoint) + 2 * sizeof(int32_t));
   return {device, rows * row_bytes};
 }
 

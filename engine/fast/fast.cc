@@ -10,7 +10,6 @@ constexpr double kLevelRatio = 1.2;
 constexpr int kRingSide = 7;
 constexpr double kPyramidKeypointSize =
     10;  // At level 0. A lone level has OpenCV's, the ring's side.
-constexpr size_t kCandidateBytes = sizeof(cl_int4);
 
 cl::Program Program(const opencl::Lane& lane) {
   return lane.context().Program({"common/list.cl", "common/tiles.cl", "fast/fast.cl"});
@@ -51,7 +50,7 @@ Detector::Detector(opencl::Lane& lane)
       rank_(Program(lane), "fast_rank") {}
 
 size_t Detector::DeviceBytes(Size image, const FastOptions& options) {
-  size_t bytes = KeypointList::UsualCapacity(image) * kCandidateBytes;
+  size_t bytes = 0;
   for (const Size size : LevelSizes(image, options)) bytes += 2 * size.pixels();
   return bytes;
 }
@@ -78,13 +77,13 @@ void Detector::Prepare(const DeviceImage& image, const FastOptions& options) {
                  Ratio(sizes[level - 1].height, sizes[level].height));
   }
   lane_.Launch(score_, levels_.Grid(2 * levels_.elements()), *image.pixels, pyramid_, levels_,
-               static_cast<int>(options.threshold), scores_);
+               scores_);
 }
 
-void Detector::Detect(KeypointList& list) {
+void Detector::Detect(KeypointList& list, int threshold) {
   candidates_.Reserve(list.capacity() * kCandidateBytes);
-  lane_.Launch(find_maxima_, levels_.Grid(levels_.elements()), scores_, levels_, list.counts(),
-               list.capacity(), candidates_);
+  lane_.Launch(find_maxima_, levels_.Grid(levels_.elements()), scores_, levels_, threshold,
+               list.counts(), list.capacity(), candidates_);
   lane_.Launch(rank_, lane_.Looping(lane_.tuning().group_size), *image_.pixels, pyramid_, levels_,
                keypoint_sizes_, candidates_, list.counts(), list.keypoints(), list.capacity());
 }

@@ -16,6 +16,9 @@ class Detector {
  public:
   explicit Detector(opencl::Lane& lane);
 
+  static constexpr size_t kCandidateBytes = sizeof(cl_int4);
+
+  // Apart from the candidates.
   static size_t DeviceBytes(Size image, const FastOptions& options);
 
   // Each level's claim on max_features.
@@ -24,7 +27,7 @@ class Detector {
   // Builds the pyramid and scores its pixels.
   void Prepare(const DeviceImage& image, const FastOptions& options);
 
-  void Detect(KeypointList& list);
+  void Detect(KeypointList& list, int threshold);
 
  private:
   opencl::Lane& lane_;

@@ -41,11 +41,11 @@ class FreakPipeline final : public Pipeline {
     if (job.supplied == nullptr) PrepareDetector(job, options);
   }
 
-  void Detect(KeypointList& list) override {
+  void Detect(KeypointList& list, double threshold) override {
     if (borrowed_ != nullptr) {
-      borrowed_->Detect(list);
+      borrowed_->Detect(list, threshold);
     } else {
-      fast_->Detect(list);
+      fast_->Detect(list, static_cast<int>(threshold));
     }
   }
 
@@ -108,8 +108,9 @@ class FreakPipeline final : public Pipeline {
 
 DeviceNeed Need(Size image, Size /*mask*/, const AlgorithmOptions& algorithm) {
   const auto* fast = std::get_if<FastOptions>(&std::get<FreakOptions>(algorithm).detector);
-  return {kOffsetsBytes + IntegralImage::Bytes(image) +
-          (fast != nullptr ? fast::Detector::DeviceBytes(image, *fast) : 0)};
+  return {.fixed_bytes = kOffsetsBytes + IntegralImage::Bytes(image) +
+                         (fast != nullptr ? fast::Detector::DeviceBytes(image, *fast) : 0),
+          .bytes_a_candidate = fast::Detector::kCandidateBytes};
 }
 
 }  // namespace

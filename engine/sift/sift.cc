@@ -1,5 +1,6 @@
 #include "fovea/sift/sift.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "fovea/sift/scale_space.h"
@@ -16,9 +17,6 @@ kernels::SiftSettings SettingsFor(const SiftOptions& sift, bool opencv_conventio
       .sigma = static_cast<float>(sift.sigma),
       // OpenCV halves an upsampled position without allowing for where pixel centres lie.
       .shift = sift.upsample && !opencv_conventions ? 0.25F : 0,
-      .extremum_threshold =
-          static_cast<float>(std::floor(0.5 * sift.contrast_threshold / sift.layers * 255)),
-      .contrast_threshold = static_cast<float>(sift.contrast_threshold),
       .edge_threshold = static_cast<float>(sift.edge_threshold),
       .upright = sift.upright,
       .lowe = sift.orientation_method == SiftOrientationMethod::kLowe,
@@ -26,6 +24,13 @@ kernels::SiftSettings SettingsFor(const SiftOptions& sift, bool opencv_conventio
       .root = sift.root,
       .float_descriptors = sift.descriptor_type == DescriptorType::kFloat32,
   };
+}
+
+// What a sample must exceed, in grey levels, to be refined at all. OpenCV rounds it down to a whole
+// number, but at 0 every pixel of a flat sky would be a candidate, by its rounding error.
+float ExtremumThreshold(double contrast_threshold, int layers) {
+  const double half = 0.5 * contrast_threshold / layers * 255;
+  return static_cast<float>(std::max({std::floor(half), half / 8, 0.001}));
 }
 
 class SiftPipeline final : public Pipeline {
@@ -49,7 +54,9 @@ class SiftPipeline final : public Pipeline {
     space_.Build(0);
   }
 
-  void Detect(KeypointList& list) override {
+  void Detect(KeypointList& list, double threshold) override {
+    settings_.contrast_threshold = static_cast<float>(threshold);
+    settings_.extremum_threshold = ExtremumThreshold(threshold, settings_.layers);
     candidates_.Reserve(list.capacity() * sizeof(kernels::SiftCell));
     extrema_.Reserve(list.capacity() * sizeof(kernels::SiftExtremum));
     for (size_t pass = 0; pass < space_.passes(); ++pass) {
@@ -146,10 +153,9 @@ Algorithm MakeAlgorithm() {
       .device_need =
           [](Size image, Size /*mask*/, const AlgorithmOptions& algorithm) {
             const auto& options = std::get<SiftOptions>(algorithm);
-            return DeviceNeed{KeypointList::UsualCapacity(image) *
-                                  (sizeof(kernels::SiftCell) + sizeof(kernels::SiftExtremum)),
-                              WholeBytes(image, options), LeastBytes(image, options),
-                              sizeof(uint32_t)};
+            return DeviceNeed{0, WholeBytes(image, options), LeastBytes(image, options),
+                              sizeof(uint32_t),
+                              sizeof(kernels::SiftCell) + sizeof(kernels::SiftExtremum)};
           },
       .make_pipeline = MakePipeline<SiftPipeline>,
   };

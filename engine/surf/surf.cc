@@ -60,13 +60,14 @@ class SurfPipeline final : public Pipeline {
     job_ = &job;
     options_ = std::get<SurfOptions>(job.options.algorithm);
     integral_.Build(job.image);
+    mask_integral_.Forget();
+    responded_ = false;
 
     if (!job.options.detect_only) PackQuads();
   }
 
-  void Detect(KeypointList& list) override {
+  void Detect(KeypointList& list, double threshold) override {
     candidates_.Reserve(list.capacity() * kCandidateBytes);
-    mask_integral_.Forget();
     if (masked()) mask_integral_.Build(job_->mask, IntegralImage::Of::kSetPixels);
     const std::vector<Size> grids = OctaveGrids(size(), options_);
     size_t bands = 1;
@@ -80,8 +81,10 @@ class SurfPipeline final : public Pipeline {
         lane_.Finish();  // The table is about to change.
       }
       octaves_.LayOut(grids, options_.layers + 2, band, bands);
-      DetectInBand(list);
+      if (!responded_) Respond();
+      DetectInBand(list, static_cast<float>(threshold));
     }
+    responded_ = bands == 1;
   }
 
   void Screen(KeypointList& list) override {
@@ -117,12 +120,14 @@ class SurfPipeline final : public Pipeline {
   int layers() const { return static_cast<int>(options_.layers); }
   bool masked() const { return job_->mask.size != Size(); }
 
-  void DetectInBand(KeypointList& list) {
+  void Respond() {
     lane_.Launch(respond_, octaves_.Grid(octaves_.elements() * sizeof(float)), integral_.sums(),
                  integral_.pitch(), octaves_, layers(), responses_);
-    lane_.Launch(find_maxima_, octaves_.Grid(0), responses_, octaves_, layers(),
-                 static_cast<float>(options_.hessian_threshold), list.counts(), list.capacity(),
-                 candidates_);
+  }
+
+  void DetectInBand(KeypointList& list, float threshold) {
+    lane_.Launch(find_maxima_, octaves_.Grid(0), responses_, octaves_, layers(), threshold,
+                 list.counts(), list.capacity(), candidates_);
     const opencl::Buffer& mask_sums = masked() ? mask_integral_.sums() : *job_->mask.pixels;
     lane_.Launch(refine_, lane_.Looping(lane_.tuning().group_size), responses_, octaves_,
                  candidates_, integral_.sums(), integral_.pitch(), mask_sums,
@@ -159,15 +164,15 @@ class SurfPipeline final : public Pipeline {
 
   const PipelineJob* job_ = nullptr;
   SurfOptions options_;
+  bool responded_ = false;  // Whether `responses_` holds the whole image's.
 };
 
 DeviceNeed Need(Size image, Size mask, const AlgorithmOptions& algorithm) {
   const auto& options = std::get<SurfOptions>(algorithm);
   const std::vector<Size> grids = OctaveGrids(image, options);
-  return {IntegralImage::Bytes(image) + IntegralImage::Bytes(mask) + QuadBytes(image) +
-              KeypointList::UsualCapacity(image) * kCandidateBytes,
+  return {IntegralImage::Bytes(image) + IntegralImage::Bytes(mask) + QuadBytes(image),
           ResponseBytes(grids, options, 1), ResponseBytes(grids, options, MostBands(image)),
-          sizeof(kernels::SurfWindow) + kBandListBytes + kernels::kSurfPatchBytes};
+          sizeof(kernels::SurfWindow) + kBandListBytes + kernels::kSurfPatchBytes, kCandidateBytes};
 }
 
 }  // namespace

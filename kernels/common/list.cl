@@ -12,10 +12,14 @@
   for (uint i = counts->past_candidates + get_global_id(0); i < min(counts->candidates, capacity); \
        i += get_global_size(0))
 
-// The head of the hash chain for keypoints at this one's place.
+INLINE int2 pixel_of(ListedKeypoint k) {
+  return (int2)((int)floor(k.x + 0.5f), (int)floor(k.y + 0.5f));
+}
+
+// The head of the hash chain for keypoints in this one's pixel.
 INLINE __global uint* chain_of(__global ListCounts* counts, uint capacity, ListedKeypoint k) {
-  const uint hash =
-      (as_uint(k.x) * 0x9E3779B1u + as_uint(k.y) + as_uint(k.angle_deg)) * 0x85EBCA77u;
+  const int2 pixel = pixel_of(k);
+  const uint hash = ((uint)pixel.x * 0x9E3779B1u + (uint)pixel.y) * 0x85EBCA77u;
   return (__global uint*)(counts + 1) + mul_hi(hash, capacity / kKeypointsPerChain);
 }
 

@@ -2,9 +2,12 @@
 
 INLINE float size_scale(Frame frame) { return 0.5f * (frame.scale_x + frame.scale_y); }
 
-// Ascending keys are descending responses, of either sign.
+// Ascending keys are descending merits, of either sign.
 INLINE ulong key_of(ListedKeypoint k, uint index, int order) {
-  const uint bits = k.response == 0 ? 0 : as_uint(k.response);
+  const float merit = order == kBySize                ? k.size
+                      : order == kByResponseTimesSize ? k.response * k.size
+                                                      : k.response;
+  const uint bits = merit == 0 ? 0 : as_uint(merit);
   const uint weakness = bits >> 31 ? bits : bits ^ 0x7FFFFFFFu;
   const ulong group = order == kByGroupAndResponse ? k.octave : 0;
   const ulong priority = order == kByIndex ? index : weakness;
@@ -57,16 +60,40 @@ INLINE bool is_duplicate(LIST_PARAMETERS, uint index, ListedKeypoint k) {
   return false;
 }
 
-// Makes a sort key for each keypoint that is not left out, masked or a duplicate.
+INLINE bool is_unmasked(__global const uchar* mask, Frame frame, ListedKeypoint k) {
+  return mask_at(mask, frame, rescale(k.x, frame.scale_x), rescale(k.y, frame.scale_y));
+}
+
+// Whether a keypoint that may be returned takes this one's pixel: the stronger, and of equals the
+// one with the lesser angle, as in LightGlue's filter.
+INLINE bool loses_pixel(LIST_PARAMETERS, __global const uchar* mask, Frame frame,
+                        ListedKeypoint k) {
+  const int2 pixel = pixel_of(k);
+  for (uint link = *chain_of(counts, capacity, k); link != 0; link = keypoints[link - 1].link) {
+    const ListedKeypoint other = keypoints[link - 1];
+    if (other.size == 0 || any(pixel_of(other) != pixel) || !is_unmasked(mask, frame, other)) {
+      continue;
+    }
+    if (other.response != k.response     ? other.response > k.response
+        : other.angle_deg != k.angle_deg ? other.angle_deg < k.angle_deg
+        : other.y != k.y                 ? other.y < k.y
+        : other.x != k.x                 ? other.x < k.x
+                                         : other.size < k.size) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// Makes a sort key for each keypoint that is not left out, masked or one too many at its place.
 KERNEL(GROUP_SIZE)
 void admit_keypoints(LIST_PARAMETERS, __global const uchar* mask, Frame frame, int detected,
-                     int order, __global ulong* restrict keys) {
+                     int one_per_pixel, int order, __global ulong* restrict keys) {
   FOR_GRID(i, min(counts->keypoints, capacity)) {
     const ListedKeypoint k = keypoints[i];
     if (k.size == 0) continue;
-    if (detected &&
-        (!mask_at(mask, frame, rescale(k.x, frame.scale_x), rescale(k.y, frame.scale_y)) ||
-         is_duplicate(LIST_ARGUMENTS, i, k))) {
+    if (detected && (!is_unmasked(mask, frame, k) || is_duplicate(LIST_ARGUMENTS, i, k) ||
+                     (one_per_pixel && loses_pixel(LIST_ARGUMENTS, mask, frame, k)))) {
       continue;
     }
     keys[atomic_inc(&counts->admitted)] = key_of(k, i, order);
@@ -74,11 +101,12 @@ void admit_keypoints(LIST_PARAMETERS, __global const uchar* mask, Frame frame, i
   }
 }
 
-// The total order. Between equal priorities, detected keypoints go by y, x, size and angle, and
-// supplied ones (for which `keypoints` is null) by index.
+// The total order. Between equal priorities, detected keypoints go by response, y, x, size and
+// angle, and supplied ones (for which `keypoints` is null) by index.
 INLINE bool precedes(ulong a, ulong b, __global const ListedKeypoint* keypoints) {
   if ((a ^ b) >> kKeyIndexBits || a == b || !keypoints) return a < b;
   __global const ListedKeypoint *p = keypoints + index_of(a), *q = keypoints + index_of(b);
+  if (p->response != q->response) return p->response > q->response;
   if (p->y != q->y) return p->y < q->y;
   if (p->x != q->x) return p->x < q->x;
   if (p->size != q->size) return p->size < q->size;

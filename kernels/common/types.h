@@ -66,7 +66,7 @@ typedef struct {
 } TiledPlane;
 
 // What keys sort by.
-enum { kByResponse, kByGroupAndResponse, kByIndex };
+enum { kByResponse, kByGroupAndResponse, kBySize, kByResponseTimesSize, kByIndex };
 
 #ifdef __cplusplus
 }  // namespace fovea::kernels

@@ -53,13 +53,12 @@ void fast_shrink(__global const uchar* SLICED(image), __global uchar* SLICED(pyr
     }                                                                                        \
   }
 
-// Scores each pixel by the most that a whole arc differs from it, or 0 if that is within the
-// threshold. A team a tile. Every pixel takes the same steps, which suits a GPU and a CPU's
-// vectors.
+// Scores each pixel by the most that a whole arc differs from it. A team a tile. Every pixel takes
+// the same steps, which suits a GPU and a CPU's vectors.
 KERNEL(TEAM_SIZE)
 void fast_score(__global const uchar* restrict SLICED(image),
                 __global const uchar* restrict SLICED(pyramid), __constant TiledPlane* planes,
-                int threshold, __global uchar* restrict SLICED(scores)) {
+                __global uchar* restrict SLICED(scores)) {
   OWN_SLICE(image), OWN_SLICE(pyramid), OWN_SLICE(scores);
   const int ring_x[16] = {0, 1, 2, 3, 3, 3, 2, 1, 0, -1, -2, -3, -3, -3, -2, -1};
   const Tile tile = find_tile(planes);
@@ -77,22 +76,23 @@ void fast_score(__global const uchar* restrict SLICED(image),
     BEST_ARC(darkest, ring, LARGER_INT, SMALLER_INT);
     const intn centre = load_bytes(at);
     const intn score = LARGER_INT(brightest - centre, centre - darkest);
-    STORE_IN_TILE(uchar, to_bytes(score > threshold ? score : 0),
+    STORE_IN_TILE(uchar, to_bytes(LARGER_INT(score, (intn)0)),
                   scores + plane.offset + y * plane.width, x);
   }
 }
 
-// Keeps the pixels that score more than their eight neighbours. A candidate is x, y and level.
+// Keeps the pixels that score more than the threshold and their eight neighbours. A candidate is x,
+// y and level.
 KERNEL(TEAM_SIZE)
 void fast_find_maxima(__global const uchar* restrict SLICED(scores), __constant TiledPlane* planes,
-                      __global ListCounts* SLICED(counts), uint capacity,
+                      int threshold, __global ListCounts* SLICED(counts), uint capacity,
                       __global int4* restrict SLICED(candidates)) {
   OWN_SLICE(scores), OWN_SLICE(counts), OWN_SLICE(candidates);
   const Tile tile = find_tile(planes);
   const TiledPlane plane = planes[tile.plane];
   FOR_TILE(x, y, tile, plane, RING_RADIUS, 1) {
     __global const uchar* at = scores + plane.offset + (y * plane.width + x);
-    if (*at == 0) continue;
+    if (*at <= threshold) continue;
     int highest = 0;
 #pragma unroll
     for (int i = 0; i < 9; ++i) {

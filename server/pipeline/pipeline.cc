@@ -44,6 +44,7 @@ struct Pipeline::Task {
   Deliver deliver;
   Outcome outcome;
   Clock::time_point admitted = Clock::now();
+  size_t least_features = 0;  // What min_features asks of the detector.
 };
 
 Pipeline::Pipeline(const PipelineSettings& settings)
@@ -144,6 +145,7 @@ pool::Job Pipeline::Decode(Task& task) {
   decode_pace_.Observe(task.plan.decoded_pixels, task.outcome.timings.decode);
   task.outcome.exif_orientation = decoded.exif_orientation;
   task.outcome.warnings = std::move(decoded.warnings);
+  task.least_features = input->keypoints ? 0 : LeastFeatures(request.options);
 
   pool::Job job{.caller = task.caller,
                 .input = {.image = input->image.view(), .reduction = decoded.reduction},
@@ -167,6 +169,11 @@ void Pipeline::Finish(Task& task, pool::Completion completion) {
   if (auto* features = std::get_if<Features>(&completion.result)) {
     compute_pace_.Observe(task.plan.weighted_pixels, completion.compute);
     outcome.features = std::move(*features);
+    if (outcome.features.found_count < task.least_features) {
+      outcome.warnings.push_back(fmt::format(
+          "min_features asks for {} features, but even the lowest threshold finds only {}",
+          task.least_features, outcome.features.found_count));
+    }
   } else {
     outcome.error = std::get<Error>(completion.result);
   }

@@ -90,6 +90,20 @@ TEST_P(KernelTour, Match) {
   }
 }
 
+TEST_P(KernelTour, Selection) {
+  const ExtractOptions options = {
+      .algorithm = FreakOptions{.pattern_scale = 1, .detector = FastOptions{60, 2}},
+      .max_features = 9,
+      .min_features = 9,
+      .selection = SelectionMethod::kEven,
+      .one_per_pixel = true,
+      .detect_only = true};
+  const TestImage image = Texture({37, 29});
+  EXPECT_EQ(Count({image.view(), image.view()}, options), 9);
+  const std::vector<Keypoint> corners(12, {33, 25, 7});
+  EXPECT_EQ(Count({.image = image.view(), .keypoints = {{corners}}}, options), 9);
+}
+
 INSTANTIATE_FOR_SHAPES(KernelTour);
 
 }  // namespace

@@ -137,7 +137,7 @@ TEST_P(SiftStages, FindsExactlyAsManyExtremaAsTheReference) {
     const PipelineJob job = {images.Upload(image_.view(), image_.size, true), {}, {}, options};
     pipeline->Prepare(job);
     list.Reset(10000);
-    pipeline->Detect(list);
+    pipeline->Detect(list, sift.contrast_threshold);
     const size_t expected = FindExtrema(DevicePyramid(image_.view(), sift), sift).size();
     EXPECT_GT(expected, 10);
     EXPECT_EQ(list.ReadCounts().candidates, expected);

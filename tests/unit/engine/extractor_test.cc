@@ -8,6 +8,7 @@
 #include <set>
 #include <tuple>
 
+#include "every_algorithm.h"
 #include "fovea/core/error.h"
 #include "fovea/device_testing/devices.h"
 #include "fovea/testing/images.h"
@@ -17,25 +18,11 @@ namespace {
 
 using testing::BytesOf;
 using ::testing::ElementsAre;
+using testing::EveryAlgorithm;
 using ::testing::HasSubstr;
+using testing::IsBuilt;
 using testing::TestImage;
 using testing::Texture;
-
-bool IsBuilt(const AlgorithmOptions& algorithm) {
-  return std::ranges::any_of(BuiltAlgorithms(),
-                             [&](const auto& built) { return built.index() == algorithm.index(); });
-}
-
-std::vector<AlgorithmOptions> EveryDetector() {
-  // One level, so that max_features means the strongest here too.
-  std::vector<AlgorithmOptions> all = {
-      SiftOptions(), FreakOptions{.pattern_scale = 9, .detector = FastOptions{.levels = 1}},
-      FreakOptions{.pattern_scale = 9, .detector = SiftOptions()}};
-  if (IsBuilt(SurfOptions()))
-    all.insert(all.end(),
-               {SurfOptions(), FreakOptions{.pattern_scale = 9, .detector = SurfOptions()}});
-  return all;
-}
 
 // Repeats one tile, so that many responses are equal.
 TestImage Tiled(Size size, const TestImage& tile) {
@@ -54,25 +41,6 @@ void ExpectTotalOrder(const Features& features) {
   EXPECT_EQ(std::ranges::adjacent_find(features.keypoints, std::greater_equal(), key),
             features.keypoints.end());
 }
-
-class EveryAlgorithm
-    : public ::testing::TestWithParam<std::tuple<AlgorithmOptions, opencl::KernelShape>> {
- protected:
-  static const opencl::Device& device() { return testing::DeviceWith(std::get<1>(GetParam())); }
-
-  Features Extract(const ExtractInput& input, ExtractOptions options = {}) {
-    options.algorithm = algorithm_;
-    return extractor_.Extract(input, options);
-  }
-
-  Features Describe(const std::vector<Keypoint>& keypoints, const ExtractOptions& options = {}) {
-    return Extract({.image = image_.view(), .keypoints = {{keypoints}}}, options);
-  }
-
-  AlgorithmOptions algorithm_ = std::get<0>(GetParam());
-  Extractor extractor_{device()};
-  TestImage image_ = Texture({203, 151});
-};
 
 TEST_P(EveryAlgorithm, OrdersByResponseThenPlace) {
   const Features features = Extract({Tiled({256, 192}, Texture({32, 32})).view()});
@@ -294,17 +262,7 @@ TEST_P(EveryAlgorithm, RefusesBadInputAndCarriesOn) {
   EXPECT_GT(Extract({image_.view()}).size(), 0);
 }
 
-INSTANTIATE_TEST_SUITE_P(, EveryAlgorithm,
-                         ::testing::Combine(::testing::ValuesIn(EveryDetector()),
-                                            ::testing::Values(opencl::KernelShape::kGpu,
-                                                              opencl::KernelShape::kCpu)),
-                         [](const auto& each) {
-                           const AlgorithmOptions& algorithm = std::get<0>(each.param);
-                           const auto detector = BorrowedDetector(algorithm);
-                           return std::string(NameOf(algorithm)) + "_" +
-                                  std::string(detector ? NameOf(*detector) : "own") + "_" +
-                                  testing::ShapeName(std::get<1>(each.param));
-                         });
+INSTANTIATE_FOR_EVERY_ALGORITHM(EveryAlgorithm);
 
 class Extraction : public testing::ShapeTest {};
 

@@ -1,0 +1,76 @@
+#include "fovea/common/threshold_search.h"
+
+#include <algorithm>
+#include <cmath>
+#include <variant>
+
+namespace fovea {
+namespace {
+
+// Counts can grow tenfold in one step, where a photograph's noise begins, so a step is then
+// divided.
+constexpr int kMostDivisions = 3;
+constexpr double kTolerableExcess = 1.25;
+
+ThresholdRange RangeOf(const SiftOptions& sift) {
+  return {.given = sift.contrast_threshold, .lowest = 0.0005, .pixels_a_keypoint = 24};
+}
+
+ThresholdRange RangeOf(const SurfOptions& surf) {
+  return {.given = surf.hessian_threshold, .lowest = 0.01, .step = 4, .pixels_a_keypoint = 32};
+}
+
+ThresholdRange RangeOf(const FastOptions& fast) {
+  return {.given = static_cast<double>(fast.threshold),
+          .lowest = 1,
+          .whole = true,
+          .pixels_a_keypoint = 3};
+}
+
+ThresholdRange RangeOf(const FreakOptions& freak) {
+  return std::visit([](const auto& detector) { return RangeOf(detector); }, freak.detector);
+}
+
+// To two digits, so that a caller can read the threshold and give it back.
+double Rounded(const ThresholdRange& range, double threshold) {
+  if (range.whole || threshold >= 10) return std::round(threshold);
+  double scale = 10;
+  while (threshold * scale < 10) scale *= 10;
+  return std::round(threshold * scale) / scale;
+}
+
+}  // namespace
+
+ThresholdRange ThresholdsOf(const AlgorithmOptions& algorithm) {
+  return std::visit([](const auto& options) { return RangeOf(options); }, algorithm);
+}
+
+double LowerThreshold(const ThresholdRange& range, size_t wanted,
+                      const std::function<size_t(double)>& detect) {
+  double high = range.given;  // Gives too few.
+  double low = range.given;
+  size_t found = 0;
+  while (found < wanted && low > range.lowest) {
+    high = low;
+    low = std::max(Rounded(range, high / range.step), range.lowest);
+    found = detect(low);
+  }
+
+  double last = low;
+  const double plenty = kTolerableExcess * static_cast<double>(wanted);
+  for (int i = 0; i<kMostDivisions&& static_cast<double>(found)> plenty; ++i) {
+    const double middle = Rounded(range, std::sqrt(low * high));
+    if (middle <= low || middle >= high) break;
+    last = middle;
+    if (const size_t count = detect(middle); count >= wanted) {
+      low = middle;
+      found = count;
+    } else {
+      high = middle;
+    }
+  }
+  if (last != low) detect(low);
+  return low;
+}
+
+}  // namespace fovea
