@@ -1,3 +1,3 @@
 fovea_library(pipeline
-  SOURCES admission.cc assembler.cc pipeline.cc plan.cc session.cc
+  SOURCES admission.cc assembler.cc match_session.cc pipeline.cc plan.cc session.cc shelf.cc
   PUBLIC fovea::image fovea::pool)

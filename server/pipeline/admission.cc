@@ -9,6 +9,11 @@ namespace fovea::server {
 std::unique_ptr<Ticket> Admission::Admit(uint64_t caller, Cost cost, Wake wake) {
   std::unique_ptr<Ticket> ticket(new Ticket(*this, Ticket::Kind::kWork, caller, cost));
   const std::lock_guard lock(mutex_);
+  if (set_used_bytes_ != 0 && set_used_bytes_ + cost.bytes > work_bytes()) {
+    throw Error(Reason::kOverloaded,
+                "descriptor sets hold memory that so large an image needs; retry after the delay, "
+                "or raise the server's --host-memory");
+  }
   waiting_for_work_.push_back(ticket.get());
   GrantWork();
   ticket->wake_ = std::move(wake);
@@ -33,10 +38,26 @@ std::unique_ptr<Ticket> Admission::TryHold(size_t bytes) {
   return ticket;
 }
 
+std::unique_ptr<Ticket> Admission::TryKeep(size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  const size_t sets = set_used_bytes_ + bytes;
+  const auto shut_out = [&](const Ticket* each) { return sets + each->cost_.bytes > work_bytes(); };
+  if (sets > set_bytes() || work_used_bytes_ + bytes > work_bytes() ||
+      std::ranges::any_of(waiting_for_work_, shut_out)) {
+    return nullptr;
+  }
+  std::unique_ptr<Ticket> ticket(new Ticket(*this, Ticket::Kind::kSet, 0, {bytes}));
+  set_used_bytes_ = sets;
+  work_used_bytes_ += bytes;
+  ticket->Grant();
+  return ticket;
+}
+
 Admission::Usage Admission::usage() const {
   const std::lock_guard lock(mutex_);
   const Turn turn = TurnAfter(0);
   return {.reserved_bytes = intake_used_bytes_ + work_used_bytes_,
+          .set_bytes = set_used_bytes_,
           .waiting_tickets = waiting_for_intake_.size() + waiting_for_work_.size(),
           .expected_wait = turn.wait,
           .full = !turn.acceptable};
@@ -121,7 +142,10 @@ Ticket::~Ticket() {
     admission_.GrantIntake();
     return;
   }
-  if (granted_) {
+  if (kind_ == Kind::kSet) {
+    admission_.set_used_bytes_ -= cost_.bytes;
+    admission_.work_used_bytes_ -= cost_.bytes;
+  } else if (granted_) {
     admission_.Settle(*this, 0);
     if (--admission_.accounts_[caller_].tickets == 0) admission_.accounts_.erase(caller_);
   } else {

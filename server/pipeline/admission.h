@@ -34,6 +34,10 @@ struct AdmissionSettings {
 // admitted images. Those never need intake, so the two cannot deadlock. A caller that already has
 // an image inside leaves a quarter of that rest to callers that have none.
 //
+// Descriptor sets may borrow a third of that rest. They stay for as long as their callers like, so
+// nothing ever waits for them: a set without room is refused, and so is an image that only their
+// release could make room for.
+//
 // Any thread may call it, and it must outlive its tickets.
 class Admission {
  public:
@@ -44,6 +48,7 @@ class Admission {
 
   struct Usage {
     size_t reserved_bytes = 0;
+    size_t set_bytes = 0;  // The part of that which descriptor sets hold.
     size_t waiting_tickets = 0;
     Seconds expected_wait{};  // For a new caller.
     bool full = false;        // A new caller would have to wait, however small its image.
@@ -56,13 +61,18 @@ class Admission {
   // The most that one ticket may ask for.
   size_t intake_bytes() const { return settings_.budget_bytes / 4; }
   size_t work_bytes() const { return settings_.budget_bytes - intake_bytes(); }
+  size_t set_bytes() const { return work_bytes() / 3; }
 
-  // Each returns a ticket that is either granted already, or calls `wake` when it is.
+  // Each returns a ticket that is either granted already, or calls `wake` when it is. Admit throws
+  // Error(kOverloaded) if descriptor sets leave too little for it.
   std::unique_ptr<Ticket> Admit(uint64_t caller, Cost cost, Wake wake);
   std::unique_ptr<Ticket> Hold(size_t bytes, Wake wake);
 
   // Intake for bytes that have arrived already, ahead of any who wait; null if there is no room.
   std::unique_ptr<Ticket> TryHold(size_t bytes);
+
+  // Memory for a descriptor set; null if there is no room now.
+  std::unique_ptr<Ticket> TryKeep(size_t bytes);
 
   Usage usage() const;
 
@@ -91,7 +101,8 @@ class Admission {
   std::list<Ticket*> waiting_for_intake_;
   std::list<Ticket*> waiting_for_work_;
   size_t intake_used_bytes_ = 0;
-  size_t work_used_bytes_ = 0;
+  size_t work_used_bytes_ = 0;  // With the sets.
+  size_t set_used_bytes_ = 0;
   size_t unfinished_ = 0;
 };
 
@@ -108,7 +119,7 @@ class Admission::Ticket {
 
  private:
   friend class Admission;
-  enum class Kind { kIntake, kWork };
+  enum class Kind { kIntake, kWork, kSet };
 
   Ticket(Admission& admission, Kind kind, uint64_t caller, Cost cost)
       : admission_(admission), kind_(kind), caller_(caller), cost_(cost) {}

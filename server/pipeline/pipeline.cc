@@ -37,6 +37,10 @@ size_t BytesOf(const Features& features) {
 
 }  // namespace
 
+double PatienceFor(double weighted_pixels) {
+  return std::max(1.0, weighted_pixels / kOrdinaryPixels);
+}
+
 struct Pipeline::Task {
   std::shared_ptr<const pool::Caller> caller;
   std::optional<Request> request;  // Until it is decoded.
@@ -52,6 +56,7 @@ Pipeline::Pipeline(const PipelineSettings& settings)
       admission_(AdmissionFor(settings)),
       decode_pace_(kFirstDecodePace),
       compute_pace_(kFirstComputePace),
+      match_pace_(kFirstComputePace),
       pool_(settings.pool) {
   while (decoders_.size() < settings.decode_threads) {
     decoders_.emplace_back(&Pipeline::DecodeUntilStopped, this);
@@ -152,7 +157,7 @@ pool::Job Pipeline::Decode(Task& task) {
                 .input_storage = input,
                 .options = std::move(request.options),
                 .device_bytes = task.plan.device_bytes,
-                .patience = std::max(1.0, task.plan.weighted_pixels / kOrdinaryPixels)};
+                .patience = PatienceFor(task.plan.weighted_pixels)};
   if (const auto& mask = input->mask) job.input.mask = mask->view();
   if (const auto& keypoints = input->keypoints) job.input.keypoints = keypoints->view();
   task.outcome.size = job.input.full_size();

@@ -48,6 +48,9 @@ struct PipelineSettings {
   pool::PoolSettings pool;
 };
 
+// A pool::Job's patience for this much work.
+double PatienceFor(double weighted_pixels);
+
 // The way of an admitted image: a decoding thread, then the pool. Callers reach it through a
 // Session.
 //
@@ -65,7 +68,9 @@ class Pipeline {
   size_t device_limit_bytes() const { return pool_.largest_budget_bytes(); }
   Admission& admission() { return admission_; }
   const Admission& admission() const { return admission_; }
+  pool::Pool& pool() { return pool_; }
   const pool::Pool& pool() const { return pool_; }
+  Pace& match_pace() { return match_pace_; }
   size_t queued_for_decoding() const;
 
   // Throws Error(kLimitExceeded) if the plan could never be admitted or run.
@@ -89,6 +94,7 @@ class Pipeline {
   Admission admission_;
   Pace decode_pace_;
   Pace compute_pace_;
+  Pace match_pace_;
   pool::Pool pool_;
 
   mutable std::mutex mutex_;

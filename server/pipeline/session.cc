@@ -3,57 +3,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <list>
-#include <mutex>
 #include <utility>
 
 namespace fovea::server {
-
-// Where other threads leave outcomes. No outcome is destroyed under its lock, since the end of a
-// ticket may wake any session.
-class Session::Mailbox {
- public:
-  explicit Mailbox(std::function<void()> wake) : wake_(std::move(wake)) {}
-
-  void Wake() {
-    const std::lock_guard lock(mutex_);
-    if (wake_) wake_();
-  }
-
-  void Put(Outcome outcome) {
-    const std::lock_guard lock(mutex_);
-    if (!wake_) return;
-    outcomes_.push_back(std::move(outcome));
-    wake_();
-  }
-
-  std::optional<Outcome> Take() {
-    const std::lock_guard lock(mutex_);
-    if (outcomes_.empty()) return std::nullopt;
-    std::optional<Outcome> outcome = std::move(outcomes_.front());
-    outcomes_.pop_front();
-    return outcome;
-  }
-
-  void Close() {
-    std::list<Outcome> unread;
-    const std::lock_guard lock(mutex_);
-    wake_ = nullptr;
-    unread.swap(outcomes_);
-  }
-
- private:
-  std::mutex mutex_;
-  std::function<void()> wake_;
-  std::list<Outcome> outcomes_;
-};
 
 Session::Session(Pipeline& pipeline, WhenFull when_full, Clock::time_point deadline,
                  std::function<void()> wake)
     : pipeline_(pipeline),
       when_full_(when_full),
       caller_(std::make_shared<pool::Caller>(deadline)),
-      mailbox_(std::make_shared<Mailbox>(std::move(wake))),
+      mailbox_(std::make_shared<Mailbox<Outcome>>(std::move(wake))),
       assembler_([this](Request request) { Admit(std::move(request)); },
                  [this](std::string id, const Error& error) {
                    ++unanswered_;

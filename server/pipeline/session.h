@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "fovea/pipeline/assembler.h"
+#include "fovea/pipeline/mailbox.h"
 #include "fovea/pipeline/pipeline.h"
 
 namespace fovea::server {
@@ -51,7 +52,6 @@ class Session {
   bool idle() const { return unanswered_ == 0 && !uploading(); }
 
  private:
-  class Mailbox;
   struct Waiting {
     Request request;
     Plan plan;
@@ -64,7 +64,7 @@ class Session {
   Pipeline& pipeline_;
   WhenFull when_full_;
   std::shared_ptr<pool::Caller> caller_;
-  std::shared_ptr<Mailbox> mailbox_;
+  std::shared_ptr<Mailbox<Outcome>> mailbox_;
   Assembler assembler_;
   std::unique_ptr<Ticket> intake_;  // For the upload in progress, or the waiting request.
   std::optional<Waiting> waiting_;

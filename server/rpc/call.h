@@ -84,7 +84,9 @@ class Call {
   Backend& backend() const { return place_.backend; }
   Clock::time_point deadline() const;
   const std::string& request_id() const { return request_id_; }
-  void CountImage(bool succeeded) { ++(succeeded ? images_ : failed_images_); }
+  void CountAnswer(bool succeeded) { ++(succeeded ? successes_ : failures_); }
+  // What it answers, for logs and messages.
+  virtual std::string_view Unit() const { return "images"; }
 
  private:
   static constexpr Clock::time_point kNever = Clock::time_point::max();
@@ -134,8 +136,8 @@ class Call {
   std::string request_id_;
   std::string peer_;
   std::optional<Error> error_;
-  uint64_t images_ = 0;
-  uint64_t failed_images_ = 0;
+  uint64_t successes_ = 0;
+  uint64_t failures_ = 0;
 };
 
 }  // namespace fovea::server

@@ -1,5 +1,6 @@
 #include "fovea/core/version.h"
 #include "fovea/extract/extractor.h"
+#include "fovea/pipeline/match_session.h"
 #include "fovea/rpc/methods.h"
 #include "fovea/rpc/options.h"
 #include "fovea/rpc/responses.h"
@@ -38,6 +39,9 @@ void WriteLimits(const Backend& backend, v1::Limits& message) {
   message.set_max_calls(backend.settings.max_calls);
   WriteDuration(admission.settings().max_wait, *message.mutable_max_queue_wait());
   WriteDuration(backend.settings.stall_timeout, *message.mutable_stall_timeout());
+  message.set_max_held_sets(Shelf::kMostSets);
+  message.set_max_held_set_bytes(Shelf::MostBytes(admission));
+  message.set_max_comparisons(MaxComparisons(limits));
 }
 
 v1::GetCapabilitiesResponse Describe(const Backend& backend) {
@@ -54,6 +58,7 @@ v1::GetCapabilitiesResponse Describe(const Backend& backend) {
   for (const std::string_view name : image::FormatNames()) response.add_formats(std::string(name));
   for (const std::string_view name : PresetNames()) response.add_presets(std::string(name));
   WriteLimits(backend, *response.mutable_limits());
+  WriteOptions(MatchOptions(), *response.mutable_match_defaults());
   return response;
 }
 

@@ -1,11 +1,10 @@
-#include <fmt/core.h>
-
 #include <utility>
 
 #include "fovea/pipeline/session.h"
 #include "fovea/rpc/methods.h"
 #include "fovea/rpc/requests.h"
 #include "fovea/rpc/responses.h"
+#include "fovea/rpc/stream_call.h"
 #include "fovea/telemetry/log.h"
 
 namespace fovea::server {
@@ -50,7 +49,7 @@ class SessionCall : public Call {
   }
 
   void Record(const Outcome& outcome) {
-    CountImage(!outcome.error);
+    CountAnswer(!outcome.error);
     if (!outcome.error) {
       return backend().metrics.ImageSucceeded(outcome, Clock::now() - sending_since_);
     }
@@ -105,68 +104,24 @@ class ExtractCall : public SessionCall {
   bool answered_ = false;
 };
 
-class BatchCall : public SessionCall {
+class BatchCall : public StreamCall<SessionCall> {
  public:
-  using SessionCall::SessionCall;
+  using StreamCall::StreamCall;
 
  private:
-  // An upload must bring this much in each stall timeout, or a trickle could hold memory for days.
-  static constexpr size_t kLeastProgressBytes = size_t{64} << 10;
-
   void Begin() override { Open(Session::WhenFull::kWait); }
 
-  void OnMessage(grpc::ByteBuffer& message) override {
-    if (stopping()) return;
-    progress_bytes_ += message.Length();
-    try {
-      FeedBatch(message, backend().settings.max_message_bytes, session());
-    } catch (const Error& error) {
-      OnEndOfInput();
-      last_word_ = error;  // The images before it still get their results.
-    }
+  void Feed(grpc::ByteBuffer& message) override {
+    FeedBatch(message, backend().settings.max_message_bytes, session());
   }
 
-  void OnEndOfInput() override {
-    input_ended_ = true;
-    session().Interrupt("the stream ended", Reason::kInvalidRequest);
+  bool KeepAnswering() override {
+    if (KeepSending()) return true;
+    std::optional<Outcome> outcome = session().Next();
+    if (!outcome) return false;
+    Send(std::move(*outcome), Response::Envelope::kBatch);
+    return true;
   }
-
-  void OnStalledInput() override {
-    session().Interrupt(
-        fmt::format("the caller stalled for {:g} s", backend().settings.stall_timeout.count()),
-        Reason::kDeadlineExceeded);
-  }
-
-  // A server that drains takes the rest of an upload, but no new image.
-  bool stopping() { return backend().draining && !session().uploading(); }
-
-  void Proceed() override {
-    session().Advance();
-    if (!KeepSending()) {
-      if (std::optional<Outcome> outcome = session().Next()) {
-        Send(std::move(*outcome), Response::Envelope::kBatch);
-      } else if (session().idle() && (input_ended_ || stopping())) {
-        return Conclude();
-      }
-    }
-    if (!reading() && !input_ended_ && !stopping() && session().WantsInput()) Read();
-
-    const bool awaiting_chunk = reading() && session().uploading();
-    if (awaiting_chunk != expecting_input() || progress_bytes_ >= kLeastProgressBytes) {
-      progress_bytes_ = 0;
-      ExpectInput(awaiting_chunk);
-    }
-  }
-
-  void Conclude() {
-    if (last_word_) return Fail(*last_word_);
-    if (input_ended_) return Succeed();
-    Fail({Reason::kUnavailable, "the server is stopping; send the unanswered images to another"});
-  }
-
-  bool input_ended_ = false;
-  size_t progress_bytes_ = 0;
-  std::optional<Error> last_word_;
 };
 
 }  // namespace

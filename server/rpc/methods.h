@@ -9,6 +9,7 @@ namespace fovea::server {
 
 std::unique_ptr<Call> MakeExtractCall(const Call::Place& place);
 std::unique_ptr<Call> MakeBatchCall(const Call::Place& place);
+std::unique_ptr<Call> MakeMatchCall(const Call::Place& place);
 std::unique_ptr<Call> MakeCapabilitiesCall(const Call::Place& place);
 
 }  // namespace fovea::server

@@ -173,4 +173,19 @@ void WriteOptions(const ExtractOptions& options, v1::ExtractOptions& message) {
   message.set_stretch_contrast(options.decode.stretch_contrast);
 }
 
+MatchOptions ReadOptions(const v1::MatchOptions& message) {
+  RequireKnownFields(message);
+  MatchOptions options;
+  if (message.has_ratio()) options.ratio = message.ratio();
+  if (message.has_mutual()) options.mutual = message.mutual();
+  if (message.has_max_distance()) options.max_distance = message.max_distance();
+  return options;
+}
+
+void WriteOptions(const MatchOptions& options, v1::MatchOptions& message) {
+  message.set_ratio(options.ratio);
+  message.set_mutual(options.mutual);
+  message.set_max_distance(options.max_distance);
+}
+
 }  // namespace fovea::server

@@ -29,12 +29,19 @@ Message Parse(grpc::ByteBuffer& bytes) {
   return message;
 }
 
-void CheckMessageSize(uint64_t bytes, uint64_t most) {
+void CheckMessageSize(
+    uint64_t bytes, uint64_t most,
+    std::string_view cure = "upload the image in smaller chunks through ExtractBatch") {
   if (bytes <= most) return;
   throw Error(Reason::kLimitExceeded,
-              fmt::format("the message has {} bytes but the limit is {}; upload the image in "
-                          "smaller chunks through ExtractBatch",
-                          bytes, most));
+              fmt::format("the message has {} bytes but the limit is {}; {}", bytes, most, cure));
+}
+
+void CheckId(const std::string& id) {
+  if (id.size() <= kLongestId) return;
+  throw Error(Reason::kInvalidRequest,
+              fmt::format("an id has {} bytes; the limit is {}, and an answer repeats no more",
+                          id.size(), kLongestId));
 }
 
 Payload TakePayload(v1::Image& message) {
@@ -100,6 +107,22 @@ std::string Shorten(const std::string& id) {
   return id.substr(0, length);
 }
 
+void FeedShelf(v1::MatchRequest& message, uint64_t bytes, uint64_t most_bytes, Shelf& shelf) {
+  const std::string& id = message.id();
+  if (id.size() > kLongestId) return shelf.Interrupt();  // A pair that names it will say so.
+  if (message.has_release()) return shelf.Release(id);
+  try {
+    CheckMessageSize(bytes, most_bytes, "send the set in smaller chunks");
+  } catch (const Error& error) {
+    if (message.has_set()) shelf.Release(id);
+    return shelf.Refuse(id, error);
+  }
+  if (message.has_chunk()) return shelf.Append(id, message.chunk());
+  v1::DescriptorSet& set = *message.mutable_set();
+  shelf.Begin(id, {static_cast<DescriptorType>(set.descriptor_type()), set.descriptor_length()},
+              set.count(), std::move(*set.mutable_descriptors()));
+}
+
 }  // namespace
 
 void FeedExtract(grpc::ByteBuffer& bytes, uint64_t max_message_bytes, Session& session) {
@@ -118,12 +141,7 @@ void FeedBatch(grpc::ByteBuffer& bytes, uint64_t max_message_bytes, Session& ses
   try {
     CheckMessageSize(bytes.Length(), max_message_bytes);
     if (message.has_chunk()) return session.Append(id, message.chunk());
-    if (id.size() != message.id().size()) {
-      throw Error(Reason::kInvalidRequest,
-                  fmt::format("the id has {} bytes, of which this answer repeats the first; the "
-                              "limit is {}",
-                              message.id().size(), kLongestId));
-    }
+    CheckId(message.id());
     if (message.has_request()) return session.Add(TakeWholeRequest(id, *message.mutable_request()));
     if (!message.has_upload()) {
       throw Error(Reason::kInvalidRequest, "the message has no request, upload or chunk");
@@ -134,6 +152,23 @@ void FeedBatch(grpc::ByteBuffer& bytes, uint64_t max_message_bytes, Session& ses
   } catch (const Error& error) {
     if (message.has_chunk()) return session.RefuseChunk(id, error);
     session.Refuse(id, error);
+  }
+}
+
+void FeedMatch(grpc::ByteBuffer& bytes, uint64_t max_message_bytes, MatchSession& session) {
+  auto message = Parse<v1::MatchRequest>(bytes);
+  if (message.has_set() || message.has_chunk() || message.has_release()) {
+    return FeedShelf(message, bytes.Length(), max_message_bytes, session.shelf());
+  }
+  try {
+    if (!message.has_pair()) {
+      throw Error(Reason::kInvalidRequest, "the message has no set, chunk, release or pair");
+    }
+    const v1::MatchPair& pair = message.pair();
+    for (const std::string* id : {&message.id(), &pair.query(), &pair.train()}) CheckId(*id);
+    session.Add(message.id(), pair.query(), pair.train(), ReadOptions(pair.options()));
+  } catch (const Error& error) {
+    session.Refuse(Shorten(message.id()), error);
   }
 }
 

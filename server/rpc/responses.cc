@@ -16,8 +16,6 @@
 namespace fovea::server {
 namespace {
 
-// 1 MiB, less room for the id and the framing.
-constexpr size_t kChunkBytes = (size_t{1} << 20) - (size_t{8} << 10);
 constexpr size_t kLongestMessage = 1024;
 
 // Protocol Buffers' wire format, as a list of slices. Generated classes would copy each array
@@ -200,6 +198,13 @@ void WriteDuration(Seconds seconds, google::protobuf::Duration& message) {
       std::chrono::round<std::chrono::nanoseconds>(seconds).count());
 }
 
+void WriteError(const Error& error, Seconds retry_delay, v1::Error& message) {
+  message.set_code(CodeOf(error.reason()));
+  message.set_reason(static_cast<v1::ErrorReason>(error.reason()));
+  message.set_message(Presentable(error.what()));
+  if (IsTransient(error.reason())) WriteDuration(retry_delay, *message.mutable_retry_delay());
+}
+
 grpc::ByteBuffer Serialize(const google::protobuf::MessageLite& message) {
   const grpc::Slice slice(message.ByteSizeLong());
   message.SerializeWithCachedSizesToArray(const_cast<uint8_t*>(slice.begin()));
@@ -219,14 +224,9 @@ grpc::ByteBuffer Response::Opening() const {
     return Wrap(envelope_, outcome_.id,
                 [&](auto& message) { WriteHeader(outcome_, *message.mutable_header()); });
   }
-  const Reason reason = outcome_.error->reason();
   v1::ExtractBatchResponse message;
   message.set_id(outcome_.id);
-  v1::Error& error = *message.mutable_error();
-  error.set_code(CodeOf(reason));
-  error.set_reason(static_cast<v1::ErrorReason>(reason));
-  error.set_message(Presentable(outcome_.error->what()));
-  if (IsTransient(reason)) WriteDuration(retry_delay_, *error.mutable_retry_delay());
+  WriteError(*outcome_.error, retry_delay_, *message.mutable_error());
   return Serialize(message);
 }
 

@@ -14,7 +14,14 @@ class Duration;
 class MessageLite;
 }  // namespace google::protobuf
 
+namespace fovea::v1 {
+class Error;
+}  // namespace fovea::v1
+
 namespace fovea::server {
+
+// A chunk's arrays: 1 MiB, less room for the id and the framing.
+constexpr size_t kChunkBytes = (size_t{1} << 20) - (size_t{8} << 10);
 
 grpc::StatusCode CodeOf(Reason reason);
 
@@ -29,6 +36,8 @@ bool IsTransient(Reason reason);
 std::string Presentable(std::string text);
 
 void WriteDuration(Seconds seconds, google::protobuf::Duration& message);
+// `retry_delay` is added if the error is transient.
+void WriteError(const Error& error, Seconds retry_delay, v1::Error& message);
 grpc::ByteBuffer Serialize(const google::protobuf::MessageLite& message);
 
 // The messages that answer one image. Packed arrays are not copied: gRPC is lent the memory that

@@ -37,6 +37,7 @@ struct Method {
 constexpr std::array kMethods = {
     Method{"/fovea.v1.FeatureService/Extract", MakeExtractCall},
     Method{"/fovea.v1.FeatureService/ExtractBatch", MakeBatchCall},
+    Method{"/fovea.v1.FeatureService/Match", MakeMatchCall},
     Method{"/fovea.v1.FeatureService/GetCapabilities", MakeCapabilitiesCall}};
 
 // What the generated service class would be, if every method were a stream of bytes each way.

@@ -60,6 +60,8 @@ void ReadQueues(const Pipeline& pipeline, Registry& now) {
       std::max(0.0, usage.expected_wait.count()));
   Put(Gauges(now, "fovea_host_reserved_bytes", "Host memory reserved for images."),
       usage.reserved_bytes);
+  Put(Gauges(now, "fovea_held_set_bytes", "Host memory reserved for descriptor sets."),
+      usage.set_bytes);
   Put(Gauges(now, "fovea_host_budget_bytes", "Host memory that may be reserved for images."),
       admission.settings().budget_bytes);
 }
@@ -130,6 +132,14 @@ struct Metrics::Recorded {
   Histogram& decode = Durations(stages, {{"stage", "decode"}});
   Histogram& compute = Durations(stages, {{"stage", "compute"}});
   Histogram& send = Durations(stages, {{"stage", "send"}});
+  Counter& pairs = Counters(registry, "fovea_pairs_total", "Pairs that were matched.").Add({});
+  Family<Counter>& pair_errors =
+      Counters(registry, "fovea_pair_errors_total", "Pairs that failed.");
+  Counter& matches = Counters(registry, "fovea_matches_total", "Matches sent.").Add({});
+  Family<Histogram>& pair_stages =
+      Histograms(registry, "fovea_pair_seconds", "Time that a matched pair spent in a stage.");
+  Histogram& pair_queue = Durations(pair_stages, {{"stage", "queue"}});
+  Histogram& pair_compute = Durations(pair_stages, {{"stage", "compute"}});
 };
 
 Metrics::Metrics(const Pipeline& pipeline)
@@ -156,6 +166,17 @@ void Metrics::ImageSucceeded(const Outcome& outcome, Seconds sending) {
 
 void Metrics::ImageFailed(const std::string& reason) {
   Put(recorded_->errors, 1, {{"reason", reason}});
+}
+
+void Metrics::PairSucceeded(size_t matches, const Timings& timings) {
+  recorded_->pairs.Increment();
+  recorded_->matches.Increment(static_cast<double>(matches));
+  recorded_->pair_queue.Observe(timings.queue.count());
+  recorded_->pair_compute.Observe(timings.compute.count());
+}
+
+void Metrics::PairFailed(const std::string& reason) {
+  Put(recorded_->pair_errors, 1, {{"reason", reason}});
 }
 
 void Metrics::ConnectionRefused() { recorded_->refused_connections.Increment(); }

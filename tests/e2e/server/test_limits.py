@@ -59,6 +59,9 @@ def test_configured_limits_are_reported(strict):
         max_calls=9,
         max_queue_wait={"seconds": 1, "nanos": 500_000_000},
         stall_timeout={"seconds": 120},
+        max_held_sets=65536,
+        max_held_set_bytes=1 << 20,
+        max_comparisons=12_000_000,
     )
 
 

@@ -1,0 +1,119 @@
+#include <algorithm>
+#include <span>
+#include <utility>
+
+#include "fovea/core/version.h"
+#include "fovea/pipeline/match_session.h"
+#include "fovea/rpc/methods.h"
+#include "fovea/rpc/options.h"
+#include "fovea/rpc/requests.h"
+#include "fovea/rpc/responses.h"
+#include "fovea/rpc/stream_call.h"
+#include "fovea/telemetry/log.h"
+#include "fovea/v1/match.pb.h"
+
+namespace fovea::server {
+namespace {
+
+void WriteHeader(const PairOutcome& outcome, v1::MatchHeader& header) {
+  header.set_match_count(outcome.matches.size());
+  WriteOptions(outcome.options, *header.mutable_options());
+  header.set_device(Presentable(outcome.device));
+  WriteDuration(outcome.timings.queue, *header.mutable_timings()->mutable_queue());
+  WriteDuration(outcome.timings.compute, *header.mutable_timings()->mutable_compute());
+  header.set_version(std::string(Version()));
+}
+
+void WriteChunk(std::span<const Match> matches, v1::MatchChunk& chunk) {
+  std::vector<int32_t> indices;
+  std::vector<float> distances;
+  for (const Match& match : matches) {
+    indices.insert(indices.end(), {match.query, match.train});
+    distances.push_back(match.distance);
+  }
+  chunk.set_count(matches.size());
+  chunk.set_indices(indices.data(), indices.size() * sizeof(int32_t));
+  chunk.set_distances(distances.data(), distances.size() * sizeof(float));
+}
+
+class MatchSessionCall : public Call {
+ public:
+  using Call::Call;
+
+ protected:
+  MatchSession& session() { return *session_; }
+  std::string_view Unit() const override { return "pairs"; }
+
+  void Begin() override {
+    session_ = std::make_unique<MatchSession>(backend().pipeline, deadline(), [this] { Wake(); });
+  }
+  void End() override { session_.reset(); }
+
+ private:
+  std::unique_ptr<MatchSession> session_;
+};
+
+class MatchCall : public StreamCall<MatchSessionCall> {
+ public:
+  using StreamCall::StreamCall;
+
+ private:
+  void End() override {
+    MatchSessionCall::End();
+    outcome_.reset();
+  }
+
+  void Feed(grpc::ByteBuffer& message) override {
+    FeedMatch(message, backend().settings.max_message_bytes, session());
+  }
+
+  bool KeepAnswering() override {
+    if (writing()) return true;
+    v1::MatchResponse message;
+    if (outcome_ && !unsent_.empty()) {
+      const size_t count = std::min(unsent_.size(), kChunkBytes / sizeof(Match));
+      WriteChunk(unsent_.first(count), *message.mutable_chunk());
+      unsent_ = unsent_.subspan(count);
+    } else {
+      if (outcome_) Record(*outcome_);
+      outcome_ = session().Next();
+      if (!outcome_) return false;
+      Open(*outcome_, message);
+    }
+    message.set_id(outcome_->id);
+    Write(Serialize(message));
+    return true;
+  }
+
+  void Open(const PairOutcome& outcome, v1::MatchResponse& message) {
+    unsent_ = outcome.matches;
+    if (!outcome.error) return WriteHeader(outcome, *message.mutable_header());
+    WriteError(*outcome.error, backend().pipeline.admission().RetryDelay(),
+               *message.mutable_error());
+  }
+
+  void Record(const PairOutcome& outcome) {
+    CountAnswer(!outcome.error);
+    if (!outcome.error) {
+      return backend().metrics.PairSucceeded(outcome.matches.size(), outcome.timings);
+    }
+    const Reason reason = outcome.error->reason();
+    backend().metrics.PairFailed(NameOf(reason));
+    Log(reason == Reason::kInternal ? LogLevel::kError : LogLevel::kInfo, "pair failed",
+        {{"request_id", request_id()},
+         {"id", outcome.id},
+         {"reason", NameOf(reason)},
+         {"cause", outcome.error->what()}});
+  }
+
+  std::optional<PairOutcome> outcome_;  // The one that is being sent.
+  std::span<const Match> unsent_;
+};
+
+}  // namespace
+
+std::unique_ptr<Call> MakeMatchCall(const Call::Place& place) {
+  return std::make_unique<MatchCall>(place);
+}
+
+}  // namespace fovea::server

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cstddef>
+#include <optional>
+
+#include "fovea/rpc/call.h"
+
+namespace fovea::server {
+
+// The course of a call that is a stream each way: back-pressure, stalls, draining and its end.
+// `Base` is a Call with a session(), which is a Session or like one.
+template <typename Base>
+class StreamCall : public Base {
+ public:
+  using Base::Base;
+
+ private:
+  // An upload must bring this much in each stall timeout, or a trickle could hold memory for days.
+  static constexpr size_t kLeastProgressBytes = size_t{64} << 10;
+
+  // Gives the session a message. Throws an Error only for bytes that are no such message.
+  virtual void Feed(grpc::ByteBuffer& message) = 0;
+  // Writes more of the answer in hand, or starts the next. False if there is nothing to write.
+  virtual bool KeepAnswering() = 0;
+
+  void OnMessage(grpc::ByteBuffer& message) override {
+    if (stopping()) return;
+    progress_bytes_ += message.Length();
+    try {
+      Feed(message);
+    } catch (const Error& error) {
+      OnEndOfInput();
+      last_word_ = error;  // What came before it is still answered.
+    }
+  }
+
+  void OnEndOfInput() override {
+    input_ended_ = true;
+    this->session().Interrupt("the stream ended", Reason::kInvalidRequest);
+  }
+
+  void OnStalledInput() override {
+    const Seconds timeout = this->backend().settings.stall_timeout;
+    this->session().Interrupt(fmt::format("the caller stalled for {:g} s", timeout.count()),
+                              Reason::kDeadlineExceeded);
+  }
+
+  // A server that drains takes the rest of an upload, but nothing new.
+  bool stopping() { return this->backend().draining && !this->session().uploading(); }
+
+  void Proceed() override {
+    auto& session = this->session();
+    session.Advance();
+    if (!KeepAnswering() && session.idle() && (input_ended_ || stopping())) return Conclude();
+    if (!this->reading() && !input_ended_ && !stopping() && session.WantsInput()) this->Read();
+
+    const bool awaiting_chunk = this->reading() && session.uploading();
+    if (awaiting_chunk != this->expecting_input() || progress_bytes_ >= kLeastProgressBytes) {
+      progress_bytes_ = 0;
+      this->ExpectInput(awaiting_chunk);
+    }
+  }
+
+  void Conclude() {
+    if (last_word_) return this->Fail(*last_word_);
+    if (input_ended_) return this->Succeed();
+    this->Fail(
+        {Reason::kUnavailable,
+         fmt::format("the server is stopping; send the unanswered {} to another", this->Unit())});
+  }
+
+  bool input_ended_ = false;
+  size_t progress_bytes_ = 0;
+  std::optional<Error> last_word_;
+};
+
+}  // namespace fovea::server
