@@ -7,6 +7,7 @@ fovea_library(client
     internal/atomic_file.cc internal/channel.cc internal/connection.cc internal/credentials.cc
     internal/endpoints.cc internal/feeder.cc internal/files.cc internal/peer.cc
     internal/ledger.cc internal/npy.cc internal/npz.cc internal/retry.cc internal/wire.cc
+    internal/matching.cc internal/set_plan.cc
   PUBLIC fovea::core fovea::messages
   PRIVATE fovea::stubs OpenSSL::Crypto PkgConfig::LIBZIP Threads::Threads)
 target_compile_features(fovea_client PUBLIC cxx_std_20)

@@ -1,8 +1,10 @@
 #include "fovea/client/client.h"
 
+#include <array>
 #include <utility>
 
 #include "fovea/client/internal/connection.h"
+#include "fovea/client/internal/matching.h"
 #include "fovea/client/internal/retry.h"
 #include "fovea/client/internal/wire.h"
 
@@ -11,8 +13,7 @@ namespace {
 
 // Tries each server before it waits, so that one that is down or full costs no time.
 template <typename Attempt>
-auto WithRetries(internal::Connection& connection, const internal::Call& call, Attempt attempt) {
-  internal::Retrier retrier(connection.settings().retry, call);
+auto WithRetries(internal::Connection& connection, internal::Retrier& retrier, Attempt attempt) {
   while (true) {
     std::optional<internal::TransientError> transient;
     std::optional<Error> unreachable;
@@ -29,6 +30,12 @@ auto WithRetries(internal::Connection& connection, const internal::Call& call, A
     if (!transient) throw Error(*unreachable);
     retrier.WaitOrGiveUp(*transient);
   }
+}
+
+template <typename Attempt>
+auto WithRetries(internal::Connection& connection, const internal::Call& call, Attempt attempt) {
+  internal::Retrier retrier(connection.settings().retry, call);
+  return WithRetries(connection, retrier, attempt);
 }
 
 }  // namespace
@@ -59,6 +66,25 @@ Result Client::Extract(Request request) const {
 
 Batch Client::ExtractMany(RequestSource source, const BatchLimits& limits) const {
   return {connection_, std::move(source), limits, connection_->StartCall()};
+}
+
+MatchResult Client::Match(const Descriptors& query, const Descriptors& train,
+                          const v1::MatchOptions& options) const {
+  MatchOutcome only;
+  const auto keep = [&](MatchOutcome outcome) { only = std::move(outcome); };
+  MatchMany(std::array{query, train}, std::array{SetPair{0, 1}}, keep, options);
+  if (only.error) throw Error(*only.error);
+  return std::move(only.result);
+}
+
+void Client::MatchMany(std::span<const Descriptors> sets, std::span<const SetPair> pairs,
+                       const MatchSink& sink, const v1::MatchOptions& options) const {
+  const internal::Call call = connection_->StartCall();
+  internal::Retrier retrier(connection_->settings().retry, call);
+  internal::Matching matching(sets, pairs, options, sink);
+  WithRetries(*connection_, retrier,
+              [&](internal::Peer& peer) { matching.Attempt(peer, call, retrier); });
+  matching.RethrowFromSink();
 }
 
 v1::GetCapabilitiesResponse Client::GetCapabilities() const {

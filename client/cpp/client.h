@@ -1,9 +1,11 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 
 #include "fovea/client/batch.h"
+#include "fovea/client/match.h"
 #include "fovea/client/request.h"
 #include "fovea/client/settings.h"
 #include "fovea/core/error.h"
@@ -23,6 +25,17 @@ class Client {
 
   // Streams every request that `source` gives. The Batch may outlive this Client.
   Batch ExtractMany(RequestSource source, const BatchLimits& limits = {}) const;
+
+  // Each query row's nearest train row, where it passes the options' tests. DescriptorsOf gives the
+  // descriptors of a result's features.
+  MatchResult Match(const Descriptors& query, const Descriptors& train,
+                    const v1::MatchOptions& options = {}) const;
+
+  // Matches pairs of sets, sending each set once if the server has room. Gives `sink` one outcome
+  // for each pair, on this thread and in any order, and returns after the last. Throws if the rest
+  // cannot be done, and stops if `sink` throws.
+  void MatchMany(std::span<const Descriptors> sets, std::span<const SetPair> pairs,
+                 const MatchSink& sink, const v1::MatchOptions& options = {}) const;
 
   v1::GetCapabilitiesResponse GetCapabilities() const;
 

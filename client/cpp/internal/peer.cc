@@ -21,7 +21,8 @@ constexpr auto kDoubtTime = std::chrono::seconds(10);
 
 struct Channel {
   std::unique_ptr<v1::FeatureService::Stub> stub;
-  std::atomic<size_t> max_message_bytes = 0;  // 0 until the server has said.
+  std::mutex mutex;
+  std::optional<v1::Limits> limits;  // Once the server has said.
 };
 
 std::string Trailer(const grpc::ClientContext& context, const char* key) {
@@ -183,21 +184,25 @@ class Peer::Attempt {
   std::stop_callback<std::function<void()>> cancel_;
 };
 
-class Peer::Stream final : public BatchStream {
+template <typename Request, typename Response>
+class Peer::GrpcStream final : public Stream<Request, Response> {
  public:
-  Stream(Link& link, const Call& call)
-      : attempt_(link, call), stream_(attempt_.channel().stub->ExtractBatch(attempt_.context())) {}
+  using Pipe = std::unique_ptr<grpc::ClientReaderWriter<Request, Response>>;
+  using Method = Pipe (v1::FeatureService::Stub::*)(grpc::ClientContext*);
 
-  bool Write(const v1::ExtractBatchRequest& message) override { return stream_->Write(message); }
-  bool Read(v1::ExtractBatchResponse& message) override { return stream_->Read(&message); }
+  GrpcStream(Link& link, const Call& call, Method method)
+      : attempt_(link, call),
+        stream_(std::invoke(method, attempt_.channel().stub, attempt_.context())) {}
+
+  bool Write(const Request& message) override { return stream_->Write(message); }
+  bool Read(Response& message) override { return stream_->Read(&message); }
   void CloseWrites() override { stream_->WritesDone(); }
   void Cancel() override { attempt_.context()->TryCancel(); }
   void Finish() override { attempt_.Check(stream_->Finish()); }
 
  private:
   Attempt attempt_;
-  std::unique_ptr<grpc::ClientReaderWriter<v1::ExtractBatchRequest, v1::ExtractBatchResponse>>
-      stream_;
+  Pipe stream_;
 };
 
 Peer::Peer(const Endpoint& endpoint, const Settings& settings, const Credentials& credentials)
@@ -215,13 +220,15 @@ v1::GetCapabilitiesResponse Peer::GetCapabilities(const Call& call) {
   Attempt attempt(*link_, call);
   v1::GetCapabilitiesResponse response;
   attempt.Check(attempt.channel().stub->GetCapabilities(attempt.context(), {}, &response));
-  attempt.channel().max_message_bytes = response.limits().max_message_bytes();
+  const std::lock_guard lock(attempt.channel().mutex);
+  attempt.channel().limits = response.limits();
   return response;
 }
 
-size_t Peer::MaxMessageBytes(const Call& call) {
-  const size_t known = link_->Get()->max_message_bytes;
-  return known != 0 ? known : GetCapabilities(call).limits().max_message_bytes();
+v1::Limits Peer::Limits(const Call& call) {
+  const std::shared_ptr<Channel> channel = link_->Get();
+  if (const std::lock_guard lock(channel->mutex); channel->limits) return *channel->limits;
+  return GetCapabilities(call).limits();
 }
 
 Result Peer::Extract(const v1::ExtractRequest& request, const Call& call) {
@@ -239,7 +246,13 @@ Result Peer::Extract(const v1::ExtractRequest& request, const Call& call) {
 }
 
 std::unique_ptr<BatchStream> Peer::OpenBatch(const Call& call) {
-  return std::make_unique<Stream>(*link_, call);
+  return std::make_unique<GrpcStream<v1::ExtractBatchRequest, v1::ExtractBatchResponse>>(
+      *link_, call, &v1::FeatureService::Stub::ExtractBatch);
+}
+
+std::unique_ptr<MatchStream> Peer::OpenMatch(const Call& call) {
+  return std::make_unique<GrpcStream<v1::MatchRequest, v1::MatchResponse>>(
+      *link_, call, &v1::FeatureService::Stub::Match);
 }
 
 }  // namespace fovea::client::internal

@@ -14,20 +14,24 @@
 
 namespace fovea::client::internal {
 
-// One ExtractBatch call. One thread may write while another reads, and any may cancel.
-class BatchStream {
+// One call that is a stream each way. One thread may write while another reads, and any may cancel.
+template <typename Request, typename Response>
+class Stream {
  public:
-  virtual ~BatchStream() = default;
+  virtual ~Stream() = default;
 
   // Each returns false once the stream has ended.
-  virtual bool Write(const v1::ExtractBatchRequest& message) = 0;
-  virtual bool Read(v1::ExtractBatchResponse& message) = 0;
+  virtual bool Write(const Request& message) = 0;
+  virtual bool Read(Response& message) = 0;
 
   virtual void CloseWrites() = 0;
   virtual void Cancel() = 0;
   // After the last read and write: throws unless the stream ended well.
   virtual void Finish() = 0;
 };
+
+using BatchStream = Stream<v1::ExtractBatchRequest, v1::ExtractBatchResponse>;
+using MatchStream = Stream<v1::MatchRequest, v1::MatchResponse>;
 
 // Any thread may call it. Failures that are worth a retry throw TransientError, and others Error.
 class Peer {
@@ -41,14 +45,17 @@ class Peer {
 
   v1::GetCapabilitiesResponse GetCapabilities(const Call& call);
   // Asks the server once, and again after the connection was lost.
-  size_t MaxMessageBytes(const Call& call);
+  v1::Limits Limits(const Call& call);
+  size_t MaxMessageBytes(const Call& call) { return Limits(call).max_message_bytes(); }
   Result Extract(const v1::ExtractRequest& request, const Call& call);
   std::unique_ptr<BatchStream> OpenBatch(const Call& call);
+  std::unique_ptr<MatchStream> OpenMatch(const Call& call);
 
  private:
   class Link;
   class Attempt;
-  class Stream;
+  template <typename Request, typename Response>
+  class GrpcStream;
 
   std::unique_ptr<Link> link_;
 };

@@ -21,10 +21,6 @@ constexpr size_t kChunkFramingBytes = 8;
 // A header is not believed beyond this, until its chunks have arrived.
 constexpr size_t kMaxReservedBytes = size_t{256} << 20;
 
-[[noreturn]] void Malformed(std::string_view what) {
-  throw Error(Reason::kInternal, fmt::format("the server's answer is malformed: {}", what));
-}
-
 DescriptorFormat FormatOf(const v1::ResultHeader& header) {
   if (header.descriptor_type() == v1::DESCRIPTOR_TYPE_UNSPECIFIED) return {};
   return {static_cast<DescriptorType>(header.descriptor_type()), header.descriptor_length()};
@@ -57,6 +53,10 @@ v1::ExtractBatchRequest Announce(const v1::ExtractBatchRequest& whole) {
 }
 
 }  // namespace
+
+void Malformed(std::string_view what) {
+  throw Error(Reason::kInternal, fmt::format("the server's answer is malformed: {}", what));
+}
 
 v1::ExtractRequest ToMessage(Request request) {
   v1::ExtractRequest message;

@@ -7,6 +7,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "fovea/client/request.h"
@@ -19,6 +20,9 @@ inline constexpr size_t kKeypointColumns = 5;
 // Arrays are copied as they are between memory, messages and files.
 static_assert(sizeof(Keypoint) == kKeypointColumns * sizeof(float));
 static_assert(std::endian::native == std::endian::little);
+
+// Throws Error(kInternal), which says what is wrong with the server's answer.
+[[noreturn]] void Malformed(std::string_view what);
 
 v1::ExtractRequest ToMessage(Request request);
 Request FromMessage(v1::ExtractRequest message);
