@@ -52,7 +52,9 @@ def compare(kind: str, query: Any, train: Any, options: argparse.Namespace) -> N
     theirs = median_ms(lambda: len(opencv_matches(kind, query, train)), options.seconds)
     same = (int(ours["count"]), int(ours["sum"])) == (len(matches), sum(a * b for a, b in matches))
     print(f"{kind} x {query.shape[1]}, {len(query)} by {len(train)} rows, on {report}", end="")
-    print(f"  OpenCV    {theirs:10.3f} ms {len(matches):7} matches, {'' if same else 'NOT '}the same")
+    print(
+        f"  OpenCV    {theirs:10.3f} ms {len(matches):7} matches, {'' if same else 'NOT '}the same"
+    )
 
 
 def main() -> None:

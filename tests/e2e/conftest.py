@@ -23,7 +23,7 @@ def generate_stubs():
 
 
 generate_stubs()
-pytest.register_assert_rewrite("api", "servers")
+pytest.register_assert_rewrite("api", "matching", "servers")
 
 from servers import Faults, Server  # noqa: E402 - it imports the stubs.
 

@@ -9,6 +9,7 @@ import grpc
 import pytest
 from api import batch, capabilities, extract, refusal, request, texture, whole
 from fovea.v1 import error_pb2, service_pb2_grpc
+from matching import match, pair
 from servers import BIN, PATIENCE_S, Server, environment, wait_until
 
 IMAGE = request(texture(96, 64))
@@ -37,6 +38,8 @@ def test_metrics_count_what_happened_and_the_manual_lists_them(start_server):
     assert server.metric("fovea_device_held_bytes") > 0
     assert server.metric("fovea_host_budget_bytes") == 100e6
 
+    match(server.stub, pair("", "no", "sets"))
+    server.wait_for("fovea_pair_errors_total", 1)
     exported = set(re.findall(r"^# TYPE (\S+)", server.http("/metrics")[1], re.MULTILINE))
     manual = (DOCS / "operations.md").read_text()
     assert set(re.findall(r"`((?:fovea|process)_\w+)`", manual)) == exported

@@ -1,0 +1,98 @@
+"""The Match call as a user of the generated stubs sees it, and OpenCV's answers to it."""
+
+import queue
+
+import cv2
+import numpy as np
+from api import Failure
+from fovea.v1 import match_pb2
+from servers import PATIENCE_S
+
+Request = match_pb2.MatchRequest
+
+
+def random_set(rows, length=32, seed=1, levels=256):
+    return np.random.default_rng(seed).integers(0, levels, (rows, length), np.uint8)
+
+
+def held(name, rows, *, binary=False, first_bytes=None):
+    """The message that sends an array as a set, or only its first bytes."""
+    kind = "BINARY" if binary else "FLOAT32" if rows.dtype == np.float32 else "UINT8"
+    fields = {"descriptor_type": f"DESCRIPTOR_TYPE_{kind}", "descriptor_length": rows.shape[1]}
+    fields |= {"count": len(rows), "descriptors": rows.tobytes()[:first_bytes]}
+    return Request(id=name, set=fields)
+
+
+def chunk(name, data):
+    return Request(id=name, chunk=data)
+
+
+def release(name):
+    return Request(id=name, release={})
+
+
+def pair(name, query, train, **options):
+    return Request(id=name, pair={"query": query, "train": train, "options": options})
+
+
+def answers(responses):
+    """Yields each pair's id, and its Failure or its list of (query, train, distance)."""
+    for first in responses:
+        if first.HasField("error"):
+            yield first.id, Failure.of_image(first.error)
+            continue
+        assert first.WhichOneof("part") == "header"
+        matches = []
+        while len(matches) != first.header.match_count:
+            response = next(responses)
+            assert (response.id, response.WhichOneof("part")) == (first.id, "chunk")
+            assert response.ByteSize() <= 1 << 20
+            indices = np.frombuffer(response.chunk.indices, "<i4").reshape(response.chunk.count, 2)
+            distances = np.frombuffer(response.chunk.distances, "<f4")
+            matches += zip(*indices.T.tolist(), distances.tolist(), strict=True)
+        yield first.id, matches
+
+
+def match(stub, *messages, **call):
+    """Each pair's answer by its id, of which none may be answered twice."""
+    pairs = list(answers(stub.Match(iter(messages), timeout=PATIENCE_S, **call)))
+    assert len(dict(pairs)) == len(pairs)
+    return dict(pairs)
+
+
+class OpenMatch:
+    """A call that stays open until the `with` block ends, and is read only when asked."""
+
+    def __init__(self, stub, *messages, timeout=PATIENCE_S):
+        self._messages = queue.SimpleQueue()
+        self.call = stub.Match(iter(self._messages.get, None), timeout=timeout)
+        self.answers = answers(self.call)
+        self.send(*messages)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.call.cancel()
+        self._messages.put(None)
+
+    def send(self, *messages):
+        for message in messages:
+            self._messages.put(message)
+
+    def ask(self, *messages):
+        """Sends messages of which one is a pair, and returns its answer."""
+        self.send(*messages)
+        return next(self.answers)[1]
+
+
+def opencv(query, train, *, binary=False, ratio=0.8, mutual=True):
+    """What the usual script finds."""
+    matcher = cv2.BFMatcher(cv2.NORM_HAMMING if binary else cv2.NORM_L2)
+    back = [each.trainIdx for each in matcher.match(train, query)]
+    return [
+        (best.queryIdx, best.trainIdx, best.distance)
+        for best, *rest in matcher.knnMatch(query, train, k=2)
+        if not ratio or (rest and best.distance < ratio * rest[0].distance)
+        if not mutual or back[best.trainIdx] == best.queryIdx
+    ]
