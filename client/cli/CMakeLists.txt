@@ -4,7 +4,8 @@ fovea_library(cli
   SOURCES
     command_line.cc console.cc devices.cc extract.cc inputs.cc interruption.cc load.cc
     option_flags.cc session.cc
-  PUBLIC fovea::client
+    formats.cc mask_folder.cc turns.cc
+  PUBLIC fovea::client fovea::export
   PRIVATE fovea::image fovea::load fovea::opencl CLI11::CLI11 Threads::Threads)
 
 add_executable(fovea main.cc)

@@ -10,6 +10,7 @@
 
 #include "fovea/cli/devices.h"
 #include "fovea/cli/extract.h"
+#include "fovea/cli/formats.h"
 #include "fovea/cli/load.h"
 #include "fovea/cli/option_flags.h"
 #include "fovea/cli/usage_error.h"
@@ -140,25 +141,50 @@ void AddRequestFlags(CLI::App& app, RequestArguments& request, FlagValues& value
   }
 }
 
+void AddFormatFlags(CLI::App& app, FormatFlags& flags) {
+  app.option_defaults()->group("Formats");
+  AddValue(app, "--format", "NAME",
+           "npz (the default), or with its preset: colmap, colmap-text, hloc or opensfm",
+           Into(flags.format));
+  CLI::Option* mode =
+      AddValue(app, "--camera-mode", "NAME",
+               "colmap: auto (the default, by EXIF), single, per-folder or per-image",
+               Into(flags.camera_mode));
+  CLI::Option* model =
+      AddValue(app, "--camera-model", "NAME", "colmap: such as OPENCV (default SIMPLE_RADIAL)",
+               Into(flags.camera_model));
+  CLI::Option* params =
+      AddValue(app, "--camera-params", "X,Y,...", "colmap: the model's parameters, if known",
+               Into(flags.camera_params));
+  AddValue(app, "--camera-id", "N", "colmap: use this camera of the database",
+           Into(flags.camera_id))
+      ->excludes(mode, model, params);
+  AddValue(app, "--oris", "UNIT", "hloc: radians (the default) or degrees", Into(flags.oris));
+}
+
 void AddExtract(CLI::App& root, Command& chosen) {
   const auto arguments = std::make_shared<ExtractArguments>();
   const auto values = std::make_shared<FlagValues>();
+  const auto format = std::make_shared<FormatFlags>();
   CLI::App& app = *root.add_subcommand("extract", "Write the features of images to files");
   app.add_option("PATH", arguments->paths, "Image files, or folders to search for them")
       ->type_name("")
       ->required();
-  AddValue(app, "-o,--output", "DIR", "Write DIR/NAME.npz for each image", Into(arguments->output))
+  AddValue(app, "-o,--output", "DIR", "Write DIR/NAME.npz for each image, or as --format says",
+           Into(arguments->output))
       ->required();
-  AddValue(app, "--format", "NAME", "npz (the default)", [](const std::string& format) {
-    if (format != "npz") throw UsageError(fmt::format("--format takes npz, not \"{}\"", format));
-  });
   app.add_flag("--skip-existing", arguments->skip_existing,
-               "Pass over images that have their file");
+               "Pass over images that have their features");
   app.add_flag("-q,--quiet", arguments->quiet, "Show no progress bar and no summary");
+  CLI::Option* masks =
+      AddValue(app, "--masks", "DIR", "Mask each image with DIR/NAME.png", Into(arguments->masks));
   AddRequestFlags(app, arguments->request, *values);
+  masks->excludes("--mask");
+  AddFormatFlags(app, *format);
   AddRetryFlags(app, arguments->server.settings, AddOwnServerFlags(app, arguments->server));
-  app.callback([&chosen, arguments, values] {
+  app.callback([&chosen, arguments, values, format] {
     arguments->request.options = BuildOptions(*values);
+    arguments->format = ChooseFormat(*format, arguments->request.options);
     chosen = [arguments](Console& console) { return Extract(*arguments, console); };
   });
 }

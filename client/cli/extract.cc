@@ -8,53 +8,25 @@
 #include <mutex>
 #include <set>
 #include <span>
-#include <system_error>
 #include <thread>
+#include <unordered_map>
 
 #include "fovea/cli/inputs.h"
 #include "fovea/cli/interruption.h"
+#include "fovea/cli/mask_folder.h"
+#include "fovea/cli/turns.h"
 #include "fovea/cli/usage_error.h"
-#include "fovea/client/feature_file.h"
 
 namespace fovea::cli {
 namespace {
 
 namespace fs = std::filesystem;
+using exports::Output;
 using Clock = std::chrono::steady_clock;
 
-constexpr unsigned kMaxWriters = 4;
 constexpr auto kProgressInterval = std::chrono::milliseconds(100);
-
-// Where results go: a .npz for each image. Any thread may call it.
-class NpzFolder {
- public:
-  explicit NpzFolder(fs::path root) : root_(std::move(root)) {}
-
-  void Create() const { CreateFolder(root_); }
-
-  // A power cut can leave an empty file, which does not count.
-  bool Has(const Input& input) const {
-    std::error_code error;
-    return fs::file_size(FileOf(input), error) > 0 && !error;
-  }
-
-  void Write(const Input& input, const client::Result& result) const {
-    const fs::path file = FileOf(input);
-    CreateFolder(file.parent_path());
-    client::WriteFeatureFile(file, result);
-  }
-
- private:
-  static void CreateFolder(const fs::path& folder) {
-    std::error_code error;
-    fs::create_directories(folder, error);
-    if (error) throw std::system_error(error, "cannot create the folder " + folder.string());
-  }
-
-  fs::path FileOf(const Input& input) const { return root_ / (input.name + ".npz"); }
-
-  fs::path root_;
-};
+constexpr size_t kMaxWaitingResults =
+    256;  // For a slow image, where the output needs them in order.
 
 // What has become of the inputs. Any thread may call it.
 class Tally {
@@ -110,30 +82,34 @@ class Tally {
   std::set<std::string> devices_;
 };
 
+unsigned WritersFor(const Output& output) {
+  const unsigned most = output.writing() == Output::Writing::kHeavy ? 16 : 4;
+  return std::clamp(std::thread::hardware_concurrency(), 1U, most);
+}
+
 // One run. The batch reads, sends and receives; several writers take its outcomes; and the calling
 // thread draws the progress bar.
 class Extraction {
  public:
-  Extraction(const ExtractArguments& arguments, std::span<const Input> inputs,
-             const NpzFolder& output, Tally& tally, Console& console)
+  Extraction(const ExtractArguments& arguments, std::span<const Input> inputs, Output& output,
+             Tally& tally, Console& console)
       : arguments_(arguments), inputs_(inputs), output_(output), tally_(tally), console_(console) {}
 
-  void Run() {
+  void Run(std::span<const Input> skipped) {
     const client::Request common = arguments_.request.Read();
     const Session session(arguments_.server, console_);
     const uint64_t max_bytes = session.client().GetCapabilities().limits().max_image_bytes();
-    output_.Create();
+    output_.Open(skipped);
     CatchSignals();
     client::Batch batch =
         session.client().ExtractMany([&](size_t index) -> std::optional<client::Request> {
-          if (index == inputs_.size()) return std::nullopt;
-          client::Request request = common;
-          request.image = client::ReadImage(inputs_[index].file, max_bytes);
-          return request;
+          if (index == inputs_.size() || (in_order_ && !turns_.WaitForRoom(index))) return {};
+          return Load(index, common, max_bytes);
         });
+    // Or the batch could wait for its source for ever.
+    const std::unique_ptr<Turns, void (*)(Turns*)> stopper(&turns_, [](Turns* t) { t->Stop(); });
 
-    std::vector<std::future<void>> writers(
-        std::clamp(std::thread::hardware_concurrency(), 1U, kMaxWriters));
+    std::vector<std::future<void>> writers(WritersFor(output_));
     for (std::future<void>& writer : writers) {
       writer = std::async(std::launch::async, [&] { WriteAll(batch); });
     }
@@ -150,27 +126,59 @@ class Extraction {
   }
 
  private:
+  client::Request Load(size_t index, client::Request request, uint64_t max_bytes) {
+    const Input& input = inputs_[index];
+    request.image = client::ReadImage(input.file, max_bytes);
+    if (!arguments_.masks.empty()) {
+      if (const std::optional<fs::path> mask = FindMask(arguments_.masks, input)) {
+        request.mask = client::ReadImage(*mask, max_bytes);
+      } else {
+        console_.Warn(fmt::format("{}: it has no mask, so all of it is used", input.file));
+      }
+    }
+    Output::Writer writer = output_.Begin(input, request.image.data());
+    const std::lock_guard lock(mutex_);
+    begun_.emplace(index, std::move(writer));
+    return request;
+  }
+
+  // Empty if the image could not be loaded.
+  Output::Writer TakeWriter(size_t index) {
+    const std::lock_guard lock(mutex_);
+    auto entry = begun_.extract(index);
+    return entry ? std::move(entry.mapped()) : nullptr;
+  }
+
   void WriteAll(client::Batch& batch) {
     while (const std::optional<client::Outcome> outcome = batch.Next()) {
-      const Input& input = inputs_[outcome->index];
-      if (!outcome->error) {
-        Write(input, outcome->result);
-      } else if (ConcernsEveryImage(outcome->error->reason())) {
+      try {
+        if (outcome->error && ConcernsEveryImage(outcome->error->reason())) {
+          throw Error(*outcome->error);
+        }
+        if (in_order_) {
+          turns_.Add(outcome->index, [this, outcome] { Finish(*outcome); });
+        } else {
+          Finish(*outcome);
+        }
+      } catch (...) {
         batch.Cancel();
-        throw Error(*outcome->error);
-      } else {
-        Fail(input, outcome->error->what());
+        throw;
       }
     }
   }
 
-  void Write(const Input& input, const client::Result& result) {
-    for (const std::string& warning : result.header.warnings()) {
+  void Finish(const client::Outcome& outcome) {
+    const Input& input = inputs_[outcome.index];
+    const Output::Writer write = TakeWriter(outcome.index);
+    if (outcome.error) return Fail(input, outcome.error->what());
+    for (const std::string& warning : outcome.result.header.warnings()) {
       console_.Warn(fmt::format("{}: {}", input.file, warning));
     }
     try {
-      output_.Write(input, result);
-      tally_.AddWritten(result);
+      write(outcome.result);
+      tally_.AddWritten(outcome.result);
+    } catch (const exports::OutputError&) {
+      throw;
     } catch (const std::exception& error) {
       Fail(input, error.what());
     }
@@ -183,28 +191,56 @@ class Extraction {
 
   const ExtractArguments& arguments_;
   std::span<const Input> inputs_;
-  const NpzFolder& output_;
+  Output& output_;
   Tally& tally_;
   Console& console_;
+  const bool in_order_ = output_.writing() == Output::Writing::kInOrder;
+  Turns turns_{kMaxWaitingResults};
+  std::mutex mutex_;
+  std::unordered_map<size_t, Output::Writer> begun_;  // By index, for the images on their way.
 };
+
+// Moves the inputs that are not to be written to the end, and returns them.
+std::span<const Input> SetAside(std::vector<Input>& inputs, const Output& output,
+                                const ExtractArguments& arguments, Console& console) {
+  const std::span<const Input> skipped =
+      std::ranges::stable_partition(inputs, [&](const Input& input) {
+        const Output::Presence presence = output.Find(input);
+        return presence == Output::Presence::kAbsent ||
+               (presence == Output::Presence::kReplaceable && !arguments.skip_existing);
+      });
+  if (!skipped.empty() && !arguments.skip_existing) {
+    console.Warn(
+        fmt::format("{} already has the features of {}, which stay as they are since "
+                    "matches may refer to them",
+                    arguments.output.string(), Count(skipped.size(), "image")));
+  }
+  return skipped;
+}
 
 }  // namespace
 
 int Extract(const ExtractArguments& arguments, Console& console) {
   const Clock::time_point start = Clock::now();
-  const NpzFolder output(arguments.output);
   auto [inputs, failures] = ListInputs(arguments.paths);
+  if (!arguments.masks.empty()) RequireSomeMask(arguments.masks, inputs);
   for (const std::string& failure : failures) console.Error(failure);
-  const size_t skipped = std::erase_if(
-      inputs, [&](const Input& input) { return arguments.skip_existing && output.Has(input); });
 
-  Tally tally(inputs.size(), skipped, failures.size());
+  exports::Settings settings = arguments.format.settings;
+  settings.folder = arguments.output;
+  settings.resume = arguments.skip_existing;
+  const std::unique_ptr<Output> output = arguments.format.make(settings);
+  const std::span<const Input> skipped = SetAside(inputs, *output, arguments, console);
+  const std::span<const Input> wanted(inputs.data(), inputs.size() - skipped.size());
+
+  Tally tally(wanted.size(), skipped.size(), failures.size());
   try {
-    if (!inputs.empty()) Extraction(arguments, inputs, output, tally, console).Run();
+    if (!wanted.empty()) Extraction(arguments, wanted, *output, tally, console).Run(skipped);
   } catch (const std::exception& error) {
     if (tally.finished() == 0) throw;
     console.Error(error.what());
   }
+  if (const std::string note = output->Close(tally.AllWritten()); !note.empty()) console.Warn(note);
   if (!arguments.quiet) {
     fmt::print("{}\n", tally.Summary(arguments.output, Clock::now() - start));
     std::ignore = std::fflush(stdout);  // A signal may end the process next.

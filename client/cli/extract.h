@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "fovea/cli/console.h"
+#include "fovea/cli/formats.h"
 #include "fovea/cli/request_arguments.h"
 #include "fovea/cli/session.h"
 
@@ -13,7 +14,9 @@ namespace fovea::cli {
 struct ExtractArguments {
   std::vector<std::string> paths;
   std::filesystem::path output;
+  Format format;
   RequestArguments request;
+  std::filesystem::path masks;  // A folder with one for each image; empty for none.
   ServerChoice server;
   bool skip_existing = false;
   bool quiet = false;

@@ -5,13 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "fovea/export/output.h"
+
 namespace fovea::cli {
 
-// Strings, since a million std::filesystem::path objects take gigabytes.
-struct Input {
-  std::string file;
-  std::string name;  // Its own name, or its path inside the folder that was given.
-};
+using exports::Input;
 
 struct Listing {
   std::vector<Input> inputs;          // In the order of the paths, and by name within a folder.

@@ -162,7 +162,7 @@ def test_image_over_the_message_limit_goes_in_chunks(extract, start_server):
         ("--layers 99", "from 1 to 16"),
         ("--sigma nan", "sigma is nan"),
         ("--preset best", "choose from: opencv"),
-        ("--format csv", "takes npz"),
+        ("--format csv", "takes one of npz, colmap"),
         ("--devices cpu", "excludes"),
         ("--timeout 0", "--timeout takes"),
         ("--tls-cert c.pem", "--tls-key"),

@@ -1,0 +1,98 @@
+#include "fovea/export/colmap_schema.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <string_view>
+#include <utility>
+
+#include "fovea/export/output.h"
+
+namespace fovea::exports {
+namespace {
+
+// One schema for every version, each of which passes over what it does not know and adds what it
+// lacks. The order of the columns matters, since COLMAP reads many by position.
+//   3.8 and 3.9   have a position in `images`
+//   3.10 to 3.13  have it in `pose_priors`, which 4 converts to a new form
+//   3.12 and on   have a rig for each camera and a frame for each image
+constexpr const char* kSchema = R"(
+  CREATE TABLE cameras (
+    camera_id INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, model INTEGER NOT NULL,
+    width INTEGER NOT NULL, height INTEGER NOT NULL, params BLOB,
+    prior_focal_length INTEGER NOT NULL);
+  CREATE TABLE images (
+    image_id INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL CHECK (image_id BETWEEN 0 AND 2147483646),
+    name TEXT NOT NULL UNIQUE, camera_id INTEGER NOT NULL REFERENCES cameras,
+    prior_qw REAL, prior_qx REAL, prior_qy REAL, prior_qz REAL,
+    prior_tx REAL, prior_ty REAL, prior_tz REAL);
+  CREATE TABLE pose_priors (
+    image_id INTEGER PRIMARY KEY NOT NULL REFERENCES images ON DELETE CASCADE,
+    position BLOB, coordinate_system INTEGER NOT NULL, position_covariance BLOB);
+  CREATE TABLE keypoints (
+    image_id INTEGER PRIMARY KEY NOT NULL REFERENCES images ON DELETE CASCADE,
+    rows INTEGER NOT NULL, cols INTEGER NOT NULL, data BLOB);
+  CREATE TABLE descriptors (
+    image_id INTEGER PRIMARY KEY NOT NULL REFERENCES images ON DELETE CASCADE,
+    rows INTEGER NOT NULL, cols INTEGER NOT NULL, data BLOB);
+  CREATE TABLE matches (
+    pair_id INTEGER PRIMARY KEY NOT NULL, rows INTEGER NOT NULL, cols INTEGER NOT NULL, data BLOB);
+  CREATE TABLE two_view_geometries (
+    pair_id INTEGER PRIMARY KEY NOT NULL, rows INTEGER NOT NULL, cols INTEGER NOT NULL, data BLOB,
+    config INTEGER NOT NULL, F BLOB, E BLOB, H BLOB, qvec BLOB, tvec BLOB);
+  CREATE TABLE rigs (
+    rig_id INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL,
+    ref_sensor_id INTEGER NOT NULL, ref_sensor_type INTEGER NOT NULL);
+  CREATE UNIQUE INDEX rig_ref_sensor_assignment ON rigs (ref_sensor_id, ref_sensor_type);
+  CREATE TABLE rig_sensors (
+    rig_id INTEGER NOT NULL REFERENCES rigs ON DELETE CASCADE,
+    sensor_id INTEGER NOT NULL, sensor_type INTEGER NOT NULL, sensor_from_rig BLOB);
+  CREATE TABLE frames (
+    frame_id INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL,
+    rig_id INTEGER NOT NULL REFERENCES rigs ON DELETE CASCADE);
+  CREATE TABLE frame_data (
+    frame_id INTEGER NOT NULL REFERENCES frames ON DELETE CASCADE,
+    data_id INTEGER NOT NULL, sensor_id INTEGER NOT NULL, sensor_type INTEGER NOT NULL);
+  CREATE UNIQUE INDEX frame_sensor_assignment ON frame_data (data_id, sensor_type);
+)";
+
+void RequireColmaps(const Sqlite& database, const std::filesystem::path& file) {
+  constexpr auto kEveryVersionHas =
+      std::to_array<std::pair<std::string_view, std::string_view>>({{"cameras", "params"},
+                                                                    {"images", "camera_id"},
+                                                                    {"keypoints", "data"},
+                                                                    {"descriptors", "data"}});
+  for (const auto& [table, column] : kEveryVersionHas) {
+    if (database.Has(table, column)) continue;
+    throw OutputError(
+        fmt::format("{} is not a COLMAP database, since it has no {}.{}; choose another folder",
+                    file.string(), table, column));
+  }
+}
+
+// COLMAP stops at the first pair of unlike descriptors. One image speaks for all, since to reach
+// `type` may take reading every descriptor.
+void RequireSift(const Sqlite& database, const std::filesystem::path& file) {
+  const std::string query =
+      fmt::format("SELECT cols != 128 OR {} > 0 FROM descriptors WHERE rows > 0 LIMIT 1",
+                  database.Has("descriptors", "type") ? "type" : "0");
+  if (database.Integer(query) != 1) return;
+  throw OutputError(
+      fmt::format("{} holds features that COLMAP cannot match with SIFT's; choose another folder",
+                  file.string()));
+}
+
+}  // namespace
+
+void PrepareColmapSchema(Sqlite& database, const std::filesystem::path& file) {
+  bool is_new = false;
+  database.Transact([&] {
+    is_new = database.IsEmpty();
+    if (is_new) return database.Execute(kSchema);
+    RequireColmaps(database, file);
+    RequireSift(database, file);
+  });
+  if (is_new) database.Execute("PRAGMA journal_mode = WAL");  // As COLMAP would.
+}
+
+}  // namespace fovea::exports

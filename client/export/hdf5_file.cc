@@ -1,0 +1,163 @@
+#include "fovea/export/hdf5_file.h"
+
+#include <fmt/core.h>
+#include <hdf5.h>
+
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+#include "fovea/export/output.h"
+
+namespace fovea::exports {
+namespace {
+
+// The library prints its errors unless told not to, in each thread.
+void Silence() {
+  H5dont_atexit();  // It would try again to close a file that cannot be closed, and crash.
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  errno = 0;
+}
+
+// The innermost error names the cause.
+std::string LastError() {
+  const int error_number = errno;
+  if (error_number == EWOULDBLOCK) return "it is locked; close the program that is writing to it";
+  if (error_number != 0) return std::generic_category().message(error_number);
+  std::string cause;
+  const auto note = [](unsigned, const H5E_error2_t* error, void* text) -> herr_t {
+    *static_cast<std::string*>(text) = error->desc;
+    return 0;
+  };
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_DOWNWARD, note, &cause);
+  return "HDF5 says: " + cause;
+}
+
+}  // namespace
+
+class Hdf5File::Handle {
+ public:
+  explicit Handle(hid_t id) : id_(id) {}
+  Handle(const Handle&) = delete;
+  Handle& operator=(const Handle&) = delete;
+  ~Handle() {
+    if (id_ >= 0) H5Idec_ref(id_);
+  }
+
+  hid_t operator*() const { return id_; }
+  hid_t Release() { return std::exchange(id_, -1); }
+
+ private:
+  hid_t id_;
+};
+
+Hdf5File::Hdf5File(std::filesystem::path file, Mode mode) : file_(std::move(file)) {
+  Silence();
+  // Groups in the form of 1.8 are smaller than those of the default, the oldest.
+  const Handle access(Check(H5Pcreate(H5P_FILE_ACCESS)));
+  Check(H5Pset_libver_bounds(*access, H5F_LIBVER_V18, H5F_LIBVER_LATEST));
+  const Handle creation(Check(H5Pcreate(H5P_FILE_CREATE)));
+  Check(H5Pset_obj_track_times(*creation, false));
+  id_ = Check(
+      mode == Mode::kCreate
+          ? H5Fcreate(file_.c_str(), H5F_ACC_TRUNC, *creation, *access)
+          : H5Fopen(file_.c_str(), mode == Mode::kAdd ? H5F_ACC_RDWR : H5F_ACC_RDONLY, *access));
+}
+
+Hdf5File::~Hdf5File() {
+  Silence();
+  if (id_ >= 0) H5Fclose(id_);
+}
+
+bool Hdf5File::Has(const std::string& path) const {
+  Silence();
+  return H5Lexists(id_, path.c_str(), H5P_DEFAULT) >
+         0;  // It fails if a group on the way is missing.
+}
+
+std::optional<std::string> Hdf5File::SomeDataset() const {
+  Silence();
+  std::optional<std::string> found;
+  const auto visit = [](hid_t root, const char* path, const H5L_info_t*, void* result) -> herr_t {
+    const Handle object(H5Oopen(root, path, H5P_DEFAULT));
+    if (*object < 0) return -1;
+    if (H5Iget_type(*object) != H5I_DATASET) return 0;
+    static_cast<std::optional<std::string>*>(result)->emplace(path);
+    return 1;
+  };
+  Check(H5Lvisit(id_, H5_INDEX_NAME, H5_ITER_NATIVE, visit, &found));
+  return found;
+}
+
+Hdf5File::Shape Hdf5File::ShapeOf(const std::string& dataset) const {
+  Silence();
+  const Handle data(Check(H5Dopen2(id_, dataset.c_str(), H5P_DEFAULT)));
+  const Handle space(Check(H5Dget_space(*data)));
+  std::vector<hsize_t> sides(Check(H5Sget_simple_extent_ndims(*space)));
+  Check(H5Sget_simple_extent_dims(*space, sides.data(), nullptr));
+  return {sides.begin(), sides.end()};
+}
+
+bool Hdf5File::HasAttribute(const std::string& path, const char* name) const {
+  Silence();
+  return Check(H5Aexists_by_name(id_, path.c_str(), name, H5P_DEFAULT)) > 0;
+}
+
+void Hdf5File::Write(const std::string& dataset, const Shape& shape,
+                     std::span<const float> values) {
+  Write(dataset, shape, H5T_NATIVE_FLOAT, values.data());
+}
+
+void Hdf5File::Write(const std::string& dataset, std::span<const int64_t> values) {
+  Write(dataset, {values.size()}, H5T_NATIVE_INT64, values.data());
+}
+
+void Hdf5File::Write(const std::string& dataset, const Shape& shape, int64_t type,
+                     const void* values) {
+  Silence();
+  const Handle link(Check(H5Pcreate(H5P_LINK_CREATE)));
+  Check(H5Pset_char_encoding(*link, H5T_CSET_UTF8));
+  // Without times, the same features give the same bytes. Groups that HDF5 made on the way would
+  // have them.
+  const Handle group_creation(Check(H5Pcreate(H5P_GROUP_CREATE)));
+  const Handle creation(Check(H5Pcreate(H5P_DATASET_CREATE)));
+  Check(H5Pset_obj_track_times(*group_creation, false));
+  Check(H5Pset_obj_track_times(*creation, false));
+  for (size_t end = dataset.find('/'); end != std::string::npos; end = dataset.find('/', end + 1)) {
+    const std::string group = dataset.substr(0, end);
+    if (Has(group)) continue;
+    Check(H5Gclose(Check(H5Gcreate2(id_, group.c_str(), *link, *group_creation, H5P_DEFAULT))));
+  }
+
+  const std::vector<hsize_t> sides(shape.begin(), shape.end());
+  const Handle space(
+      Check(H5Screate_simple(static_cast<int>(sides.size()), sides.data(), nullptr)));
+  Handle data(Check(H5Dcreate2(id_, dataset.c_str(), type, *space, *link, *creation, H5P_DEFAULT)));
+  if (values != nullptr) Check(H5Dwrite(*data, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values));
+  Check(H5Dclose(data.Release()));  // Short values are written only now.
+}
+
+void Hdf5File::SetAttribute(const std::string& path, const char* name, float value) {
+  Silence();
+  const Handle space(Check(H5Screate(H5S_SCALAR)));
+  const Handle object(Check(H5Oopen(id_, path.c_str(), H5P_DEFAULT)));
+  const Handle attribute(
+      Check(H5Acreate2(*object, name, H5T_NATIVE_FLOAT, *space, H5P_DEFAULT, H5P_DEFAULT)));
+  Check(H5Awrite(*attribute, H5T_NATIVE_FLOAT, &value));
+}
+
+void Hdf5File::Close() {
+  Silence();
+  Check(H5Fclose(std::exchange(id_, -1)));
+}
+
+int64_t Hdf5File::Check(int64_t result) const {
+  if (result >= 0) {
+    errno = 0;
+    return result;
+  }
+  const std::string cause = LastError();
+  throw OutputError(fmt::format("cannot add to {}: {}", file_.string(), cause));
+}
+
+}  // namespace fovea::exports

@@ -1,0 +1,50 @@
+// The little of HDF5 that is needed. Failures throw OutputError. One thread at a time may call it.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+
+#include <vector>
+
+namespace fovea::exports {
+
+// Objects are named by paths such as "a/b/c".
+class Hdf5File {
+ public:
+  enum class Mode { kRead, kAdd, kCreate };
+  using Shape = std::vector<uint64_t>;
+
+  // While it is open for reading, no other program that uses HDF5 can open it for writing.
+  Hdf5File(std::filesystem::path file, Mode mode);
+  Hdf5File(const Hdf5File&) = delete;
+  Hdf5File& operator=(const Hdf5File&) = delete;
+  ~Hdf5File();
+
+  bool Has(const std::string& path) const;
+  // Any one, if there is one.
+  std::optional<std::string> SomeDataset() const;
+  Shape ShapeOf(const std::string& dataset) const;
+  bool HasAttribute(const std::string& path, const char* name) const;
+
+  // These make the groups on the way, too.
+  void Write(const std::string& dataset, const Shape& shape, std::span<const float> values);
+  void Write(const std::string& dataset, std::span<const int64_t> values);
+  void SetAttribute(const std::string& path, const char* name, float value);
+
+  // Only if this succeeds is the file sound.
+  void Close();
+
+ private:
+  class Handle;
+
+  void Write(const std::string& dataset, const Shape& shape, int64_t type, const void* values);
+  int64_t Check(int64_t result) const;
+
+  std::filesystem::path file_;
+  int64_t id_ = -1;
+};
+
+}  // namespace fovea::exports

@@ -1,0 +1,1 @@
+image_seeds.py
