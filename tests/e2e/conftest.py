@@ -16,6 +16,9 @@ def generate_stubs():
     protos = Path(__file__).parents[2] / "proto"
     folder = tempfile.mkdtemp(prefix="fovea-stubs-")
     atexit.register(shutil.rmtree, folder)
+    # The Python client is the package around them, as it is once installed.
+    client = protos.parent / "client/python/src/fovea"
+    shutil.copytree(client, f"{folder}/fovea", ignore=shutil.ignore_patterns("v1"))
     includes = [f"-I{protos}", f"-I{files('grpc_tools') / '_proto'}"]
     outputs = [f"--python_out={folder}", f"--grpc_python_out={folder}"]
     assert protoc.main(["protoc", *includes, *outputs, *map(str, protos.rglob("*.proto"))]) == 0

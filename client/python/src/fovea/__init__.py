@@ -1,0 +1,41 @@
+"""The client of fovea: SIFT, SURF and FREAK features, and matching.
+
+>>> with fovea.Client("host:50051") as client:  # Or fovea.local().
+...     features = client.extract("a.jpg", max_features=1000)
+"""
+
+from ._async_client import AsyncClient
+from ._client import Client, local
+from ._errors import Error, Reason
+from ._features import Features, load
+from ._inputs import Request
+from ._local_server import LocalServer
+from ._opencv import Feature2D, FREAK_create, SIFT_create, SURF_create
+from ._options import ExtractOptions, MatchOptions
+from ._results import ExtractResult, Matches, MatchResult
+from ._settings import Retry, Tls
+from ._version import __version__
+
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "Error",
+    "ExtractOptions",
+    "ExtractResult",
+    "FREAK_create",
+    "Feature2D",
+    "Features",
+    "LocalServer",
+    "MatchOptions",
+    "MatchResult",
+    "Matches",
+    "Reason",
+    "Request",
+    "Retry",
+    "SIFT_create",
+    "SURF_create",
+    "Tls",
+    "__version__",
+    "load",
+    "local",
+]

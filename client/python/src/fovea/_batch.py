@@ -1,0 +1,192 @@
+"""A batch is threads around a Ledger: one loads jobs, and feeders take them to the servers."""
+
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from google.protobuf.message import Message
+
+from ._call import Call, cancellation, log, next_delay
+from ._connection import Connection, is_the_servers_own
+from ._errors import Error, Reason, TransientError, malformed
+from ._ledger import Ledger, Outcome
+from ._peer import Peer
+from ._wire import Conversation
+
+# An address may be a load balancer's, which can only spread a batch that has several streams, and
+# can bring in a new server only when a stream is replaced.
+_STREAMS_TO_SHARE = 4
+_STREAM_LIFE_S = 5
+_ROSTER_INTERVAL_S = 1
+# How long streams get to end by themselves, which the server does not log as a cancellation.
+_PARTING_S = 0.1
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a batch is to do with each item."""
+
+    conversation: type[Conversation]
+    make_job: Callable[[Any], Any]
+    max_in_flight: int
+    ordered: bool
+
+    def __post_init__(self) -> None:
+        if self.max_in_flight < 1:
+            raise Error(Reason.INVALID_OPTION, "max_in_flight must be at least 1")
+
+
+class Batch:
+    """Nothing happens until `outcomes` is iterated."""
+
+    def __init__(self, connection: Connection, call: Call, plan: Plan) -> None:
+        self.call, self.plan, self.retry = call, plan, connection.retry
+        self.ledger = Ledger(plan.max_in_flight, plan.ordered, connection.retry)
+        self._connection = connection
+        self._lock = threading.Lock()
+        self._feeders: dict[tuple[Peer, int], _Feeder] = {}
+
+    def outcomes(self, items: Iterator[Any]) -> Generator[Outcome, None, None]:
+        try:
+            with self.call.on_cancel(lambda: self.ledger.fail(cancellation())):
+                self.start(lambda: self._load(items))
+                self.start(self._keep_feeders)
+                while outcome := self.ledger.next():
+                    yield outcome
+                if self.ledger.failure:
+                    raise self.ledger.failure
+                end = time.monotonic() + _PARTING_S
+                for feeder in self._feeders.values():
+                    feeder.thread.join(end - time.monotonic())
+        finally:
+            self.ledger.fail(cancellation())
+            self.call.cancel()
+
+    def start(self, work: Callable[[], None]) -> threading.Thread:
+        def run() -> None:
+            try:
+                work()
+            except BaseException as failure:
+                self.ledger.fail(failure)
+
+        # A daemon, since the caller's iterator may never return.
+        thread = threading.Thread(target=run, name="fovea-batch", daemon=True)
+        thread.start()
+        return thread
+
+    def note_giving_up(self, cause: Error) -> None:
+        """The batch goes on while any feeder has not given up."""
+        with self._lock:
+            if all(each.has_given_up or not each.listed for each in self._feeders.values()):
+                raise cause
+
+    def _load(self, items: Iterator[Any]) -> None:
+        while self.ledger.wait_for_room():
+            try:
+                item = next(items)
+            except BaseException as end:
+                self.ledger.close(None if isinstance(end, StopIteration) else end)
+                return
+            try:
+                job = self.plan.make_job(item)
+            except Error as error:
+                job = error
+            self.ledger.add(item, job)
+
+    def _keep_feeders(self) -> None:
+        while not self.ledger.over.is_set():
+            self._assign(self._connection.peers())
+            self.ledger.over.wait(_ROSTER_INTERVAL_S)
+
+    def _assign(self, peers: list[Peer]) -> None:
+        def streams(peer: Peer) -> int:
+            if self.plan.conversation.has_state or peer.address.startswith("unix:"):
+                return 1
+            return max(1, _STREAMS_TO_SHARE // len(peers))
+
+        wanted = [(peer, number) for peer in peers for number in range(streams(peer))]
+        self.ledger.share_among(len(wanted))
+        with self._lock:
+            feeders = {key: each for key, each in self._feeders.items() if each.thread.is_alive()}
+            for peer, number in wanted:
+                if (peer, number) not in feeders:
+                    speaks = number == 0 and len(peers) > 1
+                    feeders[peer, number] = _Feeder(self, peer, streams(peer) > 1, speaks)
+            for (peer, _), feeder in feeders.items():
+                feeder.listed = peer in peers
+            self._feeders = feeders
+
+
+class _Feeder:
+    """Keeps one stream to one server busy."""
+
+    def __init__(self, batch: Batch, peer: Peer, renews_streams: bool, speaks: bool) -> None:
+        self._batch, self._ledger, self._peer = batch, batch.ledger, peer
+        self._renews_streams, self._speaks_for_server = renews_streams, speaks
+        self._retries = 0
+        self.listed = True  # Whether the client's addresses still stand for this server.
+        self.has_given_up = False
+        self.thread = batch.start(self._run)
+
+    def _run(self) -> None:
+        while self._ledger.wait_for_work():
+            stream = self._ledger.open_stream()
+            cause: Error | None = None
+            try:
+                ended_by_us = self._converse(stream)
+            except Error as error:
+                if not is_the_servers_own(error):
+                    raise
+                cause, ended_by_us = error, False
+            cause = cause or TransientError(Reason.UNAVAILABLE, "the server left the stream")
+            lost = self._ledger.close_stream(stream, cause)
+            if not self.listed:
+                return
+            # A server may close an idle stream; that is no failure.
+            if lost or (not ended_by_us and self._ledger.has_waiting()):
+                self._ledger.over.wait(self._delay_after(cause))
+
+    def _delay_after(self, cause: Error) -> float:
+        if not self.has_given_up and isinstance(cause, TransientError):
+            try:
+                self._retries += 1
+                return next_delay(self._batch.retry, self._batch.call, self._retries - 1, cause)
+            except Error as last_word:
+                cause = last_word
+        is_news, self.has_given_up = not self.has_given_up, True
+        self._batch.note_giving_up(Error(cause.reason, str(cause)))
+        if is_news and self._speaks_for_server:
+            log.warning("%s; going on with the other servers", cause)
+        return self._batch.retry.max_delay
+
+    def _converse(self, stream: object) -> bool:
+        """Runs one stream to its end, and says whether that was our choice."""
+        call = self._batch.call
+        talk = self._batch.plan.conversation(self._peer.limits(call))
+        renewal = time.monotonic() + _STREAM_LIFE_S
+        sent_all = threading.Event()
+
+        def requests() -> Iterator[Message]:
+            try:
+                while work := self._ledger.take(stream):
+                    try:
+                        yield from talk.write(*work)
+                    except Error as error:
+                        self._ledger.answer(stream, work[0], error)
+                    if self._renews_streams and time.monotonic() >= renewal:
+                        break
+                sent_all.set()
+            except Exception as failure:  # gRPC would only log it.
+                self._ledger.fail(failure)
+
+        with closing(self._peer.invoke(call, talk.method, requests(), talk.response)) as responses:
+            for response in responses:
+                if (value := talk.read(response)) is not None:
+                    if not response.id.isdecimal():
+                        raise malformed("an id is not one of ours")
+                    self._ledger.answer(stream, int(response.id), value)
+                    self._retries, self.has_given_up = 0, False
+        return sent_all.is_set()

@@ -1,0 +1,249 @@
+"""Images, masks, keypoints and descriptors, from the forms that callers hold them in."""
+
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+import numpy as np
+from google.protobuf.json_format import MessageToDict
+from numpy.typing import NDArray
+
+from ._errors import Error, Reason
+from ._features import Features
+from .v1 import features_pb2, image_pb2, options_pb2, service_pb2
+
+if TYPE_CHECKING:
+    import cv2
+    import PIL.Image
+
+Image: TypeAlias = (
+    "str | os.PathLike[str] | bytes | bytearray | memoryview | NDArray[Any] | PIL.Image.Image"
+)
+Keypoints: TypeAlias = (
+    "Features | NDArray[Any] | Sequence[Sequence[float]] | Sequence[cv2.KeyPoint]"
+)
+Descriptors: TypeAlias = Features | NDArray[Any]
+ChannelOrder: TypeAlias = Literal["rgb", "bgr"]
+
+_GREY_FORMATS = {"u1": "GRAY8", "u2": "GRAY16", "f4": "GRAY_FLOAT32"}
+_GREY_WEIGHTS = np.array([9798, 19235, 3735], np.float32) / 32768
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """An image of `extract_many` that has a mask or keypoints of its own."""
+
+    image: Image
+    _: KW_ONLY
+    mask: "Image | None" = None
+    keypoints: "Keypoints | None" = None
+
+
+@dataclass(frozen=True)
+class ImageJob:
+    """A request, with the two fields that may need chunks kept apart."""
+
+    rest: service_pb2.ExtractRequest
+    image: bytes
+    mask: bytes
+    size: int
+
+
+def image_job(
+    request: Request, order: ChannelOrder, options: options_pb2.ExtractOptions
+) -> ImageJob:
+    """Copies the pixels, so that the caller may reuse its array."""
+    if order not in ("rgb", "bgr"):
+        raise Error(Reason.INVALID_OPTION, f"channel_order takes rgb or bgr, not {order!r}")
+    rest, mask = service_pb2.ExtractRequest(options=options), b""
+    image = _pack_image(request.image, order, rest.image)
+    if request.mask is not None:
+        mask = _pack_mask(request.mask, rest.mask)
+    if request.keypoints is not None:
+        _pack_keypoints(request.keypoints, options, rest.keypoints)
+    return ImageJob(rest, image, mask, rest.ByteSize() + len(image) + len(mask))
+
+
+def _read(image: Any, reason: Reason) -> bytes | NDArray[Any]:
+    """A file's bytes, or height x width x channels. PIL's colours come as RGB."""
+    if isinstance(image, bytes | bytearray | memoryview):
+        return bytes(image)
+    try:
+        if isinstance(image, str | os.PathLike):
+            return Path(image).read_bytes()
+        if _is_pil(image):
+            image = _pil_pixels(image)
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise Error(reason, f"cannot read {image}: {cause}") from error
+    if not isinstance(image, np.ndarray):
+        kind = type(image).__name__
+        raise Error(reason, f"expected a path, bytes, a numpy array or a PIL image, not {kind}")
+    if image.ndim not in (2, 3) or image.shape[2:] > (4,) or image.size == 0:
+        wanted = "height x width, with up to 4 channels last"
+        raise Error(reason, f"the array has the shape {image.shape}; it must be {wanted}")
+    return np.atleast_3d(image)
+
+
+def _is_pil(image: object) -> bool:
+    module = sys.modules.get("PIL.Image")
+    return module is not None and isinstance(image, module.Image)
+
+
+def _pil_pixels(image: "PIL.Image.Image") -> NDArray[Any]:
+    if image.mode not in ("1", "L", "LA", "RGB", "RGBA", "F") and image.mode[0] != "I":
+        image = image.convert("RGBA" if image.mode == "P" else "RGB")
+    image.load()  # numpy would hide a truncated file's error.
+    pixels = np.asarray(image)
+    if image.mode == "I" and pixels.size and pixels.min() >= 0 and pixels.max() <= 65535:
+        return pixels.astype(np.uint16)  # How Pillow opens some 16-bit files.
+    return pixels
+
+
+def _raw(pixels: NDArray[Any], pixel_format: str, into: image_pb2.Image) -> bytes:
+    into.raw.height, into.raw.width = pixels.shape[:2]
+    into.raw.format = getattr(image_pb2, f"PIXEL_FORMAT_{pixel_format}")
+    # tobytes alone is many times slower on a view.
+    return np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("<")).tobytes()
+
+
+def _pack_image(image: Image, order: ChannelOrder, into: image_pb2.Image) -> bytes:
+    into.SetInParent()
+    pixels = _read(image, Reason.INVALID_IMAGE)
+    if isinstance(pixels, bytes):
+        return pixels
+    if pixels.dtype.kind == "b":
+        pixels = np.where(pixels, np.uint8(255), np.uint8(0))
+    elif pixels.dtype.kind == "f":
+        pixels = pixels.astype(np.float32, copy=False)
+    sample, (height, width, channels) = pixels.dtype.str[1:], pixels.shape
+    if sample not in _GREY_FORMATS:
+        message = f"the array holds {pixels.dtype}; give uint8, uint16, or floats from 0 to 1"
+        raise Error(Reason.INVALID_IMAGE, message)
+    if channels <= 2:  # The second is alpha.
+        return _raw(pixels[..., 0], _GREY_FORMATS[sample], into)
+
+    order = "rgb" if _is_pil(image) else order
+    if sample == "u1":
+        return _raw(pixels, order.upper() + ("8" if channels == 3 else "A8"), into)
+    # The API has no raw format for deep colour.
+    rgb = pixels[..., :3] if order == "rgb" else pixels[..., 2::-1]
+    if sample == "u2":
+        return b"P6 %d %d 65535\n" % (width, height) + np.ascontiguousarray(rgb, ">u2").tobytes()
+    red, green, blue = (rgb[..., i] * weight for i, weight in enumerate(_GREY_WEIGHTS))
+    return _raw(red + green + blue, _GREY_FORMATS["f4"], into)
+
+
+def _pack_mask(mask: Image, into: image_pb2.Image) -> bytes:
+    into.SetInParent()
+    pixels = _read(mask, Reason.INVALID_MASK)
+    if isinstance(pixels, bytes):
+        return pixels
+    if pixels.dtype.kind not in "buif":
+        raise Error(Reason.INVALID_MASK, f"the mask holds {pixels.dtype}; give booleans or numbers")
+    colours = pixels[..., : 1 if pixels.shape[2] <= 2 else 3]
+    return _raw(np.asarray(colours.any(axis=2), np.uint8), "GRAY8", into)
+
+
+def _pack_keypoints(
+    given: Any, options: options_pb2.ExtractOptions, into: features_pb2.SuppliedKeypoints
+) -> None:
+    rows, octaves, class_ids = given, None, None
+    try:
+        if isinstance(given, Features):
+            rows, class_ids = given.keypoints, given.class_id
+            octaves = given.octave if _shares_scale_space(given, options) else None
+        elif isinstance(given, CvKeypoints):
+            rows, octaves, class_ids = given.rows, given.octaves, given.class_ids
+        elif len(given) and hasattr(given[0], "pt"):
+            points = CvKeypoints.of(given)
+            rows, class_ids = points.rows, points.class_ids
+            octaves = points.octaves if _are_opencv_sifts(points.octaves, options) else None
+        rows = np.asarray(rows, "<f4")
+    except (TypeError, ValueError, AttributeError, LookupError) as error:
+        message = f"keypoints must be an array, Features or cv2.KeyPoints: {error}"
+        raise Error(Reason.INVALID_KEYPOINTS, message) from error
+    rows = rows.reshape(0, 3) if rows.shape == (0,) else rows
+    if rows.ndim != 2 or rows.shape[1] < 3:
+        wanted = "rows of x, y, size and optionally angle and response"
+        raise Error(Reason.INVALID_KEYPOINTS, f"keypoints of shape {rows.shape} are not {wanted}")
+    into.keypoints, into.columns = rows[:, :5].tobytes(), min(rows.shape[1], 5)
+    if octaves is not None:
+        into.octaves = np.asarray(octaves, "<i4").tobytes()
+    if class_ids is not None:
+        into.class_ids = np.asarray(class_ids, "<i4").tobytes()
+
+
+@dataclass(frozen=True)
+class CvKeypoints:
+    """OpenCV's keypoints as arrays. Supplied in this form, their octaves are always used."""
+
+    rows: NDArray[np.float32]
+    octaves: NDArray[np.int32]
+    class_ids: NDArray[np.int32]
+
+    @classmethod
+    def of(cls, points: Sequence["cv2.KeyPoint"]) -> "CvKeypoints":
+        rows = [(*point.pt, point.size, point.angle, point.response) for point in points]
+        return cls(
+            np.array(rows, np.float32).reshape(-1, 5),
+            np.array([point.octave for point in points], np.int32),
+            np.array([point.class_id for point in points], np.int32),
+        )
+
+
+def _scale_space(options: dict[str, Any]) -> dict[str, Any]:
+    """The options that decide which blur SIFT's octave and layer stand for."""
+    sift = options.get("sift", {})
+    defaults = {"layers": 3, "sigma": 1.6, "upsample": True, "octaves": 0}
+    found = {name: sift.get(name, default) for name, default in defaults.items()}
+    # A preset may shrink the image, by how much only the server knows.
+    unshrunk = options.get("preset", "") in ("", "opencv")
+    return found | {"max_size": options.get("max_size", 0 if unshrunk else None)}
+
+
+def _asked_scale_space(options: options_pb2.ExtractOptions) -> dict[str, Any]:
+    return _scale_space(MessageToDict(options, preserving_proto_field_name=True))
+
+
+def _shares_scale_space(features: Features, options: options_pb2.ExtractOptions) -> bool:
+    same_algorithm: bool = features.metadata["algorithm"] == options.WhichOneof("algorithm")
+    theirs = _scale_space(features.metadata["options"])
+    return same_algorithm and theirs == _asked_scale_space(options)
+
+
+def _are_opencv_sifts(octaves: NDArray[np.int32], options: options_pb2.ExtractOptions) -> bool:
+    """OpenCV's SIFT packs a layer from 1 up into the second byte; other detectors leave it 0."""
+    asked, layers = _asked_scale_space(options), octaves >> 8 & 0xFF
+    as_opencv = asked["upsample"] and asked["octaves"] == 0 and asked["max_size"] == 0
+    packed = (octaves >> 24 == 0) & (layers >= 1) & (layers <= asked["layers"])
+    return bool(options.HasField("sift") and as_opencv and packed.all())
+
+
+@dataclass(frozen=True, eq=False)
+class DescriptorSet:
+    id: str
+    type: options_pb2.DescriptorType
+    rows: NDArray[Any]
+
+
+def descriptor_set(name: str, given: Descriptors, binary: bool | None) -> DescriptorSet:
+    rows = given.descriptors if isinstance(given, Features) else given
+    if binary is None:
+        binary = isinstance(given, Features) and given.metadata["algorithm"] == "freak"
+    if not isinstance(rows, np.ndarray):
+        fault = f"expected Features or a numpy array, not {type(rows).__name__}"
+    elif rows.ndim != 2 or rows.shape[1] == 0:
+        fault = f"descriptors of shape {rows.shape} are not rows of one or more elements"
+    elif rows.dtype == np.uint8:
+        kind = options_pb2.DESCRIPTOR_TYPE_BINARY if binary else options_pb2.DESCRIPTOR_TYPE_UINT8
+        return DescriptorSet(name, kind, np.ascontiguousarray(rows))
+    elif rows.dtype.kind == "f" and not binary:
+        floats = np.ascontiguousarray(rows, "<f4")
+        return DescriptorSet(name, options_pb2.DESCRIPTOR_TYPE_FLOAT32, floats)
+    else:
+        fault = f"the descriptors hold {rows.dtype}; give uint8{'' if binary else ' or floats'}"
+    raise Error(Reason.INVALID_DESCRIPTORS, fault)

@@ -1,0 +1,209 @@
+"""Where each item of a batch stands."""
+
+import threading
+import time
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ._call import give_up, retry_delay
+from ._errors import Error, TransientError, malformed
+from ._settings import Retry
+
+# Of unanswered requests and waiting results. Beyond it, no further item is taken.
+_MAX_BYTES = 256 << 20
+
+
+class Outcome(NamedTuple):
+    number: int
+    source: Any
+    value: Any  # A result or an Error.
+
+
+@dataclass
+class _Entry:
+    source: Any
+    job: Any
+    retries: int = 0
+    not_before: float = 0
+
+
+def _size(value: object) -> int:
+    return sum(getattr(part, "nbytes", 0) for part in vars(value).values())
+
+
+class Ledger:
+    """An item waits to be sent, is on a stream, or is answered and waits for the caller.
+
+    It keeps a job until it is answered, bounds the batch's memory, and gives each item one outcome.
+    Any thread may call it; after `fail` nothing waits.
+    """
+
+    def __init__(self, max_items: int, ordered: bool, retry: Retry) -> None:
+        self._max_items, self._ordered, self._retry = max_items, ordered, retry
+        self._lock = threading.RLock()
+        self._room_changed = threading.Condition(self._lock)
+        self._work_changed = threading.Condition(self._lock)
+        self._outcomes_changed = threading.Condition(self._lock)
+        self._waiting: dict[int, _Entry] = {}
+        self._sent: dict[object, dict[int, _Entry]] = {}  # By open stream.
+        self._outcomes: dict[int, Outcome] = {}
+        self._added = self._answered = self._returned = self._bytes = 0
+        self._shares = 1
+        self._closed = False
+        self._source_failure: BaseException | None = None
+        self._failure: BaseException | None = None
+        self.over = threading.Event()  # Every item is answered, or the batch has failed.
+
+    # For the loader.
+
+    def wait_for_room(self) -> bool:
+        def has_room() -> bool:
+            return self._added - self._returned < self._max_items and self._bytes < _MAX_BYTES
+
+        with self._lock:
+            self._room_changed.wait_for(lambda: self.over.is_set() or has_room())
+            return not self.over.is_set()
+
+    def add(self, source: Any, job: Any) -> None:
+        """`job` has a `size`, or is the item's Error."""
+        with self._lock:
+            number = self._added
+            self._added += 1
+            if isinstance(job, Error):
+                self._record(Outcome(number, source, job))
+            else:
+                self._waiting[number] = _Entry(source, job)
+                self._bytes += job.size
+                self._work_changed.notify_all()
+
+    def close(self, failure: BaseException | None = None) -> None:
+        """Nothing more will be added. What was added is still done, despite a `failure`."""
+        with self._lock:
+            if not self.over.is_set():
+                self._closed, self._source_failure = True, failure
+                self._end_if_complete()
+
+    # For streams.
+
+    def share_among(self, streams: int) -> None:
+        with self._lock:
+            self._shares = streams
+            self._work_changed.notify_all()
+
+    def wait_for_work(self) -> bool:
+        with self._lock:
+            self._work_changed.wait_for(lambda: self.over.is_set() or self._waiting)
+            return not self.over.is_set()
+
+    def open_stream(self) -> object:
+        with self._lock:
+            stream = object()
+            self._sent[stream] = {}
+            return stream
+
+    def take(self, stream: object) -> tuple[int, Any] | None:
+        """The next job, once the stream has less than its share. None if the stream is to end."""
+        with self._lock:
+            while not self.over.is_set() and stream in self._sent:
+                sent, wait_s = self._sent[stream], None
+                if self._waiting and len(sent) * self._shares < self._added - self._answered:
+                    now = time.monotonic()
+                    due, number = min((max(e.not_before, now), n) for n, e in self._waiting.items())
+                    if (wait_s := due - now) <= 0:
+                        sent[number] = self._waiting.pop(number)
+                        return number, sent[number].job
+                self._work_changed.wait(wait_s)
+            return None
+
+    def answer(self, stream: object, number: int, value: Any) -> None:
+        with self._lock:
+            entry = self._sent.get(stream, {}).pop(number, None)
+            if entry is None:
+                if stream in self._sent:
+                    raise malformed("it is for nothing that was awaiting an answer")
+            elif isinstance(value, TransientError):
+                self._retry_later(
+                    number, entry, value, retry_delay(self._retry, entry.retries, value)
+                )
+            else:
+                self._settle(number, entry, value)
+
+    def close_stream(self, stream: object, cause: Error) -> bool:
+        """Gives back what the stream left unanswered, and says whether there was any."""
+        with self._lock:
+            unanswered = self._sent.pop(stream)
+            lost = bool(unanswered)
+            if lost:
+                # An item that brings down every server soon becomes the oldest, so only that pays.
+                oldest = min(unanswered)
+                self._retry_later(oldest, unanswered.pop(oldest), cause, 0)
+                self._waiting |= unanswered
+            self._work_changed.notify_all()
+            return lost
+
+    def has_waiting(self) -> bool:
+        return bool(self._waiting)
+
+    # For the caller.
+
+    def next(self) -> Outcome | None:
+        """None after the last outcome that there will be."""
+        with self._lock:
+            self._outcomes_changed.wait_for(self._can_return)
+            if not self._outcomes:
+                return None
+            # After a failure there may be gaps.
+            number = min(self._outcomes) if self._ordered else next(iter(self._outcomes))
+            outcome = self._outcomes.pop(number)
+            self._returned += 1
+            self._bytes -= _size(outcome.value)
+            self._room_changed.notify()
+            return outcome
+
+    def fail(self, failure: BaseException) -> None:
+        with self._lock:
+            if not self.over.is_set():
+                self._failure = failure
+                self._end()
+
+    @property
+    def failure(self) -> BaseException | None:
+        return self._failure or self._source_failure
+
+    # These need the lock.
+
+    def _can_return(self) -> bool:
+        ready = self._returned in self._outcomes if self._ordered else bool(self._outcomes)
+        return ready or self.over.is_set()
+
+    def _retry_later(self, number: int, entry: _Entry, cause: Error, delay_s: float) -> None:
+        if entry.retries >= self._retry.max_retries:
+            self._settle(number, entry, give_up(cause, entry.retries))
+            return
+        entry.retries += 1
+        entry.not_before = time.monotonic() + delay_s
+        self._waiting[number] = entry
+        self._work_changed.notify_all()
+
+    def _settle(self, number: int, entry: _Entry, value: Any) -> None:
+        self._bytes -= entry.job.size
+        self._record(Outcome(number, entry.source, value))
+        self._room_changed.notify()
+        if self._waiting:
+            self._work_changed.notify_all()
+
+    def _record(self, outcome: Outcome) -> None:
+        self._outcomes[outcome.number] = outcome
+        self._answered += 1
+        self._bytes += _size(outcome.value)
+        self._outcomes_changed.notify()
+        self._end_if_complete()
+
+    def _end_if_complete(self) -> None:
+        if self._closed and self._answered == self._added:
+            self._end()
+
+    def _end(self) -> None:
+        self.over.set()
+        for condition in (self._room_changed, self._work_changed, self._outcomes_changed):
+            condition.notify_all()

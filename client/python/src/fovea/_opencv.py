@@ -1,0 +1,200 @@
+"""OpenCV's Feature2D interface, with its names, so that a script moves over by changing a line."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._client import Client, local
+from ._features import Features
+from ._inputs import CvKeypoints
+
+if TYPE_CHECKING:
+    import cv2
+
+Points: TypeAlias = "tuple[cv2.KeyPoint, ...]"
+Mat: TypeAlias = NDArray[Any]
+
+_CV_8U, _CV_32F = 0, 5
+_NORM_L2, _NORM_HAMMING = 4, 6
+
+# OpenCV's arguments, and the options that they are.
+_OPTIONS = {
+    "nfeatures": "max_features",
+    "nOctaves": "octaves",
+    "nOctaveLayers": "layers",
+    "contrastThreshold": "contrast_threshold",
+    "edgeThreshold": "edge_threshold",
+    "sigma": "sigma",
+    "hessianThreshold": "hessian_threshold",
+    "extended": "extended",
+    "upright": "upright",
+    "orientationNormalized": "normalize_orientation",
+    "scaleNormalized": "normalize_scale",
+    "patternScale": "pattern_scale",
+}
+_ACCESSORS = {name.lower(): option for name, option in _OPTIONS.items()}
+
+_lock = threading.Lock()
+_shared: dict[int, Client] = {}  # By process.
+
+
+def _shared_client() -> Client:
+    with _lock:
+        if os.getpid() not in _shared:
+            _shared[os.getpid()] = local()
+        return _shared[os.getpid()]
+
+
+class Feature2D:
+    """What `SIFT_create`, `SURF_create` and `FREAK_create` return.
+
+    Colour is BGR. Each argument of those functions has OpenCV's accessors, such as `setSigma`.
+    """
+
+    def __init__(self, client: Client | None, **options: Any) -> None:
+        self._client = client
+        self._options: dict[str, Any] = {"opencv_conventions": True} | options
+
+    @overload
+    def detect(self, image: Mat, mask: Mat | None = None) -> Points: ...
+    @overload
+    def detect(
+        self, image: Sequence[Mat], mask: Sequence[Mat | None] | None = None
+    ) -> tuple[Points, ...]: ...
+    def detect(self, image: Any, mask: Any = None) -> Any:
+        if isinstance(image, list | tuple):
+            masks = mask or [None] * len(image)
+            return tuple(self.detect(*each) for each in zip(image, masks, strict=True))
+        return self._detect(image, mask, detect_only=True).to_cv2()
+
+    @overload
+    def compute(self, image: Mat, keypoints: Sequence[cv2.KeyPoint]) -> tuple[Points, Mat]: ...
+    @overload
+    def compute(
+        self, image: Sequence[Mat], keypoints: Sequence[Sequence[cv2.KeyPoint]]
+    ) -> tuple[tuple[Points, ...], tuple[Mat, ...]]: ...
+    def compute(self, image: Any, keypoints: Any) -> Any:
+        """Leaves out the keypoints that cannot be described."""
+        if isinstance(image, list | tuple):
+            results = [self.compute(*each) for each in zip(image, keypoints, strict=True)]
+            return tuple(each[0] for each in results), tuple(each[1] for each in results)
+        supplied = CvKeypoints.of(keypoints)
+        if self._options["algorithm"] != "sift":
+            features = self._extract(image, keypoints=supplied)
+            return features.to_cv2(), _descriptors(features)
+        # OpenCV's SIFT takes an angle of -1 for 359, limits no count, and upsamples only for a
+        # keypoint that is from the upsampled octave.
+        supplied.rows[:, 3] %= 360
+        upsample = bool((supplied.octaves & 0x80).any())
+        features = self._extract(image, keypoints=supplied, max_features=0, upsample=upsample)
+        assert features.source_index is not None
+        return tuple(keypoints[row] for row in features.source_index), _descriptors(features)
+
+    def detectAndCompute(self, image: Mat, mask: Mat | None = None) -> tuple[Points, Mat]:
+        features = self._detect(image, mask)
+        return features.to_cv2(), _descriptors(features)
+
+    def descriptorSize(self) -> int:
+        return 128 if self._options["algorithm"] == "sift" or self._options.get("extended") else 64
+
+    def descriptorType(self) -> int:
+        options = self._options
+        is_bytes = options["algorithm"] == "freak" or options.get("descriptor_type") == "uint8"
+        return _CV_8U if is_bytes else _CV_32F
+
+    def defaultNorm(self) -> int:
+        return _NORM_HAMMING if self._options["algorithm"] == "freak" else _NORM_L2
+
+    def getDefaultName(self) -> str:
+        return f"Feature2D.{str(self._options['algorithm']).upper()}"
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        verb, option = name[:3], _ACCESSORS.get(name[3:].lower(), "")
+        if verb not in ("get", "set") or option not in self._options:
+            raise AttributeError(f"fovea's Feature2D has no attribute {name!r}")
+        if verb == "get":
+            return lambda: self._options[option]
+        return lambda value: self._options.update({option: value})
+
+    def _extract(self, image: Mat, **arguments: Any) -> Features:
+        client = self._client or _shared_client()
+        return client.extract(image, channel_order="bgr", **self._options | arguments)
+
+    def _detect(self, image: Mat, mask: Mat | None, **options: Any) -> Features:
+        features = self._extract(image, mask=mask, **options)
+        if self._options["algorithm"] != "sift":
+            return features
+        # In OpenCV's order, on which RANSAC's samples depend.
+        x, y, size, angle, _ = features.keypoints.T
+        return features[np.lexsort((angle, -size, y, x))]
+
+
+def _descriptors(features: Features) -> Any:
+    import cv2
+
+    # Scripts for OpenCV 4 test for None; OpenCV 5 returns no rows.
+    is_none = len(features) == 0 and cv2.getVersionMajor() < 5
+    return None if is_none else features.descriptors
+
+
+def _create(client: Client | None, arguments: dict[str, Any], **options: Any) -> Feature2D:
+    renamed = {option: arguments[name] for name, option in _OPTIONS.items() if name in arguments}
+    return Feature2D(client, **renamed, **options)
+
+
+def SIFT_create(
+    nfeatures: int = 0,
+    nOctaveLayers: int = 3,
+    contrastThreshold: float = 0.04,
+    edgeThreshold: float = 10,
+    sigma: float = 1.6,
+    descriptorType: int = _CV_32F,
+    enable_precise_upscale: bool = False,
+    *,
+    client: Client | None = None,
+) -> Feature2D:
+    """As `cv2.SIFT_create`. Without `client`, one `local()` serves all such objects."""
+    if isinstance(descriptorType, bool):  # OpenCV's other signature.
+        enable_precise_upscale = descriptorType
+        descriptorType = _CV_32F
+    if descriptorType not in (_CV_8U, _CV_32F):
+        raise ValueError("descriptorType must be cv2.CV_32F or cv2.CV_8U")
+    return _create(
+        client,
+        locals(),
+        algorithm="sift",
+        descriptor_type="uint8" if descriptorType == _CV_8U else "float32",
+        opencv_conventions=not enable_precise_upscale,
+    )
+
+
+def SURF_create(
+    hessianThreshold: float = 100,
+    nOctaves: int = 4,
+    nOctaveLayers: int = 3,
+    extended: bool = False,
+    upright: bool = False,
+    *,
+    client: Client | None = None,
+) -> Feature2D:
+    """As `cv2.xfeatures2d.SURF_create`."""
+    return _create(client, locals(), algorithm="surf")
+
+
+def FREAK_create(
+    orientationNormalized: bool = True,
+    scaleNormalized: bool = True,
+    patternScale: float = 22,
+    nOctaves: int = 4,
+    selectedPairs: Sequence[int] = (),
+    *,
+    client: Client | None = None,
+) -> Feature2D:
+    """As `cv2.xfeatures2d.FREAK_create`. It can detect too, with FAST."""
+    return _create(client, locals(), algorithm="freak", pairs=selectedPairs)

@@ -1,0 +1,132 @@
+"""What both clients do. The functions that take a Call block until it is over."""
+
+import weakref
+from collections.abc import Mapping
+from contextlib import closing
+from typing import Any, cast
+
+from google.protobuf.message import Message
+
+from ._batch import Plan
+from ._call import Call
+from ._connection import Connection
+from ._errors import Error, Reason, malformed
+from ._features import Features
+from ._inputs import (
+    ChannelOrder,
+    Descriptors,
+    DescriptorSet,
+    Image,
+    ImageJob,
+    Request,
+    descriptor_set,
+    image_job,
+)
+from ._options import extract_options, match_options
+from ._peer import Peer
+from ._results import Matches
+from ._wire import Conversation, Extraction, Matching, PairJob
+from .v1 import service_pb2
+
+
+def capabilities(connection: Connection, call: Call) -> service_pb2.GetCapabilitiesResponse:
+    return connection.with_retries(call, lambda peer: peer.capabilities(call))
+
+
+def extract(
+    connection: Connection,
+    call: Call,
+    request: Request,
+    order: ChannelOrder,
+    keywords: Mapping[str, Any],
+) -> Features:
+    job = image_job(request, order, extract_options(keywords))
+
+    def attempt(peer: Peer) -> Any:
+        talk = Extraction(peer.limits(call))
+        if whole := talk.whole(0, job):
+            return _ask(peer, call, talk, "Extract", whole.request, service_pb2.ExtractResponse)
+        return _ask_in_stream(peer, call, talk, job)
+
+    return cast(Features, connection.with_retries(call, attempt))
+
+
+def match(
+    connection: Connection,
+    call: Call,
+    pair: tuple[Descriptors, Descriptors],
+    binary: bool | None,
+    keywords: Mapping[str, Any],
+) -> Matches:
+    query, train = (
+        descriptor_set("query", pair[0], binary),
+        descriptor_set("train", pair[1], binary),
+    )
+    job = PairJob(query, train, match_options(keywords))
+
+    def attempt(peer: Peer) -> Any:
+        return _ask_in_stream(peer, call, Matching(peer.limits(call)), job)
+
+    return cast(Matches, connection.with_retries(call, attempt))
+
+
+def _ask_in_stream(peer: Peer, call: Call, talk: Conversation, job: ImageJob | PairJob) -> Any:
+    return _ask(peer, call, talk, talk.method, iter(list(talk.write(0, job))), talk.response)
+
+
+def _ask(
+    peer: Peer, call: Call, talk: Conversation, method: str, requests: Any, kind: type[Message]
+) -> Any:
+    with closing(peer.invoke(call, method, requests, kind)) as responses:
+        outcomes = [each for each in map(talk.read, responses) if each is not None]
+    if len(outcomes) != 1:
+        raise malformed("it is not one whole result")
+    if isinstance(outcomes[0], Error):
+        raise outcomes[0]
+    return outcomes[0]
+
+
+def plan_extraction(
+    images: object,
+    mask: "Image | None",
+    order: ChannelOrder,
+    max_in_flight: int,
+    ordered: bool,
+    keywords: Mapping[str, Any],
+) -> Plan:
+    if isinstance(images, str | bytes):  # Each letter would be taken for a file.
+        raise TypeError("extract_many takes an iterable of images; give one image to extract")
+    options = extract_options(keywords)
+
+    def make_job(item: Any) -> ImageJob:
+        request = item if isinstance(item, Request) else Request(item)
+        if request.mask is None:
+            request = Request(request.image, mask=mask, keypoints=request.keypoints)
+        return image_job(request, order, options)
+
+    return Plan(Extraction, make_job, max_in_flight, ordered)
+
+
+def plan_matching(
+    sets: Any, binary: bool | None, max_in_flight: int, ordered: bool, keywords: Mapping[str, Any]
+) -> Plan:
+    options = match_options(keywords)
+    ids: dict[Any, str] = {}
+    # `sets` may load what it is asked for, so a set that is still in use is not asked for again.
+    in_use: weakref.WeakValueDictionary[Any, DescriptorSet] = weakref.WeakValueDictionary()
+
+    def look_up(key: Any) -> DescriptorSet:
+        if (found := in_use.get(key)) is None:
+            name = ids.setdefault(key, str(len(ids)))
+            found = in_use[key] = descriptor_set(name, sets[key], binary)
+        return found
+
+    def make_job(pair: Any) -> PairJob:
+        try:
+            query, train = pair
+            return PairJob(look_up(query), look_up(train), options)
+        except (LookupError, OSError, TypeError, ValueError) as error:
+            message = f"cannot get the sets of the pair {pair!r:.200}: {error!r}"
+            raise Error(Reason.INVALID_REQUEST, message) from error
+
+    return Plan(Matching, make_job, max_in_flight, ordered)

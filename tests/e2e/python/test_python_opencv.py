@@ -1,0 +1,117 @@
+"""SIFT_create, SURF_create and FREAK_create, beside OpenCV's own."""
+
+import cv2
+import fovea
+import numpy as np
+import pytest
+from api import texture
+
+GREY = texture(160, 120)
+BGR = np.dstack([texture(160, 120, seed) for seed in (1, 2, 3)])
+
+
+def rows(points):
+    return np.array(
+        [(*p.pt, p.size, p.angle, p.response, p.octave & 0xFFFF, p.class_id) for p in points]
+    )
+
+
+def assert_alike(ours, theirs, exact=False):
+    """Row by row the same keypoints, and twins as tests/parity defines them."""
+    assert (type(ours[0]), type(ours[0][0])) == (tuple, cv2.KeyPoint)
+    assert (ours[1].dtype, ours[1].shape) == (theirs[1].dtype, theirs[1].shape)
+    assert (abs(rows(ours[0]) - rows(theirs[0])) <= [0.05, 0.05, 0.05, 1, 1e-4, 0, 0]).all()
+    distances = np.linalg.norm(ours[1].astype(float) - theirs[1], axis=1)
+    assert not distances.any() if exact else np.mean(distances < 0.02 * 512) >= 0.99
+
+
+@pytest.mark.parametrize(
+    ("positional", "named"),
+    [
+        ((), {}),
+        ((0, 4, 0.06, 8, 1.4, cv2.CV_8U, False), {}),
+        ((0, 3, 0.04, 10, 1.6, False), {}),
+        ((), {"contrastThreshold": 0.08, "nOctaveLayers": 2}),
+    ],
+    ids=str,
+)
+def test_sift_gives_opencvs_keypoints_in_opencvs_order(client, positional, named):
+    ours = fovea.SIFT_create(*positional, **named, client=client)
+    theirs = cv2.SIFT_create(*positional, **named)
+    mask = np.uint8(np.indices(GREY.shape)[0] > 40)
+    assert_alike(ours.detectAndCompute(BGR, mask), theirs.detectAndCompute(BGR, mask))
+    assert np.array_equal(rows(ours.detect(BGR, mask)), rows(ours.detectAndCompute(BGR, mask)[0]))
+    for name in ("descriptorSize", "descriptorType", "defaultNorm", "getDefaultName", "getSigma"):
+        assert getattr(ours, name)() == getattr(theirs, name)()
+
+
+def test_sift_describes_any_detectors_keypoints_as_opencv_does(client):
+    ours, theirs = fovea.SIFT_create(nfeatures=5, client=client), cv2.SIFT_create(nfeatures=5)
+    grid = [cv2.KeyPoint(x, y, 6) for x in range(10, 150, 20) for y in range(10, 110, 20)]
+    for points in (
+        cv2.SIFT_create().detect(GREY),
+        cv2.FastFeatureDetector_create(40).detect(GREY),
+        grid,
+    ):
+        assert_alike(ours.compute(GREY, points), theirs.compute(GREY, points))
+
+
+def test_lists_of_images_and_blank_ones_have_opencvs_shapes(client):
+    ours, theirs = fovea.SIFT_create(client=client), cv2.SIFT_create()
+    images = [GREY, GREY * 0]
+    mine, its = (sift.compute(images, sift.detect(images)) for sift in (ours, theirs))
+    assert_alike((mine[0][0], mine[1][0]), (its[0][0], its[1][0]))
+    assert (mine[0][1], repr(mine[1][1])) == (its[0][1], repr(its[1][1]))
+    assert repr(ours.detectAndCompute(GREY * 0, None)) == repr(
+        theirs.detectAndCompute(GREY * 0, None)
+    )
+
+
+def test_setters_take_effect(client):
+    sift = fovea.SIFT_create(client=client)
+    sift.setNFeatures(7)
+    assert (sift.getNFeatures(), len(sift.detect(GREY))) == (7, 7)
+    assert not hasattr(sift, "setHessianThreshold")
+
+
+def test_precise_upscale_takes_the_bias_off(client):
+    biased, precise = (
+        cv2.KeyPoint_convert(fovea.SIFT_create(0, 3, 0.04, 10, 1.6, on, client=client).detect(GREY))
+        for on in (False, True)
+    )
+    assert biased - precise == pytest.approx(0.25, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "arguments", [(), (False, True, 15.0, 2, np.random.default_rng(1).permutation(903)[:512])]
+)
+def test_freak_equals_opencv_bit_for_bit(client, arguments):
+    ours, theirs = (
+        fovea.FREAK_create(*arguments, client=client),
+        cv2.xfeatures2d.FREAK_create(*arguments),
+    )
+    points = cv2.FastFeatureDetector_create(30).detect(GREY)
+    assert_alike(ours.compute(GREY, points), theirs.compute(GREY, points), exact=True)
+    found, descriptors = ours.detectAndCompute(GREY, None)
+    assert_alike((found, descriptors), theirs.compute(GREY, ours.detect(GREY)), exact=True)
+    assert (ours.defaultNorm(), ours.descriptorType()) == (theirs.defaultNorm(), cv2.CV_8U)
+
+
+@pytest.mark.surf
+def test_surf_takes_opencvs_arguments(client):
+    """OpenCV's packages leave SURF out."""
+    surf = fovea.SURF_create(400, 3, 2, True, client=client)
+    surf.setUpright(True)
+    options = {
+        "hessian_threshold": 400,
+        "octaves": 3,
+        "layers": 2,
+        "extended": True,
+        "upright": True,
+    }
+    expected = client.extract(GREY, algorithm="surf", **options)
+    assert_alike(
+        surf.detectAndCompute(GREY, None), (expected.to_cv2(), expected.descriptors), exact=True
+    )
+    assert np.array_equal(surf.compute(GREY, surf.detect(GREY))[1], expected.descriptors)
+    assert surf.descriptorSize() == 128
