@@ -1,0 +1,90 @@
+"""Runs each recipe of docs/recipes.md as written: its sh and python blocks, in order.
+
+A recipe starts in a folder of its own that holds `images`. A new one needs a check below, which
+gets the recipe's output, and may ask for fixtures through `request`.
+"""
+
+import re
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from skimage import data
+from user import ROOT, run
+
+_, *SECTIONS = re.split(r"^## ", (ROOT / "docs/recipes.md").read_text(), flags=re.MULTILINE)
+RECIPES = {
+    section.partition("\n")[0]: re.findall(r"^```(\w*)\n(.*?)^```", section, re.DOTALL | re.M)
+    for section in SECTIONS
+}
+CHECKS = {}
+
+A_TO_B = np.array([[0.95, 0.15, -12], [-0.12, 0.97, 14], [2e-4, 1e-4, 1]])
+CORNERS = np.float32([[[0, 0], [239, 0], [239, 179], [0, 179]]])
+
+
+def warped_views(_):
+    """a.jpg and b.jpg show one picture, and A_TO_B takes the first to the second."""
+    picture = data.astronaut()[40:, 100:, ::-1]
+    for name, warp in {"a": np.eye(3), "b": A_TO_B}.items():
+        cv2.imwrite(f"images/{name}.jpg", cv2.warpPerspective(picture, warp, (240, 180)))
+
+
+def checks(title, prepare=warped_views):
+    """`prepare(request)` fills `images`, and may return the variables to run the recipe with."""
+    return lambda check: CHECKS.setdefault(title, (prepare, check))
+
+
+@pytest.mark.parametrize("title", RECIPES)
+def test_recipe_runs_as_written(title, request):
+    prepare, check = CHECKS[title]
+    Path("images").mkdir()
+    env = prepare(request)
+    shells = {"sh": ["bash", "-euo", "pipefail", "-c"], "python": [sys.executable, "-c"]}
+    check("".join(run(*shells[kind], code, env=env).stdout for kind, code in RECIPES[title]))
+
+
+def test_every_check_has_its_recipe():
+    assert CHECKS.keys() == RECIPES.keys()
+
+
+@checks("Move an OpenCV script over")
+def homography_is_opencvs(_):
+    def corners():
+        return cv2.perspectiveTransform(CORNERS, np.loadtxt("homography.txt"))
+
+    ours = corners()
+    [(_, script)] = RECIPES["Move an OpenCV script over"]
+    original, changed = re.subn(r"fovea\.SIFT_create", "cv2.SIFT_create", script)
+    assert changed == 1
+    run(sys.executable, "-c", original.replace("import fovea\n", ""))
+    assert abs(ours - corners()).max() < 0.01
+    assert abs(ours - cv2.perspectiveTransform(CORNERS, A_TO_B)).max() < 1
+
+
+@checks("Match every pair of a folder")
+def the_pair_has_matches(output):
+    assert int(re.search(r"^a.jpg b.jpg (\d+)$", output, re.M)[1]) > 50
+
+
+@checks("Extract from asyncio")
+def each_image_has_lightglue_inputs(output):
+    assert sorted(re.findall(r"^(.*) \(1, \d{3}, 128\)$", output, re.M)) == ["a.jpg", "b.jpg"]
+
+
+def checkout_with_ray(request):
+    warped_views(request)
+    Path("images/notes.txt").touch()
+    Path("images/BROKEN.JPG").write_text("<html>")
+    Path("client").symlink_to(ROOT / "client")
+    return request.getfixturevalue("ray_environment")
+
+
+@checks("From a folder to Parquet, on Ray", checkout_with_ray)
+def each_image_has_its_row(output):
+    rows = dict(re.findall(r"^.*/images/(\S+) (.*)$", output, re.M))
+    assert "HTML" in rows.pop("BROKEN.JPG")
+    assert rows.keys() == {"a.jpg", "b.jpg"}
+    assert all(re.fullmatch(r"\(\d{3}, 5\)", row) for row in rows.values())
