@@ -1,4 +1,5 @@
 add_subdirectory(cpp)
 add_subdirectory(export)
 add_subdirectory(load)
+add_subdirectory(picture)
 add_subdirectory(cli)
