@@ -9,9 +9,11 @@
 #include <string>
 
 #include "fovea/cli/devices.h"
+#include "fovea/cli/draw.h"
 #include "fovea/cli/extract.h"
 #include "fovea/cli/formats.h"
 #include "fovea/cli/load.h"
+#include "fovea/cli/match.h"
 #include "fovea/cli/option_flags.h"
 #include "fovea/cli/usage_error.h"
 #include "fovea/core/version.h"
@@ -189,6 +191,65 @@ void AddExtract(CLI::App& root, Command& chosen) {
   });
 }
 
+void AddMatchFlags(CLI::App& app, v1::MatchOptions& options) {
+  app.option_defaults()->group("Matching");
+  AddValue(
+      app, "--ratio", "X", "Of the two nearest distances (default 0.8; 0: no test)",
+      [&options](const std::string& text) { options.set_ratio(Parse("--ratio", text, 0.0, 1.0)); });
+  AddValue(app, "--max-distance", "X", "Keep no match that is farther (default 0: no limit)",
+           [&options](const std::string& text) {
+             options.set_max_distance(Parse("--max-distance", text, 0.0, 1e30));
+           });
+  AddSwitch(app, "--mutual", "Keep only pairs that are each other's nearest (default on)",
+            [&options] { options.set_mutual(true); });
+  AddSwitch(app, "--no-mutual", "Make no such check", [&options] {
+    options.set_mutual(false);
+  })->excludes("--mutual");
+  app.option_defaults()->group("Extraction");
+}
+
+void AddMatch(CLI::App& root, Command& chosen) {
+  const auto arguments = std::make_shared<MatchArguments>();
+  const auto values = std::make_shared<FlagValues>();
+  CLI::App& app = *root.add_subcommand("match", "Match the features of two images");
+  AddValue(app, "A", "", "An image or a feature file", Into(arguments->files[0]))->required();
+  AddValue(app, "B", "", "Another, to search for A's features", Into(arguments->files[1]))
+      ->required();
+  AddValue(app, "-o,--output", "FILE.npz", "Write the matches", Into(arguments->output));
+  CLI::Option* draw =
+      AddValue(app, "--draw", "FILE.png", "Draw them, as PNG or JPEG", Into(arguments->picture));
+  AddValue(app, "--image-a", "FILE", "The image to draw, if A is a feature file",
+           Into(arguments->images[0]))
+      ->needs(draw);
+  AddValue(app, "--image-b", "FILE", "The same for B", Into(arguments->images[1]))->needs(draw);
+  app.add_flag("-q,--quiet", arguments->quiet, "Show no summary");
+  AddMatchFlags(app, arguments->options);
+  AddRequestFlags(app, arguments->request, *values);
+  AddRetryFlags(app, arguments->server.settings, AddOwnServerFlags(app, arguments->server));
+  app.callback([&chosen, arguments, values] {
+    arguments->request.options = BuildOptions(*values);
+    chosen = [arguments](Console& console) { return MatchFiles(*arguments, console); };
+  });
+}
+
+void AddDraw(CLI::App& root, Command& chosen) {
+  const auto arguments = std::make_shared<DrawArguments>();
+  const auto values = std::make_shared<FlagValues>();
+  CLI::App& app = *root.add_subcommand("draw", "Draw an image's keypoints on it");
+  AddValue(app, "IMAGE", "", "An image file", Into(arguments->image))->required();
+  AddValue(app, "-o,--output", "FILE.png", "The picture, as PNG or JPEG", Into(arguments->output))
+      ->required();
+  AddValue(app, "--features", "FILE.npz", "Draw this feature file, and extract nothing",
+           Into(arguments->features));
+  app.add_flag("-q,--quiet", arguments->quiet, "Show no summary");
+  AddRequestFlags(app, arguments->request, *values);
+  AddRetryFlags(app, arguments->server.settings, AddOwnServerFlags(app, arguments->server));
+  app.callback([&chosen, arguments, values] {
+    arguments->request.options = BuildOptions(*values);
+    chosen = [arguments](Console& console) { return Draw(*arguments, console); };
+  });
+}
+
 void AddLoad(CLI::App& root, Command& chosen) {
   constexpr double kLongestSeconds = 1e7;
   const auto arguments = std::make_shared<LoadArguments>();
@@ -257,6 +318,8 @@ Command ParseCommandLine(int argc, const char* const* argv) {
   app.set_version_flag("--version", fmt::format("fovea {}", Version()));
   app.require_subcommand(0, 1);
   AddExtract(app, chosen);
+  AddMatch(app, chosen);
+  AddDraw(app, chosen);
   AddLoad(app, chosen);
   AddDevices(app, chosen);
   try {

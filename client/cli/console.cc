@@ -102,7 +102,8 @@ std::string ProgressLine(size_t done, size_t total, Seconds elapsed, size_t colu
 std::string Count(size_t count, std::string_view noun) {
   std::string digits = std::to_string(count);
   for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
-  return fmt::format("{} {}{}", digits, noun, count == 1 ? "" : "s");
+  const char* const plural = noun.ends_with("ch") ? "es" : "s";
+  return fmt::format("{} {}{}", digits, noun, count == 1 ? "" : plural);
 }
 
 std::string Printable(std::string_view text) {

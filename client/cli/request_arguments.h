@@ -14,6 +14,8 @@ struct RequestArguments {
   std::filesystem::path mask;       // Empty for none.
   std::filesystem::path keypoints;  // Empty for none.
 
+  bool IsEmpty() const { return options.ByteSizeLong() == 0 && mask.empty() && keypoints.empty(); }
+
   // A request that lacks only its image.
   client::Request Read() const {
     client::Request request = {.options = options};

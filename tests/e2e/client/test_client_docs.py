@@ -33,6 +33,7 @@ def test_manual_and_help_name_the_same_flags():
     def flags(text):
         return set(re.findall(r"--[a-z][a-z-]*[a-z]", text))
 
-    of_extract, of_load = (flags(fovea(name, "--help").stdout) for name in ("extract", "load"))
-    assert flags((DOCS / "cli.md").read_text()) == of_extract
+    commands = ("extract", "match", "draw", "load")
+    of_extract, of_match, of_draw, of_load = (flags(fovea(c, "--help").stdout) for c in commands)
+    assert flags((DOCS / "cli.md").read_text()) == of_extract | of_match | of_draw
     assert of_load - of_extract <= flags((DOCS / "load-testing.md").read_text()) <= of_load

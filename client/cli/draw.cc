@@ -1,0 +1,38 @@
+#include "fovea/cli/draw.h"
+
+#include <fmt/core.h>
+
+#include "fovea/cli/named_files.h"
+#include "fovea/cli/subject.h"
+#include "fovea/cli/usage_error.h"
+#include "fovea/picture/draw.h"
+
+namespace fovea::cli {
+
+int Draw(const DrawArguments& arguments, Console& console) {
+  if (IsFeatureFile(arguments.image)) {
+    throw UsageError(
+        fmt::format("a feature file holds no pixels; name its image, and --features {}",
+                    arguments.image.string()));
+  }
+  if (!arguments.features.empty() && !arguments.request.IsEmpty()) {
+    throw UsageError("with --features nothing is extracted, so the flags for that do not apply");
+  }
+  RequirePictureName("--output", arguments.output);
+  RequireNoInput("--output", arguments.output, {arguments.image, arguments.request.mask});
+
+  Subject subject(arguments.image, arguments.features);
+  if (!subject.has_features()) {
+    const client::Request request = arguments.request.Read();
+    subject.Extract(Session(arguments.server, console).client(), request, console);
+  }
+  const Features& features = subject.result().features;
+  WritePicture(arguments.output, picture::DrawKeypoints(subject.Photo(), features));
+  if (!arguments.quiet) {
+    fmt::print("Drew {} in {}.\n", Count(features.size(), "feature"),
+               Printable(arguments.output.string()));
+  }
+  return 0;
+}
+
+}  // namespace fovea::cli

@@ -1,0 +1,157 @@
+#include "fovea/cli/match.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <string>
+#include <system_error>
+#include <vector>
+
+#include "fovea/cli/match_file.h"
+#include "fovea/cli/named_files.h"
+#include "fovea/cli/subject.h"
+#include "fovea/cli/usage_error.h"
+#include "fovea/picture/draw.h"
+
+namespace fovea::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::array<const char*, 2> kImageFlags = {"--image-a", "--image-b"};
+
+void CheckUsage(const MatchArguments& arguments) {
+  const auto& [a, b] = arguments.files;
+  if (IsFeatureFile(a) && IsFeatureFile(b) && !arguments.request.IsEmpty()) {
+    throw UsageError(
+        "from two feature files nothing is extracted, so the flags for that do not apply");
+  }
+  if (arguments.request.options.detect_only()) {
+    throw UsageError("--detect-only leaves no descriptors to match");
+  }
+  for (size_t side = 0; side < 2; ++side) {
+    if (!arguments.images[side].empty() && !IsFeatureFile(arguments.files[side])) {
+      throw UsageError(fmt::format("{} is for a feature file's image, and {} is an image itself",
+                                   kImageFlags[side], arguments.files[side].string()));
+    }
+  }
+  if (!arguments.output.empty() && !IsFeatureFile(arguments.output)) {
+    throw UsageError(
+        fmt::format("--output takes a name that ends in .npz, not \"{}\"; --draw "
+                    "writes a picture",
+                    arguments.output.string()));
+  }
+  if (!arguments.picture.empty()) RequirePictureName("--draw", arguments.picture);
+  RequireNoInput("--output", arguments.output, {a, b, arguments.request.keypoints});
+}
+
+// features/a.jpg.npz was made from an a.jpg.
+fs::path FindImage(const fs::path& feature_file, const char* flag) {
+  const fs::path name = feature_file.stem();
+  for (const fs::path& place : {feature_file.parent_path() / name, name}) {
+    if (std::error_code error; fs::is_regular_file(place, error)) return place;
+  }
+  throw UsageError(
+      fmt::format("--draw needs the image of {}, and there is no {} beside it or in this folder; "
+                  "name it with {}",
+                  feature_file.string(), name.string(), flag));
+}
+
+Subject Open(const MatchArguments& arguments, size_t side) {
+  const fs::path& file = arguments.files[side];
+  const bool is_image = !IsFeatureFile(file);
+  fs::path image = is_image ? file : arguments.images[side];
+  if (image.empty() && !arguments.picture.empty()) image = FindImage(file, kImageFlags[side]);
+  RequireNoInput("--draw", arguments.picture, {image, arguments.request.mask});
+  Subject subject(image, is_image ? fs::path() : file);
+  if (!is_image && subject.result().features.descriptor_format.length == 0) {
+    throw Error(
+        Reason::kInvalidDescriptors,
+        fmt::format("{} has no descriptors; extract it without --detect-only", file.string()));
+  }
+  return subject;
+}
+
+// Descriptors of two kinds may have one type and length, and distances between them mean nothing.
+std::string KindOf(const Subject& subject) {
+  const v1::ExtractOptions& options = subject.result().header.options();
+  const DescriptorFormat format = subject.result().features.descriptor_format;
+  if (options.has_freak()) return "FREAK";
+  if (options.has_surf()) return options.surf().extended() ? "extended SURF" : "SURF";
+  return fmt::format("{} {}SIFT", format.type == DescriptorType::kFloat32 ? "float32" : "uint8",
+                     options.sift().root() ? "Root" : "");
+}
+
+void RequireOneKind(const Subject& a, const Subject& b) {
+  const auto pairs = [](const Subject& each) -> auto& {
+    return each.result().header.options().freak().pairs();
+  };
+  const std::string kind_a = KindOf(a);
+  std::string kind_b = KindOf(b);
+  if (kind_a == kind_b) {
+    if (std::ranges::equal(pairs(a), pairs(b))) return;
+    kind_b += " with other pairs";
+  }
+  throw Error(Reason::kInvalidDescriptors,
+              fmt::format("the descriptors of {} are {} but those of {} are {}; extract both with "
+                          "the same flags",
+                          a.name().string(), kind_a, b.name().string(), kind_b));
+}
+
+client::MatchResult ExtractAndMatch(const MatchArguments& arguments, Subject& a, Subject& b,
+                                    Console& console) {
+  if (a.has_features() && b.has_features()) RequireOneKind(a, b);
+  client::Request request = arguments.request.Read();
+  for (const Subject* given : {&a, &b}) {
+    if (given->has_features() && arguments.request.options.ByteSizeLong() == 0) {
+      request.options = given->result().header.options();
+    }
+  }
+  const Session session(arguments.server, console);
+  for (Subject* each : {&a, &b}) {
+    if (!each->has_features()) each->Extract(session.client(), request, console);
+  }
+  RequireOneKind(a, b);
+  return session.client().Match(DescriptorsOf(a.result().features),
+                                DescriptorsOf(b.result().features), arguments.options);
+}
+
+image::ColourImage Picture(const Subject& a, const Subject& b, const std::vector<Match>& matches) {
+  std::vector<picture::MatchedPoints> points;
+  points.reserve(matches.size());
+  for (const Match& match : matches) {
+    points.push_back({a.result().features.keypoints[match.query],
+                      b.result().features.keypoints[match.train], match.distance});
+  }
+  return picture::DrawMatches(a.Photo(), b.Photo(), points);
+}
+
+}  // namespace
+
+int MatchFiles(const MatchArguments& arguments, Console& console) {
+  const auto start = std::chrono::steady_clock::now();
+  CheckUsage(arguments);
+  Subject a = Open(arguments, 0);
+  Subject b = Open(arguments, 1);
+  const client::MatchResult result = ExtractAndMatch(arguments, a, b, console);
+  const Seconds elapsed = std::chrono::steady_clock::now() - start;
+
+  if (!arguments.output.empty()) {
+    CreateFolderOf(arguments.output);
+    WriteMatchFile(arguments.output, a.result(), b.result(), result);
+  }
+  if (!arguments.picture.empty()) WritePicture(arguments.picture, Picture(a, b, result.matches));
+  if (!arguments.quiet) {
+    const auto describe = [](const Subject& each) {
+      return fmt::format("{} ({})", Printable(each.name().string()),
+                         Count(each.result().features.size(), "feature"));
+    };
+    fmt::print("Found {} between {} and {} in {:.2f} s on {}.\n",
+               Count(result.matches.size(), "match"), describe(a), describe(b), elapsed.count(),
+               Printable(result.header.device()));
+  }
+  return 0;
+}
+
+}  // namespace fovea::cli

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <array>
+#include <filesystem>
+
+#include "fovea/cli/console.h"
+#include "fovea/cli/request_arguments.h"
+#include "fovea/cli/session.h"
+#include "fovea/v1/match.pb.h"
+
+namespace fovea::cli {
+
+// A path that is empty was not given.
+struct MatchArguments {
+  std::array<std::filesystem::path, 2> files;   // A and B: images or feature files.
+  std::array<std::filesystem::path, 2> images;  // Of those that are feature files.
+  std::filesystem::path output;
+  std::filesystem::path picture;
+  v1::MatchOptions options;
+  RequestArguments request;
+  ServerChoice server;
+  bool quiet = false;
+};
+
+// `fovea match`. Returns the exit status.
+int MatchFiles(const MatchArguments& arguments, Console& console);
+
+}  // namespace fovea::cli
