@@ -5,4 +5,5 @@ fovea_test(pipeline_test
 
 if(FOVEA_BUILD_SERVICE)
   fovea_test(resources_test SOURCES resources_test.cc LIBRARIES fovea::app)
+  fovea_test(responses_test SOURCES responses_test.cc LIBRARIES fovea::rpc PkgConfig::GRPC)
 endif()
