@@ -217,6 +217,10 @@ int Serve(const Settings& settings, const Resources& resources) {
   FitProcess(resources);
   const Events events(settings.exit_with_fd);
   StartLog(settings.log_level, settings.log_format);
+  for (const std::string& name : settings.unknown_variables) {
+    Log(LogLevel::kWarning, "ignoring a variable that names no setting; --help lists them",
+        {{"variable", name}});
+  }
   int status = EXIT_FAILURE;
   try {
     status = Application(settings, resources, events).Run();

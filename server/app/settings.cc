@@ -2,12 +2,14 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "fovea/core/version.h"
 #include "fovea/rpc/listener.h"
@@ -263,17 +265,36 @@ std::string Variable(const std::string& name) {
   return value == nullptr ? "" : value;
 }
 
-void ReadVariables(CLI::App& app) {
+// The names of this process's FOVEA_* variables, less those for the client, the load balancer and
+// tests.
+std::set<std::string> ServerVariables() {
+  std::set<std::string> names;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    if (!text.starts_with("FOVEA_") || text.starts_with("FOVEA_SERVER=") ||
+        text.starts_with("FOVEA_LB_") || text.starts_with("FOVEA_TEST_"))
+      continue;
+    names.emplace(text.substr(0, text.find('=')));
+  }
+  return names;
+}
+
+// Returns the variables that name no setting.
+std::vector<std::string> ReadVariables(CLI::App& app) {
+  std::set<std::string> unknown = ServerVariables();
+  unknown.erase("FOVEA_CONFIG");
   for (const CLI::Option* option : app.get_options()) {
     if (option->get_group() == "Options") continue;
     const std::string& name = option->get_lnames().front();
     std::string variable = "FOVEA_" + name;
     for (char& c : variable) c = c == '-' ? '_' : static_cast<char>(std::toupper(c));
+    unknown.erase(variable);
     const char* const value = std::getenv(variable.c_str());
     // Empty counts as unset, except where a failed substitution would turn tokens or TLS off.
     if (value == nullptr || (*value == '\0' && option->get_group() != kAccessGroup)) continue;
     Set(app, name, value, variable + ": ");
   }
+  return {unknown.begin(), unknown.end()};
 }
 
 // The value without its quotes or a comment after it.
@@ -335,7 +356,7 @@ std::optional<Settings> ReadSettings(const std::vector<std::string>& arguments,
   const std::string config =
       app.count("--config") != 0 ? app["--config"]->as<std::string>() : Variable("FOVEA_CONFIG");
   if (!config.empty()) ReadConfigFile(app, config);
-  ReadVariables(app);
+  settings.unknown_variables = ReadVariables(app);
   Parse(app, arguments, "");
   Check(settings);
   return settings;

@@ -27,6 +27,7 @@ struct Settings {
   Seconds grace_period{25};
   int ready_fd = -1;
   int exit_with_fd = -1;
+  std::vector<std::string> unknown_variables;  // Named FOVEA_*, and so probably misspelt.
 };
 
 // Reads the config file, then FOVEA_* variables, then the arguments, with the later winning. Gives

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from api import capabilities
-from servers import run_server
+from servers import run_server, wait_until
 
 
 def test_flag_beats_variable_beats_file(start_server, tmp_path):
@@ -13,6 +13,15 @@ def test_flag_beats_variable_beats_file(start_server, tmp_path):
     variables = {"FOVEA_CONFIG": tmp_path / "f", "FOVEA_MAX_CALLS": 2, "FOVEA_MAX_CONNECTIONS": 2}
     limits = capabilities(start_server("--max-calls", 3, env=variables).stub).limits
     assert (limits.max_calls, limits.max_connections, limits.max_pixels) == (3, 2, 1)
+
+
+def test_misspelt_variable_is_named_in_a_warning(start_server):
+    variables = {"FOVEA_MAX_PIXLES": "secret", "FOVEA_MAX_CALLS": 2, "FOVEA_SERVER": "a:1"}
+    server = start_server(env=variables | {"FOVEA_CONFIG": ""})
+    wait_until(lambda: server.logged("ready"))
+    warnings = server.logged("ignoring a variable that names no setting; --help lists them")
+    assert [(w["level"], w["variable"]) for w in warnings] == [("warning", "FOVEA_MAX_PIXLES")]
+    assert "secret" not in server.log()
 
 
 def test_config_file_is_read_as_editors_save_it(start_server, tmp_path):
