@@ -87,7 +87,7 @@ void KeepMutual(std::vector<Match>& matches, size_t train_rows, Search& search,
 MatchMemory EstimateMemory(const Descriptors& query, const Descriptors& train) {
   return {Search::DeviceBytes(query, train),
           query.size() * (sizeof(Match) + sizeof(Nearest) + sizeof(int32_t)) +
-              train.size() * sizeof(int32_t)};
+              train.size() * sizeof(int32_t) + Search::StagingBytes(query, train)};
 }
 
 class Matcher::Impl {

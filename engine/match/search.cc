@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 #include "fovea/core/error.h"
 
@@ -26,6 +27,10 @@ constexpr size_t kMostBlockBytes = size_t{16} << 20;
 constexpr size_t kMostSlices = 64;
 constexpr size_t kBlockStep = 256;  // A whole number of panels and tiles.
 constexpr size_t kLeastSliceRows = 32;
+
+// A GPU's driver moves ordinary memory several times slower than we can copy it to pinned memory.
+// With sets beyond this size, that is lost in the time of the search.
+constexpr size_t kMostStagedBytes = size_t{16} << 20;
 
 size_t MostBlockRows(DescriptorFormat format) {
   return std::min(kMostBlockRows, kMostBlockBytes / format.bytes());
@@ -65,6 +70,15 @@ size_t Search::DeviceBytes(const Descriptors& query, const Descriptors& train) {
   return total;
 }
 
+size_t Search::StagingBytes(const Descriptors& query, const Descriptors& train) {
+  size_t total = 0;
+  for (const size_t bytes :
+       {query.bytes.size(), train.bytes.size(), query.size() * sizeof(Nearest)}) {
+    total += std::min(bytes, kMostStagedBytes);
+  }
+  return total;
+}
+
 Search::Search(opencl::Lane& lane) : Search(lane, BuildProgram(lane.context())) {}
 
 Search::Search(opencl::Lane& lane, const cl::Program& program)
@@ -89,10 +103,20 @@ void Search::Upload(const Descriptors& query, const Descriptors& train) {
   format_ = query.format;
   query_rows_ = query.size();
   train_rows_ = train.size();
-  query_.Reserve(query.bytes.size());
-  train_.Reserve(train.bytes.size());
-  lane_.Upload(query.bytes.data(), query_, query.bytes.size());
-  lane_.Upload(train.bytes.data(), train_, train.bytes.size());
+  Send(query.bytes, query_);
+  Send(train.bytes, train_);
+}
+
+std::byte* Search::Stage(size_t bytes) {
+  if (lane_.tuning().shape == opencl::KernelShape::kCpu || bytes > kMostStagedBytes) return nullptr;
+  return staging_.emplace_back(lane_.device().AllocateHost(bytes)).get();
+}
+
+void Search::Send(std::span<const std::byte> bytes, opencl::Buffer& target) {
+  target.Reserve(bytes.size());
+  std::byte* const pinned = Stage(bytes.size());
+  if (pinned != nullptr) std::memcpy(pinned, bytes.data(), bytes.size());
+  lane_.Upload(pinned != nullptr ? pinned : bytes.data(), target, bytes.size());
 }
 
 std::vector<Nearest> Search::Forward(const Matcher::Checkpoint& checkpoint) {
@@ -101,8 +125,7 @@ std::vector<Nearest> Search::Forward(const Matcher::Checkpoint& checkpoint) {
 
 std::vector<Nearest> Search::Backward(std::span<const int32_t> train_rows,
                                       const Matcher::Checkpoint& checkpoint) {
-  picks_.Reserve(train_rows.size_bytes());
-  lane_.Upload(train_rows.data(), picks_, train_rows.size_bytes());
+  Send(std::as_bytes(train_rows), picks_);
   return Run({train_, picks_, train_rows.size()}, {query_, no_picks_, query_rows_}, checkpoint);
 }
 
@@ -112,8 +135,8 @@ std::vector<Nearest> Search::Run(const Rows& seekers, const Rows& searched,
   const auto block = [&](const Rows& rows, size_t first) {
     return Range{static_cast<int>(first), static_cast<int>(std::min(side, rows.count - first))};
   };
-  std::vector<Nearest> nearest(seekers.count);
-  nearest_.Reserve(nearest.size() * sizeof(Nearest));
+  const size_t bytes = seekers.count * sizeof(Nearest);
+  nearest_.Reserve(bytes);
   for (size_t down = 0; down < seekers.count; down += side) {
     Pack(seekers, block(seekers, down), PanelRows(), packed_seekers_);
     for (size_t across = 0; across < searched.count; across += side) {
@@ -125,7 +148,11 @@ std::vector<Nearest> Search::Run(const Rows& seekers, const Rows& searched,
       SearchBlock(block(seekers, down), block(searched, across));
     }
   }
-  lane_.Download(nearest_, nearest.data(), nearest.size() * sizeof(Nearest));
+  std::vector<Nearest> nearest(seekers.count);
+  void* const pinned = Stage(bytes);
+  lane_.Download(nearest_, pinned != nullptr ? pinned : nearest.data(), bytes);
+  if (pinned != nullptr) std::memcpy(nearest.data(), pinned, bytes);
+  staging_.clear();
   return nearest;
 }
 

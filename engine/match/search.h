@@ -16,6 +16,7 @@ namespace fovea {
 class Search {
  public:
   static size_t DeviceBytes(const Descriptors& query, const Descriptors& train);
+  static size_t StagingBytes(const Descriptors& query, const Descriptors& train);
 
   explicit Search(opencl::Lane& lane);
 
@@ -43,6 +44,9 @@ class Search {
 
   std::vector<kernels::Nearest> Run(const Rows& seekers, const Rows& searched,
                                     const Matcher::Checkpoint& checkpoint);
+  // Pinned memory for a transfer of this size, until the run ends; null where it would not pay.
+  std::byte* Stage(size_t bytes);
+  void Send(std::span<const std::byte> bytes, opencl::Buffer& target);
   void Pack(const Rows& rows, Range range, int panel_rows, opencl::Buffer& packed);
   void SearchBlock(Range seekers, Range searched);
 
@@ -61,6 +65,7 @@ class Search {
   DescriptorFormat format_;
   size_t query_rows_ = 0;
   size_t train_rows_ = 0;
+  std::vector<HostBlock> staging_;
   opencl::Buffer query_{lane_};
   opencl::Buffer train_{lane_};
   opencl::Buffer picks_{lane_};

@@ -3,7 +3,11 @@
 
 INLINE int8 add_differing_bits(int8 sum, int8 a, int8 b) {
   const int8 differing = a ^ b;
-  return sum + (int8)EACH_LANE(__builtin_popcount, differing);
+#ifdef __AVX2__
+  return sum + (int8)EACH_LANE(__builtin_popcount, differing);  // PoCL's takes three times as long.
+#else
+  return sum + popcount(differing);
+#endif
 }
 
 INLINE int8 add_byte_squares(int8 sum, int8 a, int8 b) {
