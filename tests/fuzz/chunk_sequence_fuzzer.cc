@@ -1,32 +1,15 @@
 // Any sequence of a batch's messages: each image is answered exactly once, and an upload that
 // completes has exactly the bytes that were sent for it.
 
-#include <cstdlib>
 #include <set>
 #include <string>
-#include <string_view>
 #include <utility>
 
+#include "choices.h"
 #include "fovea/pipeline/assembler.h"
 
 namespace fovea::server {
 namespace {
-
-void Require(bool holds) {
-  if (!holds) std::abort();
-}
-
-// The fuzzer's bytes, followed by zeros.
-struct Choices {
-  std::string_view rest;
-
-  std::string Bytes(size_t count) {
-    const std::string_view bytes = rest.substr(0, count);
-    rest.remove_prefix(bytes.size());
-    return std::string(bytes);
-  }
-  unsigned Below(unsigned end) { return static_cast<unsigned char>(Bytes(1)[0]) % end; }
-};
 
 class Stream {
  public:

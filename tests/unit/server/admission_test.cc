@@ -43,6 +43,32 @@ TEST(Admission, SmallImagesCannotOvertakeALargeOneThatWaits) {
   EXPECT_TRUE(small->granted());
 }
 
+TEST(Admission, SetsBorrowAThirdOfTheMemoryForWork) {
+  Admission admission(kSettings);
+  auto set = admission.TryKeep(400);
+  ASSERT_TRUE(set);
+  EXPECT_FALSE(admission.TryKeep(1));
+  const auto image = admission.Admit(1, {800}, {});
+  const auto next = admission.Admit(2, {1}, {});
+  EXPECT_TRUE(image->granted());
+  EXPECT_FALSE(next->granted());
+  set.reset();
+  EXPECT_TRUE(next->granted());
+  EXPECT_FALSE(admission.TryKeep(400));
+}
+
+TEST(Admission, NoImageIsLeftWaitingForASet) {
+  Admission admission(kSettings);
+  auto set = admission.TryKeep(100);
+  EXPECT_THROW(admission.Admit(1, {1101}, {}), Error);
+
+  auto inside = admission.Admit(1, {100}, {});
+  const auto large = admission.Admit(2, {1100}, {});
+  EXPECT_FALSE(admission.TryKeep(1));
+  inside.reset();
+  EXPECT_TRUE(large->granted());
+}
+
 TEST(Admission, ABatchLeavesMemoryForANewCaller) {
   Admission admission(kSettings);
   Tickets batch;

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "fovea/faults/faults.h"
+#include "fovea/pipeline/match_session.h"
 #include "fovea/testing/images.h"
 
 namespace fovea::server {
@@ -158,6 +159,34 @@ TEST_F(SessionTest, RacingStreamsGetOneAnswerAnImageWhileOthersVanishAndDevicesF
   };
   std::vector<std::jthread> streams;
   while (streams.size() < 5) streams.emplace_back(stream, streams.size());
+}
+
+TEST_F(SessionTest, RacingMatchersReplaceSetsThatAreInUseAndSomeVanish) {
+  Start(8);
+  const auto matcher = [&](bool vanishes) {
+    constexpr int kPairs = 20;
+    MatchSession session(*pipeline_, Clock::time_point::max(), [] {});
+    int answers = 0;
+    const auto take_answers = [&] {
+      session.Advance();
+      while (const std::optional<PairOutcome> outcome = session.Next()) {
+        ++answers;
+        EXPECT_EQ(outcome->matches, std::vector<Match>(1, {0, 0, std::stof(outcome->id)}));
+      }
+      return true;
+    };
+    session.shelf().Begin("zero", {.length = 1}, 1, std::string(1, 0));
+    for (char i = 0; i < kPairs; ++i) {
+      WaitUntil([&] { return take_answers() && session.WantsInput(); });
+      session.shelf().Begin("i", {.length = 1}, 1, std::string(1, i));
+      session.Add(std::to_string(i), "i", "zero", {.ratio = 0});
+    }
+    if (vanishes) return;
+    WaitUntil([&] { return take_answers() && session.idle(); });
+    EXPECT_EQ(answers, kPairs);
+  };
+  std::vector<std::jthread> matchers;
+  while (matchers.size() < 4) matchers.emplace_back(matcher, matchers.size() % 2 == 0);
 }
 
 }  // namespace
