@@ -106,6 +106,20 @@ std::vector<int32_t> ReadIntegersIfAny(const NpzReader& npz, const std::string& 
   return npz.Has(name) ? ReadIntegers(npz, name, count) : std::vector<int32_t>();
 }
 
+std::vector<AffineFrame> ReadAffineFrames(const NpzReader& npz, size_t count) {
+  const Array array = npz.Read("affine");
+  if (!array.IsNumeric() || array.shape != internal::Shape{count, 2, 2}) {
+    RefuseFile(
+        fmt::format("`affine` is {}; it must hold {} matrices of 2x2", array.Describe(), count));
+  }
+  std::vector<AffineFrame> frames(count);
+  size_t next = 0;
+  for (AffineFrame& frame : frames) {
+    for (float& value : frame) value = static_cast<float>(array.NumberAt(next++));
+  }
+  return frames;
+}
+
 // The options that decide which blur SIFT's octave and layer stand for.
 auto ScaleSpaceOf(const v1::ExtractOptions& options) {
   const v1::SiftOptions& sift = options.sift();
@@ -149,6 +163,7 @@ Result ReadResult(const NpzReader& npz) {
   arrays.octaves = ReadIntegers(npz, "octave", count);
   arrays.class_ids = ReadIntegers(npz, "class_id", count);
   arrays.source_indices = ReadIntegersIfAny(npz, "source_index", count);
+  if (header->options().sift().affine()) arrays.affine_frames = ReadAffineFrames(npz, count);
 
   Array descriptors = npz.Read("descriptors");
   const bool floats = descriptors.type == internal::kFloat32;
@@ -202,6 +217,10 @@ void WriteFeatureFile(const std::filesystem::path& file, const Result& result) {
   if (result.keypoints_supplied) {
     arrays.push_back(
         {"source_index", internal::kInt32, {count}, as_bytes(features.source_indices)});
+  }
+  if (result.header.options().sift().affine()) {
+    arrays.push_back(
+        {"affine", internal::kFloat32, {count, 2, 2}, as_bytes(features.affine_frames)});
   }
   internal::WriteNpz(file, arrays);
 }

@@ -57,6 +57,10 @@ class Pipeline {
   // Fills in what the selected keypoints still lack, such as their angles, and unless the job only
   // detects, writes a row of `descriptors` for each. A long result is done in several parts.
   virtual void Describe(const Selection& selection, const opencl::Buffer& descriptors) = 0;
+
+  // If the result has affine frames, where Describe leaves each row's, scaled to determinant 1.
+  // Such a pipeline must not describe in parts.
+  virtual const opencl::Buffer* AffineFrames() const { return nullptr; }
 };
 
 // What the pipelines of one lane share.

@@ -170,14 +170,16 @@ void Selector::TakeShares(const KeypointList& list, std::span<const uint32_t> av
   Sort(list, rows);
 }
 
-size_t Selector::ResultBytes(size_t rows, DescriptorFormat format, bool supplied) {
-  return rows * (format.bytes() + sizeof(Keypoint) + (supplied ? 3 : 2) * sizeof(int32_t));
+size_t Selector::ResultBytes(size_t rows, DescriptorFormat format, bool supplied, bool affine) {
+  return rows * (format.bytes() + sizeof(Keypoint) + (supplied ? 3 : 2) * sizeof(int32_t) +
+                 (affine ? sizeof(AffineFrame) : 0));
 }
 
 Features Selector::Collect(const Selection& selection, Pipeline& pipeline, DescriptorFormat format,
                            uint32_t part_rows) {
   const size_t rows = selection.count;
-  const size_t row_bytes = ResultBytes(1, format, supplied_ != nullptr);
+  const opencl::Buffer* frames = pipeline.AffineFrames();
+  const size_t row_bytes = ResultBytes(1, format, supplied_ != nullptr, frames != nullptr);
   const HostBlock block = lane_.device().AllocateHost(rows * row_bytes);
   result_.Reserve(std::min<size_t>(rows, part_rows) * row_bytes);
 
@@ -188,8 +190,8 @@ Features Selector::Collect(const Selection& selection, Pipeline& pipeline, Descr
     const Selection part = {selection.keypoints, first == 0 ? *keys_ : *spare_keys_, count};
     pipeline.Describe(part, result_);
     lane_.Launch(write_rows_, lane_.Items(count), part.keypoints, part.keys, count,
-                 supplied_ ? supplied_rows_ : none_, frame_, static_cast<uint32_t>(format.bytes()),
-                 result_);
+                 supplied_ ? supplied_rows_ : none_, frames ? *frames : none_, frame_,
+                 static_cast<uint32_t>(format.bytes()), result_);
     if (count == rows) {
       lane_.Download(result_, block.get(), rows * row_bytes);
       break;
@@ -211,6 +213,7 @@ Features Selector::Collect(const Selection& selection, Pipeline& pipeline, Descr
   features.octaves = TakeColumn<int32_t>(at, rows);
   features.class_ids = TakeColumn<int32_t>(at, rows);
   if (supplied_) features.source_indices = TakeColumn<int32_t>(at, rows);
+  if (frames) features.affine_frames = TakeColumn<AffineFrame>(at, rows);
   return features;
 }
 

@@ -46,7 +46,7 @@ class Selector {
   Features Collect(const Selection& selection, Pipeline& pipeline, DescriptorFormat format,
                    uint32_t part_rows);
 
-  static size_t ResultBytes(size_t rows, DescriptorFormat format, bool supplied);
+  static size_t ResultBytes(size_t rows, DescriptorFormat format, bool supplied, bool affine);
 
  private:
   int RankingOrder() const;

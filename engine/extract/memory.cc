@@ -55,7 +55,8 @@ Need NeedOf(const Workload& workload, const ExtractOptions& options) {
       options.max_features == 0 ? listed : std::min<size_t>(listed, options.max_features);
   const size_t part_rows =
       algorithm.describes_in_parts ? std::min<size_t>(rows, opencl::Tuning().part_rows) : rows;
-  const size_t row_bytes = Selector::ResultBytes(1, FormatOf(options), supplied);
+  const size_t row_bytes =
+      Selector::ResultBytes(1, FormatOf(options), supplied, device.affine_frames);
   device.fixed_bytes +=
       listed * (Selector::kBytesPerKeypoint + (supplied ? 0 : device.bytes_a_candidate)) +
       Selector::FixedBytes(working, options) + part_rows * (row_bytes + device.bytes_a_row) +

@@ -48,12 +48,39 @@ size_t LevelFloats(const Octaves& octaves, size_t first) {
   return floats;
 }
 
+// Of the largest extremum, in its octave's pixels.
+double LargestSigma(const SiftOptions& options) {
+  return options.sigma * std::exp2((options.layers + 0.5) / options.layers);
+}
+
+// How far a patch reads from its centre, in units of its longer half-axis: to a corner, and a tap.
+constexpr double kPatchStep = int{kernels::kSiftPatchStepPercent} / 100.0;
+constexpr double kPatchReach =
+    (int{kernels::kSiftPatchSide} / std::numbers::sqrt2 + 1.25) * kPatchStep;
+
+// Of the patches that descriptors take from this octave, whichever octave their keypoints are on.
+double DescriptorPatchRadius(size_t octave, bool last, const SiftOptions& options,
+                             const SuppliedKeypoints* supplied) {
+  // A patch's shorter axis chooses its level, unless there is none large enough.
+  const double elongation = options.affine ? int{kernels::kSiftMaxElongation} : 1;
+  const double suited = LargestSigma(options) / kPatchStep * elongation;
+  if (!last) return kPatchReach * suited;
+  double sigma_px = LargestSigma(options);
+  for (size_t i = 0; supplied != nullptr && i < supplied->keypoints.size(); ++i) {
+    sigma_px =
+        std::max(sigma_px, std::ldexp(double{supplied->keypoints[i].size},
+                                      (options.upsample ? 0 : -1) - static_cast<int>(octave)));
+  }
+  const double scale = options.dsp ? options.dsp_max_scale : 1;
+  return kPatchReach * std::max(suited, sigma_px * scale * std::sqrt(elongation));
+}
+
 // How far from a band the kernels read, for keypoints that were found on it or that lie on it.
 int HaloRows(const Octaves& octaves, size_t octave, const SiftOptions& options,
              const SuppliedKeypoints* supplied) {
   const int first_octave = options.upsample ? -1 : 0;
   const int last = static_cast<int>(octaves.size()) - 1;
-  double sigma_px = options.sigma * std::exp2((options.layers + 0.5) / options.layers);
+  double sigma_px = LargestSigma(options);
   for (size_t i = 0; supplied != nullptr && i < supplied->keypoints.size(); ++i) {
     // A size chooses an octave that suits it, unless there is none large enough.
     const int own =
@@ -64,9 +91,15 @@ int HaloRows(const Octaves& octaves, size_t octave, const SiftOptions& options,
     sigma_px = std::max(sigma_px,
                         std::ldexp(double{supplied->keypoints[i].size}, -own - first_octave - 1));
   }
-  const double descriptor_radius = 3 * sigma_px * std::numbers::sqrt2 * 2.5;
-  return RoundToStep(std::min<double>(descriptor_radius + int{kernels::kSiftMaxDrift} + 2,
-                                      octaves[octave].height));
+  const double radius = options.affine
+                            ? kPatchReach * sigma_px * std::sqrt(int{kernels::kSiftMaxElongation})
+                            : 3 * sigma_px * std::numbers::sqrt2 * 2.5;
+  double rows = radius + int{kernels::kSiftMaxDrift};
+  if (UsesPatches(options)) {
+    rows = std::max(rows,
+                    DescriptorPatchRadius(octave, octave + 1 == octaves.size(), options, supplied));
+  }
+  return RoundToStep(std::min<double>(rows + 2, octaves[octave].height));
 }
 
 // The octaves from `first` on, whole.
@@ -110,7 +143,7 @@ size_t LeastBytes(Size image, const SiftOptions& options) {
 
 Layout LayOut(Size image, const SiftOptions& options, const SuppliedKeypoints* supplied,
               size_t max_bytes) {
-  const Octaves sizes = OctaveSizes(image, options, supplied != nullptr);
+  const Octaves sizes = OctaveSizes(image, options, supplied != nullptr || options.dsp);
   const size_t levels = options.layers + 3;
   const size_t whole_floats = LevelFloats(sizes, 0) * levels + 2 * kGuardFloats;
   if (whole_floats <= max_bytes / sizeof(float))

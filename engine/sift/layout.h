@@ -30,6 +30,9 @@ struct Layout {
   size_t floats = 0;
 };
 
+// Whether descriptors come from resampled patches, which lie on any level that suits them.
+inline bool UsesPatches(const SiftOptions& options) { return options.dsp || options.affine; }
+
 // Bands start on multiples of this, as do the rows of each of their levels.
 constexpr int kBandRowStep = 16;
 
@@ -37,7 +40,7 @@ constexpr int kBandRowStep = 16;
 int BlurMarginRows(int level, const SiftOptions& options);
 
 // One pass if `max_bytes` allow it. Throws Error(kLimitExceeded) if they allow no band at all.
-// Without supplied keypoints, octaves that are too small to hold an extremum are left out.
+// Without supplied keypoints or pooling, octaves too small to hold an extremum are left out.
 Layout LayOut(Size image, const SiftOptions& options, const SuppliedKeypoints* supplied,
               size_t max_bytes);
 

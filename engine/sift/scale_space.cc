@@ -8,7 +8,8 @@ cl::Program Program(const opencl::Lane& lane) {
   return lane.context().Program(
       {"common/pixels.cl", "common/list.cl", "common/angles.cl", "common/quadratic.cl",
        "sift/types.h", "sift/base.cl", "sift/blur_*.cl", "sift/extrema.cl", "sift/extrema_*.cl",
-       "sift/level.cl", "sift/refine.cl", "sift/orient.cl", "sift/rows.cl", "sift/describe.cl"});
+       "sift/level.cl", "sift/refine.cl", "sift/orient.cl", "sift/rows.cl", "sift/describe.cl",
+       "sift/patch.cl", "sift/shape.cl", "sift/pool.cl"});
 }
 
 ScaleSpace::ScaleSpace(opencl::Lane& lane)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "fovea/sift/patches.h"
 #include "fovea/sift/scale_space.h"
 
 namespace fovea::sift {
@@ -47,6 +48,7 @@ class SiftPipeline final : public Pipeline {
 
   void Prepare(const PipelineJob& job) override {
     const auto& options = std::get<SiftOptions>(job.options.algorithm);
+    options_ = options;
     supplied_ = job.supplied;
     detect_only_ = job.options.detect_only;
     space_.Plan(job.image, options, supplied_, job.max_scale_space_bytes);
@@ -73,23 +75,37 @@ class SiftPipeline final : public Pipeline {
   }
 
   void Describe(const Selection& selection, const opencl::Buffer& descriptors) override {
-    if (detect_only_ && supplied_ == nullptr) return;
-    const bool banded = space_.passes() > 1;
-    const opencl::Buffer& rows = banded ? band_rows_ : none_;
-    for (size_t pass = 0; pass < space_.passes(); ++pass) {
-      space_.Build(pass);
-      const size_t count = banded ? ListBandRows(selection) : selection.count;
-      if (supplied_ != nullptr) {
-        Launch(fill_angles_, {count, lane_.tuning().orient_team}, selection.keypoints,
-               selection.keys, rows);
+    const bool from_pixels = !detect_only_ && !UsesPatches(options_);
+    if (from_pixels || options_.affine || supplied_ != nullptr) {
+      for (size_t pass = 0; pass < space_.passes(); ++pass) {
+        space_.Build(pass);
+        CompleteInPass(selection, from_pixels ? &descriptors : nullptr);
       }
-      if (detect_only_) continue;
-      Launch(describe_, {count, lane_.tuning().describe_team}, selection.keypoints, selection.keys,
-             rows, descriptors);
     }
+    if (!detect_only_ && !from_pixels) patches_.Describe(selection, options_, descriptors);
+  }
+
+  const opencl::Buffer* AffineFrames() const override {
+    return options_.affine ? &patches_.frames() : nullptr;
   }
 
  private:
+  // Does what needs only a keypoint's own octave.
+  void CompleteInPass(const Selection& selection, const opencl::Buffer* descriptors) {
+    const bool banded = space_.passes() > 1;
+    const opencl::Buffer& rows = banded ? band_rows_ : none_;
+    const size_t count = banded ? ListBandRows(selection) : selection.count;
+    if (options_.affine) {
+      patches_.FindFrames(selection, rows, count);
+    } else if (supplied_ != nullptr) {
+      Launch(fill_angles_, {count, lane_.tuning().orient_team}, selection.keypoints, selection.keys,
+             rows);
+    }
+    if (descriptors == nullptr) return;
+    Launch(describe_, {count, lane_.tuning().describe_team}, selection.keypoints, selection.keys,
+           rows, *descriptors);
+  }
+
   void DetectInPass(KeypointList& list) {
     const opencl::Tuning& tuning = lane_.tuning();
     const opencl::Grid scan = {space_.schedule().octaves.back().scan_groups_end, tuning.team_size,
@@ -98,6 +114,10 @@ class SiftPipeline final : public Pipeline {
     Launch(refine_, lane_.Looping(tuning.group_size), candidates_, extrema_, list.counts(),
            list.keypoints(), list.capacity());
     if (settings_.upright) return;
+    if (options_.affine) {
+      patches_.Orient(extrema_, list);
+      return;
+    }
     Launch(orient_, lane_.Looping(tuning.orient_team), extrema_, list.counts(), list.keypoints(),
            list.capacity());
   }
@@ -133,7 +153,9 @@ class SiftPipeline final : public Pipeline {
   opencl::Buffer band_rows_{lane_};
   opencl::Buffer none_{lane_};
 
+  SiftOptions options_;
   kernels::SiftSettings settings_{};
+  PatchStages patches_{lane_, space_, settings_};
   const SuppliedKeypoints* supplied_ = nullptr;
   bool detect_only_ = false;
 };
@@ -153,9 +175,12 @@ Algorithm MakeAlgorithm() {
       .device_need =
           [](Size image, Size /*mask*/, const AlgorithmOptions& algorithm) {
             const auto& options = std::get<SiftOptions>(algorithm);
-            return DeviceNeed{0, WholeBytes(image, options), LeastBytes(image, options),
-                              sizeof(uint32_t),
-                              sizeof(kernels::SiftCell) + sizeof(kernels::SiftExtremum)};
+            return DeviceNeed{0,
+                              WholeBytes(image, options),
+                              LeastBytes(image, options),
+                              sizeof(uint32_t) + PatchStages::BytesPerRow(options),
+                              sizeof(kernels::SiftCell) + sizeof(kernels::SiftExtremum),
+                              options.affine};
           },
       .make_pipeline = MakePipeline<SiftPipeline>,
   };

@@ -179,11 +179,12 @@ void take_shares(__global const ulong* restrict keys, GroupShares shares, uint c
 }
 
 // Writes the result's columns after its descriptors, in the caller's frame: five floats a keypoint,
-// octaves, class ids, and for supplied keypoints their indices.
+// octaves, class ids, for supplied keypoints their indices, and any affine frames.
 KERNEL(GROUP_SIZE)
 void write_rows(__global const ListedKeypoint* restrict keypoints,
                 __global const ulong* restrict keys, uint count, __global const float* supplied,
-                Frame frame, uint descriptor_bytes, __global uchar* restrict result) {
+                __global const float4* affine_frames, Frame frame, uint descriptor_bytes,
+                __global uchar* restrict result) {
   const size_t row = get_global_id(0);
   if (row >= count) return;
   const size_t index = index_of(keys[row]);
@@ -198,4 +199,7 @@ void write_rows(__global const ListedKeypoint* restrict keypoints,
   ints[row] = k.octave;
   ints[count + row] = k.class_id;
   if (supplied) ints[2 * count + row] = index;
+  if (!affine_frames) return;
+  vstore4(affine_frames[row] * (floats[5 * row + 2] / 2), row,
+          (__global float*)(ints + (supplied ? 3 : 2) * (size_t)count));
 }

@@ -146,6 +146,19 @@ INLINE float sum_cells(TEAM_MEMORY const float* parts) {
   return sum;
 }
 
+// `total` is the sum of all clipped bins for RootSIFT, and otherwise of their squares.
+INLINE void store_cell(float8 clipped, float total, SiftSettings settings, size_t index,
+                       __global uchar* descriptors) {
+  const float factor = total > 0 ? NORM / sqrt(total) : 0;
+  const float8 bins = settings.root ? sqrt(LARGER(clipped, 0.0f)) : clipped;
+  const float8 rounded = SMALLER(bins * factor, 255.0f) + ROUNDER;
+  if (settings.float_descriptors) {
+    ((__global float8*)descriptors)[index] = rounded - ROUNDER;
+  } else {
+    ((__global uchar8*)descriptors)[index] = convert_uchar8(as_uint8(rounded) & 255);
+  }
+}
+
 KERNEL(DESCRIBE_TEAM)
 void sift_describe(__global const float* restrict pyramid, __constant SiftOctave* octaves,
                    SiftSettings settings, __global const ListedKeypoint* restrict keypoints,
@@ -176,15 +189,8 @@ void sift_describe(__global const float* restrict pyramid, __constant SiftOctave
   }
   TEAM_BARRIER();
   const float total = TEAM_RANK < CELLS ? sum_cells(clipped_parts) : 0;
-  const float factor = total > 0 ? NORM / sqrt(total) : 0;
   FOR_TEAM(cell, CELLS, DESCRIBE_TEAM) {
-    float8 bins = SMALLER(cell_of(&histogram, cell), limit);
-    if (settings.root) bins = sqrt(LARGER(bins, 0.0f));
-    const float8 rounded = SMALLER(bins * factor, 255.0f) + ROUNDER;
-    if (settings.float_descriptors) {
-      ((__global float8*)descriptors)[row * CELLS + cell] = rounded - ROUNDER;
-    } else {
-      ((__global uchar8*)descriptors)[row * CELLS + cell] = convert_uchar8(as_uint8(rounded) & 255);
-    }
+    store_cell(SMALLER(cell_of(&histogram, cell), limit), total, settings, row * CELLS + cell,
+               descriptors);
   }
 }

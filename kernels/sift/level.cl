@@ -74,8 +74,10 @@ INLINE Gradient gradient_at(Site site, int dx, int dy, int last_dx) {
 }
 
 // A GPU's histograms are fixed point, so that a sum does not depend on the order in which
-// work-items arrive. This is the unit's reciprocal for a bin whose weights add up to at most
-// `total_weight`: no gradient exceeds 361, and a bin must stay under 2^32.
+// work-items arrive. No gradient exceeds 361, and a bin must stay under 2^32.
+#define FIXED_POINT_RANGE 1e7f
+
+// The unit's reciprocal for a bin whose weights add up to at most `total_weight`.
 INLINE float fixed_point_scale(float total_weight, Level level) {
-  return 1e7f / clamp((float)level.width * level.height, 1.0f, total_weight);
+  return FIXED_POINT_RANGE / clamp((float)level.width * level.height, 1.0f, total_weight);
 }

@@ -32,6 +32,25 @@ typedef struct {
 
 INLINE int wrap_bin(int bin) { return bin < 0 ? bin + BINS : bin >= BINS ? bin - BINS : bin; }
 
+INLINE void smooth_directions(int lowe, TEAM_MEMORY Directions* directions) {
+  TEAM_BARRIER();
+  FOR_TEAM(bin, BINS, ORIENT_TEAM) {
+    Tally sum = 0;
+    for (int i = 0; i < TALLY_COPIES; ++i) sum += directions->tallies[bin * TALLY_COPIES + i];
+    directions->raw[bin] = sum;
+  }
+  TEAM_BARRIER();
+  FOR_TEAM(bin, BINS, ORIENT_TEAM) {
+    float sum = kSmoothing[lowe][0] * directions->raw[bin];
+    for (int k = 1; k <= (lowe ? 6 : 2); ++k) {
+      sum += kSmoothing[lowe][k] *
+             (directions->raw[wrap_bin(bin - k)] + directions->raw[wrap_bin(bin + k)]);
+    }
+    directions->smooth[bin] = sum;
+  }
+  TEAM_BARRIER();
+}
+
 // Leaves the histogram in `directions->smooth`, in no particular unit.
 INLINE void count_directions(Site site, int lowe, TEAM_MEMORY Directions* directions) {
   FOR_TEAM(i, BINS * TALLY_COPIES, ORIENT_TEAM) directions->tallies[i] = 0;
@@ -54,23 +73,7 @@ INLINE void count_directions(Site site, int lowe, TEAM_MEMORY Directions* direct
       tally(directions->tallies, bin < BINS ? bin : 0, gradient.magnitude, weight);
     }
   }
-  TEAM_BARRIER();
-
-  FOR_TEAM(bin, BINS, ORIENT_TEAM) {
-    Tally sum = 0;
-    for (int i = 0; i < TALLY_COPIES; ++i) sum += directions->tallies[bin * TALLY_COPIES + i];
-    directions->raw[bin] = sum;
-  }
-  TEAM_BARRIER();
-  FOR_TEAM(bin, BINS, ORIENT_TEAM) {
-    float sum = kSmoothing[lowe][0] * directions->raw[bin];
-    for (int k = 1; k <= (lowe ? 6 : 2); ++k) {
-      sum += kSmoothing[lowe][k] *
-             (directions->raw[wrap_bin(bin - k)] + directions->raw[wrap_bin(bin + k)]);
-    }
-    directions->smooth[bin] = sum;
-  }
-  TEAM_BARRIER();
+  smooth_directions(lowe, directions);
 }
 
 INLINE bool is_peak(TEAM_MEMORY const float* histogram, int bin) {
@@ -102,6 +105,14 @@ INLINE float peak_angle_deg(TEAM_MEMORY const float* histogram, int bin) {
   const float peak = bin + (falls > 0 ? 0.5f * (fall_before - fall_after) / falls : 0);
   const float angle_deg = 360 - (360.0f / BINS) * (peak < 0 ? peak + BINS : peak);
   return angle_deg < 360 ? angle_deg : 0;
+}
+
+INLINE float strongest_angle_deg(TEAM_MEMORY const float* histogram) {
+  int best = 0;
+  for (int bin = 1; bin < BINS; ++bin) {
+    if (histogram[bin] > histogram[best]) best = bin;
+  }
+  return peak_angle_deg(histogram, best);
 }
 
 // Lists a keypoint for each chosen peak of each extremum.

@@ -48,10 +48,5 @@ void sift_fill_angles(__global const float* restrict pyramid, __constant SiftOct
   barrier(CLK_GLOBAL_MEM_FENCE);  // Everyone has read the keypoint.
 #endif
   if (TEAM_RANK != 0 || k.angle_deg >= 0) return;
-
-  int best = 0;
-  for (int bin = 1; bin < BINS; ++bin) {
-    if (directions.smooth[bin] > directions.smooth[best]) best = bin;
-  }
-  listed->angle_deg = peak_angle_deg(directions.smooth, best);
+  listed->angle_deg = strongest_angle_deg(directions.smooth);
 }

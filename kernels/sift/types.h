@@ -13,6 +13,11 @@ enum {
   kSiftDescriptorLength = 128,
   kSiftLayersPerScan = 3,  // Layers that one work-item of the GPU's search for extrema covers.
 
+  // A patch is the descriptor's window of 15 sigmas in 20 samples, with a rim for gradients.
+  kSiftPatchSide = 22,
+  kSiftPatchStepPercent = 75,  // Of a sigma.
+  kSiftMaxElongation = 4,      // The ratio of an affine shape's axes.
+
   kBlurMaxRadius = 224,  // Of the widest blur that the options allow.
   kBlurTapPadding = 16,  // Zeros on either side of a blur's taps.
   // The GPU has unrolled code for the radii of the default options, which serves any up to these.
@@ -71,6 +76,13 @@ typedef struct {
   int root;
   int float_descriptors;
 } SiftSettings;
+
+// The windows that a descriptor is pooled over, as multiples of the usual one.
+typedef struct {
+  int sizes;
+  float first_scale;
+  float scale_step;
+} SiftPooling;
 
 // A sample of a difference of Gaussians, in its octave's pixels.
 typedef struct {

@@ -32,7 +32,7 @@ AdmissionSettings AdmissionFor(const PipelineSettings& settings) {
 size_t BytesOf(const Features& features) {
   return features.keypoints.size_bytes() + features.octaves.size_bytes() +
          features.class_ids.size_bytes() + features.source_indices.size_bytes() +
-         features.descriptors.size_bytes();
+         features.affine_frames.size_bytes() + features.descriptors.size_bytes();
 }
 
 }  // namespace

@@ -16,7 +16,8 @@ constexpr size_t kBookkeepingBytes = size_t{16} << 10;
 
 double Weight(const SiftOptions& sift) {
   const SiftOptions usual;
-  return (sift.upsample ? 1 : 0.25) * (sift.layers + 3) / (usual.layers + 3) *
+  const double patches = (sift.dsp ? 0.1 * sift.dsp_scales : 0) + (sift.affine ? 1 : 0);
+  return (1 + patches) * (sift.upsample ? 1 : 0.25) * (sift.layers + 3) / (usual.layers + 3) *
          std::max(1.0, sift.sigma / usual.sigma);
 }
 

@@ -99,6 +99,9 @@ void WriteRow(const Features& features, size_t index, v1::Keypoint& row) {
   row.set_octave(features.octaves[index]);
   row.set_class_id(features.class_ids[index]);
   if (!features.source_indices.empty()) row.set_source_index(features.source_indices[index]);
+  if (!features.affine_frames.empty()) {
+    for (const float value : features.affine_frames[index]) row.add_affine_frame(value);
+  }
 
   const DescriptorFormat format = features.descriptor_format;
   const auto bytes = features.descriptors.subspan(index * format.bytes(), format.bytes());
@@ -237,8 +240,9 @@ size_t Response::RowsThatFit(size_t row_bytes) const {
 grpc::ByteBuffer Response::PackedChunk() {
   using Chunk = v1::FeatureChunk;
   const Features& features = outcome_.features;
-  const size_t count =
-      RowsThatFit(sizeof(Keypoint) + 3 * sizeof(int32_t) + features.descriptor_format.bytes());
+  const size_t frame_bytes = features.affine_frames.empty() ? 0 : sizeof(AffineFrame);
+  const size_t count = RowsThatFit(sizeof(Keypoint) + 3 * sizeof(int32_t) + frame_bytes +
+                                   features.descriptor_format.bytes());
   const size_t first = std::exchange(next_row_, next_row_ + count);
   const auto rows = [&](auto column) { return Lend(features, column, first, count); };
 
@@ -249,6 +253,7 @@ grpc::ByteBuffer Response::PackedChunk() {
   chunk.AddBytes(Chunk::kClassIdsFieldNumber, rows(features.class_ids));
   chunk.AddBytes(Chunk::kDescriptorsFieldNumber, rows(features.descriptors));
   chunk.AddBytes(Chunk::kSourceIndicesFieldNumber, rows(features.source_indices));
+  chunk.AddBytes(Chunk::kAffineFramesFieldNumber, rows(features.affine_frames));
 
   WireWriter message;
   if (envelope_ == Envelope::kExtract) {
@@ -261,7 +266,7 @@ grpc::ByteBuffer Response::PackedChunk() {
 }
 
 grpc::ByteBuffer Response::ReadableChunk() {
-  constexpr size_t kMostBytesBesideDescriptor = 64;
+  constexpr size_t kMostBytesBesideDescriptor = 96;
   const Features& features = outcome_.features;
   const size_t count =
       RowsThatFit(kMostBytesBesideDescriptor + features.descriptor_format.length * sizeof(float));

@@ -62,6 +62,7 @@ void CheckFeatures(const std::string& file) {
   const size_t rows = features.size();
   Require(features.octaves.size() == rows && features.class_ids.size() == rows);
   Require(features.source_indices.empty() || features.source_indices.size() == rows);
+  Require(features.affine_frames.empty() || features.affine_frames.size() == rows);
   Require(features.descriptors.size() == rows * features.descriptor_format.bytes());
 }
 

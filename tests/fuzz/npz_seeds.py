@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 ROWS = np.arange(1, 11, dtype=np.float32).reshape(2, 5)
-METADATA = {"algorithm": "sift", "options": {"sift": {"layers": 3}}, "version": "1"}
+METADATA = {"algorithm": "sift", "options": {"sift": {"affine": True}}, "version": "1"}
 FILES: dict[str, dict[str, Any]] = {
     "features": {
         "keypoints": ROWS,
         "octave": np.array([0x100, 0x2FF], np.int32),
         "class_id": np.array([-1, 1], np.int32),
         "source_index": np.array([0, 1], np.int32),
+        "affine": np.ones((2, 2, 2), np.float32),
         "descriptors": np.ones((2, 4), np.uint8),
         "image_size": np.array([64, 48], np.int32),
         "metadata": json.dumps(METADATA),

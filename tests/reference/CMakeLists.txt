@@ -1,4 +1,5 @@
-set(sources common_test.cc fast_test.cc freak_test.cc sift_reference.cc sift_test.cc)
+set(sources common_test.cc fast_test.cc freak_test.cc patch_reference.cc patch_test.cc
+            sift_reference.cc sift_test.cc)
 if(FOVEA_WITH_SURF)
   list(APPEND sources surf_reference.cc surf_test.cc)
 endif()

@@ -48,6 +48,11 @@ class KernelTour : public testing::ShapeTest {
 
 TEST_P(KernelTour, Sift) { Tour(SiftOptions(), {37, 29}); }
 
+TEST_P(KernelTour, SiftWithPatches) {
+  Tour(SiftOptions{.layers = 2, .sigma = 1.2, .dsp = true, .dsp_scales = 2, .affine = true},
+       {25, 21});
+}
+
 TEST_P(KernelTour, SiftWithItsUnrolledBlurs) {
   // A small octave would get its levels at once, by the looped blur.
   opencl::Tuning tuning = opencl::Tuning::For(device().info(), GetParam());

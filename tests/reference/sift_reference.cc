@@ -165,6 +165,11 @@ std::vector<double> Orientations(const Pyramid& pyramid, const Extremum& extremu
                  bins[Round(angle_deg / 10) % 36] +=
                      magnitude * std::exp(-(dx * dx + dy * dy) / (2 * std::pow(1.5 * sigma, 2)));
                });
+  return PeakAngles(bins, options);
+}
+
+std::vector<double> PeakAngles(std::vector<double> bins, const SiftOptions& options) {
+  const bool lowe = options.orientation_method == SiftOrientationMethod::kLowe;
   if (!lowe) bins = Smooth(bins, {1, 4, 6, 4, 1});
   for (int pass = 0; pass < 6 && lowe; ++pass) bins = Smooth(bins, {1, 1, 1});
 
@@ -190,25 +195,29 @@ std::vector<float> Describe(const Pyramid& pyramid, int octave, int layer, const
   const double cell_px = 3 * keypoint.size / 2 / scale;
   const double cosine = std::cos(keypoint.angle_deg * kDegree) / cell_px;
   const double sine = std::sin(keypoint.angle_deg * kDegree) / cell_px;
-  const auto tent = [](double distance) { return std::max(0.0, 1 - std::abs(distance)); };
   std::vector<double> bins(128);
-  ForGradients(
-      pyramid[octave][layer], Round(keypoint.x / scale), Round(keypoint.y / scale),
-      Round(cell_px * std::numbers::sqrt2 * 2.5),
-      [&](int dx, int dy, double magnitude, double angle_deg) {
-        const double across = dx * cosine + dy * sine;
-        const double down = dy * cosine - dx * sine;
-        const double weight = magnitude * std::exp(-(across * across + down * down) / (2 * 2 * 2));
-        for (int cell = 0; cell < 16; ++cell) {
-          const int row = cell / 4;
-          const double share = weight * tent(across + 1.5 - cell % 4) * tent(down + 1.5 - row);
-          for (int k = 0; k < 8 && share > 0; ++k) {
-            bins[8 * cell + k] +=
-                share * tent(std::remainder((angle_deg + keypoint.angle_deg) / 45 - k, 8));
-          }
-        }
-      });
+  ForGradients(pyramid[octave][layer], Round(keypoint.x / scale), Round(keypoint.y / scale),
+               Round(cell_px * std::numbers::sqrt2 * 2.5),
+               [&](int dx, int dy, double magnitude, double angle_deg) {
+                 Spread(dx * cosine + dy * sine, dy * cosine - dx * sine, magnitude,
+                        angle_deg + keypoint.angle_deg, bins);
+               });
+  return Normalize(bins, options);
+}
 
+void Spread(double across, double down, double magnitude, double angle_deg,
+            std::vector<double>& bins) {
+  const auto tent = [](double distance) { return std::max(0.0, 1 - std::abs(distance)); };
+  const double weight = magnitude * std::exp(-(across * across + down * down) / (2 * 2 * 2));
+  for (int cell = 0; cell < 16; ++cell) {
+    const int row = cell / 4;
+    const double share = weight * tent(across + 1.5 - cell % 4) * tent(down + 1.5 - row);
+    for (int k = 0; k < 8 && share > 0; ++k)
+      bins[8 * cell + k] += share * tent(std::remainder(angle_deg / 45 - k, 8));
+  }
+}
+
+std::vector<float> Normalize(std::vector<double> bins, const SiftOptions& options) {
   const auto norm = [&] {
     return std::sqrt(std::inner_product(bins.begin(), bins.end(), bins.begin(), 0.0));
   };

@@ -33,4 +33,10 @@ std::vector<double> Orientations(const Pyramid& pyramid, const Extremum& extremu
 std::vector<float> Describe(const Pyramid& pyramid, int octave, int layer, const Keypoint& keypoint,
                             const SiftOptions& options);
 
+// Parts of the last two. Positions are in cells from the centre, and angles are anticlockwise.
+std::vector<double> PeakAngles(std::vector<double> bins, const SiftOptions& options);
+void Spread(double across, double down, double magnitude, double angle_deg,
+            std::vector<double>& bins);
+std::vector<float> Normalize(std::vector<double> bins, const SiftOptions& options);
+
 }  // namespace fovea::reference::sift

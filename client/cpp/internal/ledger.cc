@@ -10,7 +10,7 @@ size_t BytesOf(const Outcome& outcome) {
   const Features& features = outcome.result.features;
   return features.keypoints.size_bytes() + features.octaves.size_bytes() +
          features.class_ids.size_bytes() + features.source_indices.size_bytes() +
-         features.descriptors.size_bytes();
+         features.affine_frames.size_bytes() + features.descriptors.size_bytes();
 }
 
 }  // namespace

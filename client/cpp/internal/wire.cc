@@ -136,6 +136,7 @@ Result MakeResult(v1::ResultHeader header, FeatureArrays arrays) {
                        .octaves = storage->octaves,
                        .class_ids = storage->class_ids,
                        .source_indices = storage->source_indices,
+                       .affine_frames = storage->affine_frames,
                        .descriptors = storage->descriptors,
                        .descriptor_format = FormatOf(header),
                        .found_count = header.found_count(),
@@ -186,6 +187,9 @@ void ResultAssembler::Append(const v1::FeatureChunk& chunk) {
   AppendRows(arrays_.octaves, chunk.octaves(), rows, sizeof(int32_t));
   AppendRows(arrays_.class_ids, chunk.class_ids(), rows, sizeof(int32_t));
   AppendRows(arrays_.descriptors, chunk.descriptors(), rows, FormatOf(header_).bytes());
+  if (header_.options().sift().affine()) {
+    AppendRows(arrays_.affine_frames, chunk.affine_frames(), rows, sizeof(AffineFrame));
+  }
   if (!chunk.source_indices().empty() || !arrays_.source_indices.empty()) {
     AppendRows(arrays_.source_indices, chunk.source_indices(), rows, sizeof(int32_t));
     if (arrays_.source_indices.size() != arrays_.keypoints.size()) {

@@ -46,6 +46,7 @@ struct FeatureArrays {
   std::vector<int32_t> octaves;
   std::vector<int32_t> class_ids;
   std::vector<int32_t> source_indices;
+  std::vector<AffineFrame> affine_frames;
   std::vector<std::byte> descriptors;
 };
 

@@ -46,6 +46,7 @@ std::string BytesOf(const Features& features, size_t row) {
   append(features.keypoints, 1);
   append(features.octaves, 1);
   append(features.class_ids, 1);
+  append(features.affine_frames, 1);
   append(features.descriptors, features.descriptor_format.bytes());
   return bytes;
 }

@@ -51,6 +51,15 @@ TEST_F(FeatureFileTest, ReadsBackEveryKindOfResult) {
   EXPECT_THAT(folder_.Names(), ElementsAre("a.npz"));
 }
 
+TEST_F(FeatureFileTest, ReadsBackAffineFrames) {
+  const std::vector<AffineFrame> frames = {{1, 2, 3, 4}, {-5, 6, 7, 0.5F}};
+  Result written = RandomResult(frames.size(), kSift, true);
+  written.header.mutable_options()->mutable_sift()->set_affine(true);
+  written.features.affine_frames = frames;
+  WriteFeatureFile(file_, written);
+  EXPECT_THAT(ReadFeatureFile(file_).features.affine_frames, ::testing::ElementsAreArray(frames));
+}
+
 TEST_F(FeatureFileTest, BytesDoNotDependOnTimingsOrDevice) {
   Result result = RandomResult(20, kSift, false);
   WriteFeatureFile(file_, result);

@@ -64,6 +64,7 @@ TEST_P(EveryAlgorithm, DetectsTheSameKeypointsWithoutDescriptors) {
   const Features full = Extract({image_.view()});
   const Features bare = Extract({image_.view()}, {.detect_only = true});
   EXPECT_TRUE(std::ranges::equal(bare.keypoints, full.keypoints));
+  EXPECT_TRUE(std::ranges::equal(bare.affine_frames, full.affine_frames));
   EXPECT_EQ(bare.descriptor_format.length, 0);
   EXPECT_TRUE(bare.descriptors.empty());
 }
@@ -263,6 +264,12 @@ TEST_P(EveryAlgorithm, RefusesBadInputAndCarriesOn) {
 }
 
 INSTANTIATE_FOR_EVERY_ALGORITHM(EveryAlgorithm);
+INSTANTIATE_TEST_SUITE_P(PooledAndAffine, EveryAlgorithm,
+                         ::testing::Combine(::testing::Values(AlgorithmOptions(SiftOptions{
+                                                .dsp = true, .dsp_scales = 2, .affine = true})),
+                                            ::testing::Values(opencl::KernelShape::kGpu,
+                                                              opencl::KernelShape::kCpu)),
+                         testing::CaseName);
 
 class Extraction : public testing::ShapeTest {};
 
