@@ -114,6 +114,11 @@ class OpenSfmFolder final : public Output {
     }
   }
 
+  ~OpenSfmFolder() override {
+    std::error_code unless_empty;
+    if (!is_published_) fs::remove(filling_, unless_empty);
+  }
+
   Writing writing() const override { return Writing::kHeavy; }
 
   Presence Find(const Input& input) const override {
@@ -142,7 +147,7 @@ class OpenSfmFolder final : public Output {
       fs::rename(filling_, folder_);
       return {};
     }
-    if (std::error_code not_empty; fs::remove(filling_, not_empty)) return {};
+    if (fs::is_empty(filling_)) return {};
     return fmt::format(
         "{} appears only when no image is missing; what is done waits in {}, and "
         "--skip-existing goes on from there",

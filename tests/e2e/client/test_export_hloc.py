@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from cli import Gate, files_in, finish, load, photo, running
 from downstream import hloc_features
+from servers import wait_until
 
 FILE = Path("out/features.h5")
 
@@ -105,6 +106,17 @@ def test_killed_run_spoils_nothing_and_keeps_others_out_while_it_lives(export, s
     assert FILE.read_bytes() == before
     export("b.png")
     assert (files_in("out"), list(hloc_features())) == (["features.h5"], ["a.png", "b.png"])
+
+
+def test_interrupted_run_keeps_what_it_has_done(server):
+    gate = Gate("gate.png")
+    flags = ["--format", "hloc", "-o", "out", "--server", server.address]
+    with running("extract", photo("a.png", size=(200, 150)), gate, *flags) as process:
+        with gate.reached(feed=False):
+            wait_until(lambda: Path("out/.features.h5.partial").stat().st_size > 50_000)
+            process.terminate()
+        assert " of 1 image to out " in finish(process, -signal.SIGTERM).stdout
+    assert (files_in("out"), list(hloc_features())) == (["features.h5"], ["a.png"])
 
 
 def test_full_disk_leaves_the_file_as_it_was(export):
