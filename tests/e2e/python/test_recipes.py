@@ -11,6 +11,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from scene import photograph_room
 from skimage import data
 from user import ROOT, run
 
@@ -67,6 +68,28 @@ def homography_is_opencvs(_):
 @checks("Match every pair of a folder")
 def the_pair_has_matches(output):
     assert int(re.search(r"^a.jpg b.jpg (\d+)$", output, re.M)[1]) > 50
+
+
+def views_of_a_room(_):
+    photograph_room("images", count=3)
+
+
+@checks("Reconstruct with COLMAP", views_of_a_room)
+def every_view_is_registered(output):
+    assert "\nRegistered images: 3\n" in output
+    assert int(re.search(r"^Points: (\d+)$", output, re.M)[1]) > 300
+
+
+@checks("Feed hloc or LightGlue")
+def the_image_has_hlocs_datasets(output):
+    assert re.search(r"'descriptors': \(128, (\d{3})\), .*'keypoints': \(\1, 2\)", output)
+
+
+@checks("Feed OpenSfM")
+def each_image_has_its_file(_):
+    for name in ("a.jpg", "b.jpg"):
+        with np.load(f"features/{name}.features.npz") as file:
+            assert len(file["points"]) == len(file["colors"]) > 100
 
 
 @checks("Extract from asyncio")
