@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 import pytest
 from api import texture
-from cli import Gate, files_in, finish, photo, running
+from cli import Gate, files_in, finish, load, photo, running
 from downstream import colmap, colmap_features, pycolmap, query, tables
 from scene import FOCAL_PX, encoded, photograph_room, tagged, tags
 from scipy.spatial import procrustes
@@ -87,6 +87,14 @@ def test_features_match_colmaps_own_and_lie_where_they_do(export):
     assert len(pairs) > len(theirs) / 2
     difference = theirs[pairs[:, 0]] - ours[pairs[:, 1]]
     assert np.median(np.abs(difference), axis=0).max() < 0.15
+
+
+def test_affine_frames_fill_the_last_four_columns(export, extract):
+    export(photo("a.png"), "--affine")
+    extract("a.png", "--preset", "colmap", "--affine")
+    frames = colmap_features("a.png")[0][:, 2:].reshape(-1, 2, 2)
+    np.testing.assert_array_equal(frames, load("out/a.png.npz")["affine"])
+    assert np.median(np.linalg.cond(frames)) > 1.1
 
 
 def test_feature_importer_makes_the_same_features_from_our_text(export, extract):
