@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import os
 import signal
 import threading
 
@@ -22,7 +23,11 @@ def wait_until_idle(server):
 
 @pytest.mark.parametrize("ordered", [True, False])
 def test_each_image_gets_its_own_result_or_error(client, server, ordered):
-    items = [*IMAGES[:6], "none.png", b"junk", 7, *IMAGES[6:]]
+    class Remote(os.PathLike):
+        def __fspath__(self):
+            raise RuntimeError("the download failed")
+
+    items = [*IMAGES[:6], "none.png", b"junk", 7, Remote(), *IMAGES[6:]]
     results = list(client.extract_many(iter(items), ordered=ordered, max_in_flight=5, **CHEAP))
     indices = [result.index for result in results]
     assert (indices if ordered else sorted(indices)) == list(range(len(items)))

@@ -165,6 +165,31 @@ def test_name_stands_for_each_of_its_servers_with_tls_too(start_server, keys, mo
         server.wait_for("fovea_images_total", 1)
 
 
+def test_server_that_a_name_gains_joins_a_running_batch(client, start_server, monkeypatch):
+    (port,), hosts = free_ports(1), ["127.0.0.2", "127.0.0.3", "127.0.0.4"]
+    *old, _ = [start_server("--listen", f"{host}:{port}") for host in hosts]
+    answers = [(socket.AF_INET, socket.SOCK_STREAM, 6, "", (host, 0)) for host in hosts]
+    current = answers[:2]
+    with monkeypatch.context() as patch:
+        patch.setattr(socket, "getaddrinfo", lambda *_, **__: current)
+        patch.setattr("fovea._connection._LOOKUP_INTERVAL_S", 0)
+        with fovea.Client(f"fovea.test:{port}", retry=PATIENT, timeout=PATIENCE_S) as named:
+            stream = named.extract_many(IMAGES, max_in_flight=4, **CHEAP)
+            results = [next(stream)]
+            for server in old:
+                server.process.kill()
+                server.wait()
+            current = answers[1:]
+            results += stream
+    assert_all_right(results, client)
+
+
+def test_streams_are_renewed_without_costing_a_retry(client, server, monkeypatch):
+    monkeypatch.setattr("fovea._batch._STREAM_LIFE_S", 0)
+    with fovea.Client(server.address, retry=fovea.Retry(max_retries=0)) as renewing:
+        assert_all_right(renewing.extract_many(IMAGES, **CHEAP), client)
+
+
 def test_batch_behind_haproxy_uses_every_server_and_outlives_two(client):
     with Fleet(3) as fleet, fovea.Client(fleet.address, timeout=PATIENCE_S) as balanced:
         halfway = threading.Event()

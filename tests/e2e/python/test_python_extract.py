@@ -15,7 +15,7 @@ from api import encode, texture
 from fovea import _options
 from fovea.v1 import error_pb2, match_pb2, options_pb2
 from servers import BIN
-from user import assert_same, fails, run
+from user import ROOT, assert_same, fails, run
 
 GREY = texture(120, 90)
 RGB = np.dstack([texture(120, 90, seed) for seed in (1, 2, 3)])
@@ -249,6 +249,17 @@ def test_lightglue_gets_its_shapes_units_and_root_sift(client):
     assert (once * root).sum(axis=1) == pytest.approx(1, abs=0.01)
     with pytest.raises(ValueError, match="SIFT"):
         client.extract(GREY, algorithm="freak").to_lightglue()
+
+
+@pytest.mark.parametrize("page", ["docs/python.md", "client/python/README.md"])
+def test_pages_first_example_runs(server, capsys, page):
+    example = re.search(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
+    for name in ("a.jpg", "b.jpg"):
+        Path(name).write_bytes(encode(GREY, ".jpg"))
+    example, found = re.subn(r"[\w.]+:50051", server.address, example)
+    assert found == 1
+    exec(example, {})
+    assert re.match(r"\((\d+), 5\) \(\1, 128\)", capsys.readouterr().out)
 
 
 def fields_set_in(message):

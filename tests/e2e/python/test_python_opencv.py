@@ -5,6 +5,7 @@ import fovea
 import numpy as np
 import pytest
 from api import texture
+from user import fails
 
 GREY = texture(160, 120)
 BGR = np.dstack([texture(160, 120, seed) for seed in (1, 2, 3)])
@@ -65,6 +66,13 @@ def test_lists_of_images_and_blank_ones_have_opencvs_shapes(client):
     assert repr(ours.detectAndCompute(GREY * 0, None)) == repr(
         theirs.detectAndCompute(GREY * 0, None)
     )
+
+
+def test_empty_mask_is_none_and_floats_are_refused_as_in_opencv(client):
+    sift = fovea.SIFT_create(client=client)
+    assert_alike(sift.detectAndCompute(GREY, np.uint8([]), None), sift.detectAndCompute(GREY))
+    with fails("INVALID_IMAGE", "float32"):
+        sift.detect(np.float32(GREY))
 
 
 def test_setters_take_effect(client):

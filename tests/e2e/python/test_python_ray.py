@@ -12,6 +12,7 @@ import pyarrow.parquet
 import pytest
 from api import encode, texture
 from fovea.ray import Extract
+from ray.data.block import BlockAccessor
 from servers import wait_until
 from user import CHEAP, ROOT, fails, is_running, run
 
@@ -97,6 +98,15 @@ def test_batches_of_bytes_or_pixels_have_one_schema_even_if_all_fail(server, cli
     assert good == same
     assert (blank["error"], blank["keypoints"]) == (None, [])
     assert ("empty" in empty["error"], empty["keypoints"]) == (True, None)
+
+
+def test_other_columns_are_kept_and_tensors_may_come_in_either_format(server):
+    stage = Extract(server.address, column="image")
+    batch = {"image": np.stack(IMAGES[:2]), "pose": np.arange(24.0).reshape(2, 3, 4)}
+    table = stage(batch)
+    assert np.array_equal(BlockAccessor.for_block(table).to_numpy("pose"), batch["pose"])
+    assert table["error"].null_count == 2
+    assert stage(BlockAccessor.batch_to_arrow_block(batch)) == table
 
 
 def test_what_is_no_fault_of_an_image_fails_the_task(server):

@@ -94,6 +94,9 @@ class Batch:
                 job = self.plan.make_job(item)
             except Error as error:
                 job = error
+            except Exception as cause:  # From the item's own code, such as a lazy image's.
+                job = Error(Reason.INVALID_REQUEST, f"cannot load it: {cause!r}")
+                job.__cause__ = cause
             self.ledger.add(item, job)
 
     def _keep_feeders(self) -> None:

@@ -66,7 +66,8 @@ class Features:
 
     def __repr__(self) -> str:
         width, height = self.image_size
-        return f"<{len(self)} {self.metadata['algorithm']} features of a {width}x{height} image>"
+        what = f"{len(self)} {self.metadata['algorithm']} features of a {width}x{height} image"
+        return f"<{'; '.join([what, *self.warnings])}>"
 
     def save(self, path: StrPath) -> None:
         """Writes a feature file under exactly this name. It appears whole or not at all."""

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._client import Client, local
+from ._errors import Error, Reason
 from ._features import Features
 from ._inputs import CvKeypoints
 
@@ -74,12 +75,17 @@ class Feature2D:
         return self._detect(image, mask, detect_only=True).to_cv2()
 
     @overload
-    def compute(self, image: Mat, keypoints: Sequence[cv2.KeyPoint]) -> tuple[Points, Mat]: ...
+    def compute(
+        self, image: Mat, keypoints: Sequence[cv2.KeyPoint], descriptors: None = None
+    ) -> tuple[Points, Mat]: ...
     @overload
     def compute(
-        self, image: Sequence[Mat], keypoints: Sequence[Sequence[cv2.KeyPoint]]
+        self,
+        image: Sequence[Mat],
+        keypoints: Sequence[Sequence[cv2.KeyPoint]],
+        descriptors: None = None,
     ) -> tuple[tuple[Points, ...], tuple[Mat, ...]]: ...
-    def compute(self, image: Any, keypoints: Any) -> Any:
+    def compute(self, image: Any, keypoints: Any, descriptors: None = None) -> Any:
         """Leaves out the keypoints that cannot be described."""
         if isinstance(image, list | tuple):
             results = [self.compute(*each) for each in zip(image, keypoints, strict=True)]
@@ -96,7 +102,9 @@ class Feature2D:
         assert features.source_index is not None
         return tuple(keypoints[row] for row in features.source_index), _descriptors(features)
 
-    def detectAndCompute(self, image: Mat, mask: Mat | None = None) -> tuple[Points, Mat]:
+    def detectAndCompute(
+        self, image: Mat, mask: Mat | None = None, descriptors: None = None
+    ) -> tuple[Points, Mat]:
         features = self._detect(image, mask)
         return features.to_cv2(), _descriptors(features)
 
@@ -123,11 +131,15 @@ class Feature2D:
         return lambda value: self._options.update({option: value})
 
     def _extract(self, image: Mat, **arguments: Any) -> Features:
+        # OpenCV refuses them too. Its users' floats often run to 255, where ours end at 1.
+        if isinstance(image, np.ndarray) and image.dtype.kind == "f":
+            raise Error(Reason.INVALID_IMAGE, f"the image holds {image.dtype}; give uint8")
         client = self._client or _shared_client()
         return client.extract(image, channel_order="bgr", **self._options | arguments)
 
     def _detect(self, image: Mat, mask: Mat | None, **options: Any) -> Features:
-        features = self._extract(image, mask=mask, **options)
+        is_empty = isinstance(mask, np.ndarray) and mask.size == 0  # To OpenCV, that is none.
+        features = self._extract(image, mask=None if is_empty else mask, **options)
         if self._options["algorithm"] != "sift":
             return features
         # In OpenCV's order, on which RANSAC's samples depend.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa  # type: ignore[import-untyped]
 from numpy.typing import NDArray
+from ray.data.block import BlockAccessor
 
 from ._client import Client, local
 from ._errors import Error, Reason
@@ -51,14 +52,21 @@ class Extract:
         self._descriptor_type = np.float32 if has_floats else np.uint8
 
     def __call__(self, batch: Mapping[str, NDArray[Any]] | pa.Table) -> pa.Table:
-        is_table = isinstance(batch, pa.Table)
-        names = list(batch.column_names if is_table else batch)  # type: ignore[union-attr]
-        if self._column not in names:
-            raise KeyError(f"there is no column {self._column!r}; set `column` to one of {names}")
-        images: Any = batch[self._column]
-        results = self._extract(images.to_pylist() if is_table else images)
-        kept = {name: batch[name] for name in names if name != self._column}
-        return pa.table(kept | self._columns(results))
+        columns: dict[str, Any]
+        if isinstance(batch, Mapping):
+            columns = dict(batch)
+        else:
+            columns = dict(zip(batch.column_names, batch.columns, strict=True))
+        if self._column not in columns:
+            names = ", ".join(columns)
+            raise KeyError(f"there is no column {self._column}; set `column` to one of {names}")
+        images = columns.pop(self._column)
+        if not isinstance(batch, Mapping):
+            images = BlockAccessor.for_block(batch).to_numpy(self._column)
+        elif columns:  # Arrow alone cannot hold a column of arrays.
+            kept: pa.Table = BlockAccessor.batch_to_arrow_block(columns)
+            columns = {name: kept[name] for name in columns}
+        return pa.table(columns | self._columns(self._extract(images)))
 
     def _extract(self, images: Sequence[Any], may_restart: bool = True) -> list[ExtractResult[Any]]:
         self._client = self._client or self._connect()
