@@ -60,6 +60,7 @@ def ray_environment():
             RAY_prestart_worker_first_driver=0,
             RAY_enable_worker_prestart=0,
             RAY_memory_monitor_refresh_ms=0,
+            RAY_worker_niceness=0,  # Or a busy machine starves the workers.
         )
         env.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))  # The built kernels.
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 from api import texture
 from fovea.v1 import match_pb2, service_pb2_grpc
-from servers import PATIENCE_S
-from user import fails
+from servers import BIN, PATIENCE_S
+from user import fails, run
 
 VIEWS = [texture(200, 150)[y : y + 120, x : x + 160] for x, y in [(0, 0), (17, 9)]]
 SETS = list(np.random.default_rng(1).integers(0, 256, (6, 50, 32), np.uint8))
@@ -46,6 +46,16 @@ def test_matches_equal_opencvs(client, options, norm):
     assert rows(client.match(a, b, ratio=0.7, mutual=False).to_cv2()) == pytest.approx(rows(good))
     i, j = client.match(a, b).indices.T
     assert np.median(a.xy[i] - b.xy[j], axis=0) == pytest.approx([17, 9], abs=0.3)
+
+
+def test_command_line_matches_our_files_alike(client, server):
+    a, b = (client.extract(view, algorithm="freak") for view in VIEWS)
+    a.save("a.npz")
+    b.save("b.npz")
+    run(BIN / "fovea", "match", "a.npz", "b.npz", "-o", "matches.npz", "--server", server.address)
+    matches = client.match(fovea.load("a.npz"), fovea.load("b.npz"))
+    assert len(matches) > 20
+    assert np.array_equal(np.load("matches.npz")["matches"], matches.indices)
 
 
 def test_arrays_may_be_strided_large_or_empty(client):
