@@ -62,7 +62,10 @@ Subject Open(const MatchArguments& arguments, size_t side) {
   const fs::path& file = arguments.files[side];
   const bool is_image = !IsFeatureFile(file);
   fs::path image = is_image ? file : arguments.images[side];
-  if (image.empty() && !arguments.picture.empty()) image = FindImage(file, kImageFlags[side]);
+  // A feature file that is missing is the error to report, and not its image.
+  if (image.empty() && !arguments.picture.empty() && fs::exists(file)) {
+    image = FindImage(file, kImageFlags[side]);
+  }
   RequireNoInput("--draw", arguments.picture, {image, arguments.request.mask});
   Subject subject(image, is_image ? fs::path() : file);
   if (!is_image && subject.result().features.descriptor_format.length == 0) {

@@ -133,6 +133,7 @@ def test_failures_name_their_cause_and_write_nothing(match, extract):
         (1, "other pairs", [freak, "b.png", "--algorithm", "freak", "--pairs", "pairs.txt"]),
         (1, "bare/a.png.npz has no descriptors", ["b.png", "bare/a.png.npz"]),
         (1, "cannot read broken.npz", [sift, "broken.npz"]),
+        (1, "cannot read missing.npz", ["missing.npz", "b.png", "--draw", "m.png"]),
         (1, "pairs.txt: ", ["a.png", "pairs.txt"]),
         (2, "nothing is extracted", [sift, sift, "--max-features", 5]),
         (2, "no descriptors", ["a.png", "b.png", "--detect-only"]),
