@@ -35,7 +35,7 @@ def draw_rows(extract):
 
     def run(rows, **arrays):
         Image.new("L", (200, 150), 100).save("flat.png")
-        extract("flat.png")
+        extract("flat.png", "--affine" if "affine" in arrays else "--no-affine")
         count = len(rows)
         arrays = load("out/flat.png.npz") | arrays
         arrays |= {"keypoints": np.float32(rows), "descriptors": np.zeros((count, 0), np.uint8)}
@@ -59,6 +59,14 @@ def test_a_keypoint_is_a_smooth_circle_of_its_size_with_a_tick_along_its_angle(d
     y, x = np.mgrid[: 150 * ZOOM, 120 * ZOOM : 200 * ZOOM]
     centre = [(np.average(axis, weights=colour) + 0.5) / ZOOM - 0.5 for axis in (x, y)]
     np.testing.assert_allclose(centre, [150, 70], atol=0.05)
+
+
+def test_an_affine_frame_is_an_ellipse(draw_rows):
+    frame = np.float32([[40, 10], [-20, 20]])
+    picture = draw_rows([[100, 70, 63.25, 333.4, 1]], affine=frame[None])
+    for unit in [(1, 0), (0, 1), (-1, 0), (0.6, -0.8), (0.5, 0)]:
+        assert is_marked(picture, *(frame @ unit + (100, 70))), unit
+    assert not is_marked(picture, 100 + 63.25 / 2, 70)
 
 
 def test_a_crowd_of_keypoints_leaves_most_of_the_image_visible(draw_rows):
