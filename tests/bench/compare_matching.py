@@ -17,8 +17,10 @@ ROW = re.compile(r"ratio 0.8 +(?P<ms>[\d.]+) ms +(?P<count>\d+) matches, checksu
 def describe(path: Path, rows: int) -> dict[str, Any]:
     """Descriptors of each type. The floats are RootSIFT, and the bits are SIFT's, four a bin."""
     image = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
+    if image is None:
+        raise SystemExit(f"cannot read {path}")
     sift = cv2.SIFT.create(rows, contrastThreshold=0).detectAndCompute(image, None)[1][:rows]
-    levels = sum((sift > level) << bit for bit, level in enumerate((4, 16, 40, 90)))
+    levels: Any = sum((sift > level) << bit for bit, level in enumerate((4, 16, 40, 90)))
     return {
         "uint8": sift.astype("uint8"),
         "float32": (sift / sift.sum(axis=1, keepdims=True)) ** 0.5,

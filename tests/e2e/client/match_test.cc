@@ -109,11 +109,13 @@ TEST_F(ClientMatchTest, WhatTheSinkThrowsEndsTheCallAndIsNotRetried) {
 }
 
 TEST_F(ClientMatchTest, PairsThatALostServerLeftGoToTheNext) {
-  std::optional<LocalServer> other(SmallServer());
-  const Client client(address_ + "," + other.value().address());
-  // Calls take the servers in turn, so one of these two starts on the one that is stopped.
+  const LocalServer other({.devices = "cpu", .program = FOVEA_SERVER});
+  const Client client(address_ + "," + other.address());
+  // Calls take the servers in turn, so after the other's the small one's comes.
+  if (client.GetCapabilities().limits().host_memory_bytes() == 8 << 20) client.GetCapabilities();
+  const std::vector<SetPair> once = pairs_;
+  while (pairs_.size() < 200) pairs_.insert(pairs_.end(), once.begin(), once.end());
   ExpectEveryPairOnce(client, [&] { server_.reset(); });
-  ExpectEveryPairOnce(client);
 }
 
 TEST_F(ClientMatchTest, CallersThatTogetherOverfillTheServerAllFinish) {
