@@ -36,7 +36,7 @@ struct Tuning {
   int describe_team = 128;           // Work-items that share a keypoint's descriptor.
   int histogram_copies = 8;          // Copies of each bin, which spread the atomic additions.
 
-  int window_samples = 16384;  // A SURF window with more is shared among several teams.
+  int window_samples = 8192;  // A SURF window with more is shared among several teams.
 
   int shared_pixels = 8 * 640 * 480;  // In all the images that share their launches.
 
