@@ -29,8 +29,9 @@ kernels::Frame FrameOf(Size image, Size working) {
 ImageStage::ImageStage(opencl::Lane& lane)
     : lane_(lane), shrink_(CommonProgram(lane), "shrink_image") {}
 
-DeviceImage ImageStage::Upload(const GreyView& image, Size working, bool keep_depth,
-                               const std::optional<Reduction>& reduction) {
+DeviceImage ImageStage::Upload(std::span<const ExtractInput> inputs, Size working,
+                               bool keep_depth) {
+  const GreyView& image = inputs.front().image;
   // Kernels index a plane with an int, and SIFT's has four times the pixels and some padding.
   constexpr size_t kMaxPaddedPixels = std::numeric_limits<int>::max() / 4;
   if (working.pixels() + size_t{32} * working.height > kMaxPaddedPixels) {
@@ -40,10 +41,14 @@ DeviceImage ImageStage::Upload(const GreyView& image, Size working, bool keep_de
                     working.width, working.height));
   }
   full_.Reserve(image.bytes() + kImageSlackBytes);
-  lane_.Upload(image.pixels, full_, image.bytes());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    lane_.Focus(i);
+    lane_.Upload(inputs[i].image.pixels, full_, image.bytes());
+  }
+  lane_.Share(inputs.size());
   const DeviceImage full = {&full_, image.size, image.depth};
   const DeviceImage wanted = {&shrunk_, working, keep_depth ? image.depth : GreyDepth::kUint8};
-  const Reduction grid = reduction.value_or(Reduction{image.size});
+  const Reduction grid = inputs.front().reduction.value_or(Reduction{image.size});
   const bool overhangs = grid.full.width % grid.factor != 0 || grid.full.height % grid.factor != 0;
   if (wanted.size == full.size && wanted.depth == full.depth && !overhangs) return full;
 
@@ -54,10 +59,15 @@ DeviceImage ImageStage::Upload(const GreyView& image, Size working, bool keep_de
   return wanted;
 }
 
-DeviceImage ImageStage::UploadMask(const std::optional<GreyView>& mask) {
+DeviceImage ImageStage::UploadMasks(std::span<const ExtractInput> inputs) {
+  const std::optional<GreyView>& mask = inputs.front().mask;
   if (!mask) return {&none_};
   mask_.Reserve(mask->bytes());
-  lane_.Upload(mask->pixels, mask_, mask->bytes());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    lane_.Focus(i);
+    lane_.Upload(inputs[i].mask.value_or(*mask).pixels, mask_, mask->bytes());
+  }
+  lane_.Share(inputs.size());
   return {&mask_, mask->size};
 }
 

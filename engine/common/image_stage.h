@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+#include <span>
 
 #include "fovea/core/image.h"
 #include "fovea/core/input.h"
@@ -27,17 +27,16 @@ Size WorkingSize(Size image, uint32_t max_size);
 
 kernels::Frame FrameOf(Size image, Size working);
 
-// Brings an image onto the device, at its working size.
+// Brings the like images that a lane is working on onto the device, at their working size.
 class ImageStage {
  public:
   explicit ImageStage(opencl::Lane& lane);
 
   // Floats are rounded to bytes unless `keep_depth`.
-  DeviceImage Upload(const GreyView& image, Size working, bool keep_depth,
-                     const std::optional<Reduction>& reduction = {});
+  DeviceImage Upload(std::span<const ExtractInput> inputs, Size working, bool keep_depth);
 
   // Without a mask, the result's buffer is null to kernels and its size is empty.
-  DeviceImage UploadMask(const std::optional<GreyView>& mask);
+  DeviceImage UploadMasks(std::span<const ExtractInput> inputs);
 
  private:
   opencl::Lane& lane_;

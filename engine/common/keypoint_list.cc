@@ -12,7 +12,8 @@ namespace fovea {
 KeypointList::KeypointList(opencl::Lane& lane)
     : lane_(lane),
       start_band_(CommonProgram(lane), "start_band"),
-      host_counts_(lane.device().AllocateHost(sizeof(kernels::ListCounts))) {}
+      host_counts_(
+          lane.device().AllocateHost(opencl::Lane::kMostImages * sizeof(kernels::ListCounts))) {}
 
 void KeypointList::Reset(size_t capacity) {
   constexpr size_t kLeast = 4096;
@@ -33,10 +34,10 @@ void KeypointList::Reset(size_t capacity) {
 
 void KeypointList::StartBand() { lane_.Launch(start_band_, {1}, counts_); }
 
-kernels::ListCounts KeypointList::ReadCounts() {
-  kernels::ListCounts counts;
-  lane_.Download(counts_, host_counts_.get(), sizeof(counts));
-  std::memcpy(&counts, host_counts_.get(), sizeof(counts));
+std::vector<kernels::ListCounts> KeypointList::ReadCounts() {
+  std::vector<kernels::ListCounts> counts(lane_.images_in_focus());
+  lane_.Download(counts_, host_counts_.get(), sizeof(kernels::ListCounts));
+  std::memcpy(counts.data(), host_counts_.get(), counts.size() * sizeof(kernels::ListCounts));
   return counts;
 }
 

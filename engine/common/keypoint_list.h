@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "fovea/core/host_memory.h"
 #include "fovea/core/image.h"
@@ -25,8 +26,8 @@ class KeypointList {
   // Makes a detector's later stages pass over what they have seen, for an image done in bands.
   void StartBand();
 
-  // Waits for the device.
-  kernels::ListCounts ReadCounts();
+  // Of each image that the lane is working on. Waits for the device.
+  std::vector<kernels::ListCounts> ReadCounts();
 
   const opencl::Buffer& counts() const { return counts_; }
   const opencl::Buffer& keypoints() const { return keypoints_; }

@@ -107,16 +107,18 @@ int Selector::RowOrder() const { return supplied_ ? kernels::kByIndex : kernels:
 void Selector::Admit(KeypointList& list, std::vector<double> group_weights) {
   const bool shared = max_features_ != 0 && !supplied_ && method_ == SelectionMethod::kUsual;
   group_weights_ = shared ? std::move(group_weights) : std::vector<double>();
-  keys_->Reserve(list.capacity() * sizeof(uint64_t));
-  spare_keys_->Reserve(list.capacity() * sizeof(uint64_t));
+  keys_a_.Reserve(list.capacity() * sizeof(uint64_t));
+  keys_b_.Reserve(list.capacity() * sizeof(uint64_t));
   lane_.Launch(admit_, lane_.Looping(lane_.tuning().group_size), list.counts(), list.keypoints(),
                list.capacity(), *mask_, frame_, int{!supplied_}, int{one_per_pixel_},
-               RankingOrder(), *keys_);
+               RankingOrder(), keys_a_);
 }
 
 Selection Selector::Select(const KeypointList& list, const kernels::ListCounts& counts) {
   const uint32_t rows =
       max_features_ == 0 ? counts.admitted : std::min(counts.admitted, max_features_);
+  keys_ = &keys_a_;
+  spare_keys_ = &keys_b_;
   Sort(list, counts.admitted);
   const bool spread = method_ == SelectionMethod::kEven && rows < counts.admitted;
   if (spread) {

@@ -39,6 +39,7 @@ class Selector {
   // Decides which keypoints may be returned. The list's counts then say how many.
   void Admit(KeypointList& list, std::vector<double> group_weights);
 
+  // From here on, for one image at a time.
   Selection Select(const KeypointList& list, const kernels::ListCounts& counts);
 
   // Has the pipeline describe the selection, `part_rows` at a time, and brings it all to the host.

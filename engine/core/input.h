@@ -25,6 +25,7 @@ struct Reduction {
   int overhang_top = 0;
 
   Size reduced() const { return {(full.width - 1) / factor + 1, (full.height - 1) / factor + 1}; }
+  bool operator==(const Reduction&) const = default;
 };
 
 // What to extract features from. It owns nothing.

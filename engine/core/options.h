@@ -79,6 +79,8 @@ using AlgorithmOptions = std::variant<SiftOptions, SurfOptions, FreakOptions>;
 struct DecodeOptions {
   bool stored_pixels = false;     // Ignore EXIF orientation.
   bool stretch_contrast = false;  // Stretch grey levels over the full range.
+
+  bool operator==(const DecodeOptions&) const = default;
 };
 
 // Which features max_features keeps. The values are those of fovea.v1.Selection.
@@ -101,6 +103,8 @@ struct ExtractOptions {
   bool opencv_conventions = false;  // SIFT's 0.25 px bias, and FREAK's signed angles.
   DecodeOptions decode;
   std::string preset;  // What ApplyPreset last applied, for the record. Setting it does nothing.
+
+  bool operator==(const ExtractOptions&) const = default;
 };
 
 // "sift", "surf" or "freak".

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string_view>
+#include <utility>
 
 #include "fovea/common/image_stage.h"
 #include "fovea/common/keypoint_list.h"
@@ -28,36 +29,50 @@ class Workspace {
         context_{lane, integral_,
                  [this](std::string_view name) -> Pipeline& { return PipelineFor(name); }} {}
 
-  Features Extract(const ExtractInput& input, const ExtractOptions& options,
-                   size_t max_scale_space_bytes) {
+  // The images share every launch until their keypoints are counted. Each then takes its own.
+  std::vector<Features> Extract(std::span<const ExtractInput> inputs, const ExtractOptions& options,
+                                size_t max_scale_space_bytes) {
+    const ExtractInput& first = inputs.front();
     const Algorithm& algorithm = FindAlgorithm(NameOf(options.algorithm));
     Pipeline& pipeline = PipelineFor(NameOf(options.algorithm));
-    const DescriptorFormat format = FormatOf(options);
-    const SuppliedKeypoints* supplied = input.keypoints ? &*input.keypoints : nullptr;
+    const Size working = WorkingSize(first.full_size(), options.max_size);
 
-    const Size working = WorkingSize(input.full_size(), options.max_size);
-
-    const PipelineJob job = {
-        images_.Upload(input.image, working, algorithm.reads_floats, input.reduction),
-        images_.UploadMask(input.mask),
-        FrameOf(input.full_size(), working),
-        options,
-        supplied,
-        max_scale_space_bytes};
+    context_.lane.Share(inputs.size());
+    const PipelineJob job = {images_.Upload(inputs, working, algorithm.reads_floats),
+                             images_.UploadMasks(inputs),
+                             FrameOf(first.full_size(), working),
+                             options,
+                             first.keypoints ? &*first.keypoints : nullptr,
+                             max_scale_space_bytes};
     integral_.Forget();
     pipeline.Prepare(job);
     selector_.Begin(job);
-    const auto [counts, lowered_threshold] = FindEnough(pipeline, job);
-    if (counts.admitted == 0)
-      return {.descriptor_format = format, .lowered_threshold = lowered_threshold};
+    const ThresholdRange range = ThresholdsOf(options.algorithm);
+    std::vector<kernels::ListCounts> counts = FillLists(
+        pipeline, job, range.given,
+        job.supplied ? job.supplied->keypoints.size() : KeypointList::UsualCapacity(working));
 
-    const Selection selection = selector_.Select(list_, counts);
-    const uint32_t part_rows =
-        algorithm.describes_in_parts ? context_.lane.tuning().part_rows : selection.count;
-    Features features = selector_.Collect(selection, pipeline, format, part_rows);
-    features.found_count = counts.admitted;
-    features.lowered_threshold = lowered_threshold;
-    return features;
+    const size_t wanted = job.supplied || range.given <= range.lowest ? 0 : LeastFeatures(options);
+    std::vector<Features> results(inputs.size());
+    std::vector<size_t> too_few;  // They come last, since a list that grows loses the others.
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      context_.lane.Focus(i);
+      if (counts[i].admitted < wanted) {
+        too_few.push_back(i);
+      } else {
+        results[i] = Conclude(algorithm, pipeline, job, counts[i]);
+      }
+    }
+    for (const size_t i : too_few) {
+      context_.lane.Focus(i);
+      const double lowered = LowerThreshold(range, wanted, [&](double threshold) {
+        counts[i] = FillLists(pipeline, job, threshold, list_.capacity()).front();
+        return counts[i].admitted;
+      });
+      results[i] = Conclude(algorithm, pipeline, job, counts[i]);
+      results[i].lowered_threshold = lowered;
+    }
+    return results;
   }
 
  private:
@@ -67,28 +82,9 @@ class Workspace {
     return *pipeline;
   }
 
-  struct Found {
-    kernels::ListCounts counts;
-    std::optional<double> lowered_threshold;
-  };
-
-  Found FindEnough(Pipeline& pipeline, const PipelineJob& job) {
-    const ThresholdRange range = ThresholdsOf(job.options.algorithm);
-    const size_t wanted = job.supplied ? 0 : LeastFeatures(job.options);
-    const size_t capacity =
-        job.supplied ? job.supplied->keypoints.size() : KeypointList::UsualCapacity(job.image.size);
-    Found found = {FillList(pipeline, job, range.given, capacity)};
-    if (found.counts.admitted >= wanted || range.given <= range.lowest) return found;
-    found.lowered_threshold = LowerThreshold(range, wanted, [&](double threshold) {
-      found.counts = FillList(pipeline, job, threshold, list_.capacity());
-      return found.counts.admitted;
-    });
-    return found;
-  }
-
-  // A list that overflows is filled again with more room, so nothing is ever dropped.
-  kernels::ListCounts FillList(Pipeline& pipeline, const PipelineJob& job, double threshold,
-                               size_t capacity) {
+  // If a list overflows, they are filled again with more room, so nothing is ever dropped.
+  std::vector<kernels::ListCounts> FillLists(Pipeline& pipeline, const PipelineJob& job,
+                                             double threshold, size_t capacity) {
     while (true) {
       list_.Reset(capacity);
       if (job.supplied) {
@@ -98,11 +94,25 @@ class Workspace {
       }
       pipeline.Screen(list_);
       selector_.Admit(list_, pipeline.GroupWeights());
-      const kernels::ListCounts counts = list_.ReadCounts();
-      const size_t needed = std::max(counts.candidates, counts.keypoints);
+      std::vector<kernels::ListCounts> counts = list_.ReadCounts();
+      size_t needed = 0;
+      for (const kernels::ListCounts& each : counts)
+        needed = std::max<size_t>({needed, each.candidates, each.keypoints});
       if (needed <= list_.capacity()) return counts;
       capacity = needed + needed / 4;  // Later stages saw only part, and may need more.
     }
+  }
+
+  Features Conclude(const Algorithm& algorithm, Pipeline& pipeline, const PipelineJob& job,
+                    const kernels::ListCounts& counts) {
+    const DescriptorFormat format = FormatOf(job.options);
+    if (counts.admitted == 0) return {.descriptor_format = format};
+    const Selection selection = selector_.Select(list_, counts);
+    const uint32_t part_rows =
+        algorithm.describes_in_parts ? context_.lane.tuning().part_rows : selection.count;
+    Features features = selector_.Collect(selection, pipeline, format, part_rows);
+    features.found_count = counts.admitted;
+    return features;
   }
 
   ImageStage images_;
@@ -113,7 +123,20 @@ class Workspace {
   std::map<std::string_view, std::unique_ptr<Pipeline>> pipelines_;
 };
 
+Workload WorkloadOf(const ExtractInput& input) {
+  return {input.full_size(), input.image.depth, input.mask.has_value(),
+          input.keypoints ? input.keypoints->keypoints.size() : 0,
+          input.reduction ? input.reduction->factor : 1};
+}
+
 }  // namespace
+
+bool AreAlike(const ExtractInput& a, const ExtractInput& b) {
+  const auto shape = [](const GreyView& view) { return std::pair(view.size, view.depth); };
+  return shape(a.image) == shape(b.image) && a.reduction == b.reduction &&
+         shape(a.mask.value_or(GreyView())) == shape(b.mask.value_or(GreyView())) && !a.keypoints &&
+         !b.keypoints;
+}
 
 class Extractor::Impl {
  public:
@@ -144,18 +167,37 @@ Extractor::~Extractor() = default;
 
 Features Extractor::Extract(const ExtractInput& input, const ExtractOptions& options,
                             size_t device_limit_bytes) {
+  return Run({&input, 1}, options, device_limit_bytes).front();
+}
+
+size_t Extractor::MostTogether(const ExtractInput& input, const ExtractOptions& options) const {
+  const size_t pixels = WorkingSize(input.full_size(), options.max_size).pixels();
+  const size_t most = impl_->lane.tuning().shared_pixels / std::max<size_t>(pixels, 1);
+  return std::clamp<size_t>(most, 1, opencl::Lane::kMostImages);
+}
+
+std::vector<Features> Extractor::ExtractTogether(std::span<const ExtractInput> inputs,
+                                                 const ExtractOptions& options) {
+  if (inputs.empty()) return {};
+  const auto like_first = [&](const ExtractInput& input) { return AreAlike(input, inputs[0]); };
+  if (inputs.size() > opencl::Lane::kMostImages ||
+      !std::ranges::all_of(inputs.subspan(1), like_first)) {
+    throw Error(Reason::kInternal, "these images cannot share their launches");
+  }
+  return Run(inputs, options, kNoMemoryLimit);
+}
+
+std::vector<Features> Extractor::Run(std::span<const ExtractInput> inputs,
+                                     const ExtractOptions& options, size_t device_limit_bytes) {
   Validate(options);
-  Validate(input);
+  for (const ExtractInput& input : inputs) Validate(input);
   RequireBuilt(options);
-  const Workload workload = {input.full_size(), input.image.depth, input.mask.has_value(),
-                             input.keypoints ? input.keypoints->keypoints.size() : 0,
-                             input.reduction ? input.reduction->factor : 1};
   const size_t allowance =
-      std::min<size_t>(ScaleSpaceAllowance(workload, options, device_limit_bytes),
+      std::min<size_t>(ScaleSpaceAllowance(WorkloadOf(inputs[0]), options, device_limit_bytes),
                        impl_->lane.device().info().max_allocation_bytes);
   try {
     if (!impl_->workspace) impl_->workspace.emplace(impl_->lane);
-    return impl_->workspace->Extract(input, options, allowance);
+    return impl_->workspace->Extract(inputs, options, allowance);
   } catch (const cl::Error& error) {
     impl_->Recover();
     throw opencl::Translate(error, impl_->lane.device().info().name);

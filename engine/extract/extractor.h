@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "fovea/core/features.h"
@@ -41,8 +42,11 @@ constexpr size_t kNoMemoryLimit = SIZE_MAX;
 MemoryEstimate EstimateMemory(const Workload& workload, const ExtractOptions& options,
                               size_t device_limit_bytes = kNoMemoryLimit);
 
-// Extracts features on one device, one image at a time. It is a lane: a command queue with buffers
-// that it reuses. Several on one GPU overlap their transfers and kernels.
+// Whether two inputs differ only in their pixels and masks, so that they can share launches.
+bool AreAlike(const ExtractInput& a, const ExtractInput& b);
+
+// Extracts features on one device. It is a lane: a command queue with buffers that it reuses.
+// Several on one GPU overlap their transfers and kernels.
 //
 // One thread at a time may call it.
 class Extractor {
@@ -64,6 +68,14 @@ class Extractor {
   Features Extract(const ExtractInput& input, const ExtractOptions& options,
                    size_t device_limit_bytes = kNoMemoryLimit);
 
+  // Launches cost a small image more than its arithmetic does, so up to this many like it are
+  // quicker together. It is 1 for a large image.
+  size_t MostTogether(const ExtractInput& input, const ExtractOptions& options) const;
+  // Gives each input the bytes that Extract would, in as many times the memory. They must be alike,
+  // and at most 16.
+  std::vector<Features> ExtractTogether(std::span<const ExtractInput> inputs,
+                                        const ExtractOptions& options);
+
   // Builds and runs the algorithm's kernels on a small built-in image, and throws
   // Error(kDeviceFault) unless they find what is in it.
   void SelfTest(const AlgorithmOptions& algorithm);
@@ -76,6 +88,9 @@ class Extractor {
   std::vector<opencl::CommandTime> TakeProfile();
 
  private:
+  std::vector<Features> Run(std::span<const ExtractInput> inputs, const ExtractOptions& options,
+                            size_t device_limit_bytes);
+
   class Impl;
   std::unique_ptr<Impl> impl_;
 };

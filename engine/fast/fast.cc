@@ -67,8 +67,8 @@ void Detector::Prepare(const DeviceImage& image, const FastOptions& options) {
   const std::vector<Size> sizes = LevelSizes(image.size, options);
   levels_.LayOut(sizes, 1);
   keypoint_sizes_.Set(KeypointSizes(options));
-  if (sizes.empty()) return;
-  pyramid_.Reserve(levels_.elements() - image.size.pixels() + kImageSlackBytes);
+  pyramid_.Reserve((sizes.empty() ? 0 : levels_.elements() - image.size.pixels()) +
+                   kImageSlackBytes);
   scores_.Reserve(levels_.elements());
 
   for (size_t level = 1; level < sizes.size(); ++level) {

@@ -89,6 +89,8 @@ struct Grid {
 // thread at a time may call it.
 class Lane {
  public:
+  static constexpr size_t kMostImages = 16;  // That share launches.
+
   Lane(const Device& device, bool profiling);
 
   const Device& device() const { return device_; }

@@ -1,8 +1,13 @@
 #include "fovea/pool/lanes.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace fovea::pool {
+
+bool AreAlike(const Job& a, const Job& b) {
+  return !a.pair && !b.pair && AreAlike(a.input, b.input) && a.options == b.options;
+}
 
 Lanes::Lanes(const opencl::DeviceInfo& info, const opencl::DeviceSettings& settings, size_t count,
              size_t share_bytes)
@@ -23,33 +28,49 @@ void Lanes::Lane::ReleaseMemory() {
   matcher.ReleaseMemory();
 }
 
-Completion Lanes::Run(size_t lane, const Job& job, bool whole_device) {
+size_t Lanes::MostTogether(const Job& job) const {
+  if (job.pair) return 1;
+  const size_t room_bytes = std::min<size_t>(share_bytes_, device_.info().max_allocation_bytes);
+  return std::clamp<size_t>(room_bytes / std::max<size_t>(job.device_bytes, 1), 1,
+                            lanes_[0].extractor.MostTogether(job.input, job.options));
+}
+
+std::vector<Completion> Lanes::Run(size_t lane, const Jobs& jobs, bool whole_device) {
   Lane& own = lanes_[lane];
+  const Job& job = *jobs.front();
   const size_t kind =
       job.pair ? std::variant_size_v<AlgorithmOptions> : job.options.algorithm.index();
   const bool reuses_buffers = std::exchange(own.last_kind, kind) == kind;
 
-  Completion completion{.device = device_.info().name};
+  std::vector<Completion> completions(jobs.size(), {.device = device_.info().name});
   const Clock::time_point start = Clock::now();
   try {
     if (whole_device) {
       for (Lane& each : lanes_) each.ReleaseMemory();
-    } else if (!reuses_buffers && own.device_bytes() + job.device_bytes > share_bytes_) {
+    } else if (!reuses_buffers &&
+               own.device_bytes() + jobs.size() * job.device_bytes > share_bytes_) {
       own.ReleaseMemory();
     }
     if (const std::optional<Pair>& pair = job.pair) {
-      completion.result = own.matcher.Find(pair->query, pair->train, pair->options, [&] {
+      completions[0].result = own.matcher.Find(pair->query, pair->train, pair->options, [&] {
         if (const std::optional<Error> gone = job.caller->WhyGone()) throw Error(*gone);
       });
+    } else if (jobs.size() == 1) {
+      completions[0].result = own.extractor.Extract(job.input, job.options, job.device_bytes);
     } else {
-      completion.result = own.extractor.Extract(job.input, job.options, job.device_bytes);
+      std::vector<ExtractInput> inputs;
+      inputs.reserve(jobs.size());
+      for (const auto& each : jobs) inputs.push_back(each->input);
+      std::vector<Features> results = own.extractor.ExtractTogether(inputs, job.options);
+      for (size_t i = 0; i < jobs.size(); ++i) completions[i].result = std::move(results[i]);
     }
   } catch (const std::exception&) {
-    completion.result = CurrentError();
+    for (Completion& completion : completions) completion.result = CurrentError();
   }
-  completion.compute = Clock::now() - start;
+  const Seconds part = Seconds(Clock::now() - start) / jobs.size();
+  for (Completion& completion : completions) completion.compute = part;
   if (own.device_bytes() > share_bytes_) own.ReleaseMemory();
-  return completion;
+  return completions;
 }
 
 }  // namespace fovea::pool

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <vector>
 
 #include "fovea/extract/extractor.h"
@@ -9,6 +10,11 @@
 #include "fovea/pool/job.h"
 
 namespace fovea::pool {
+
+using Jobs = std::vector<std::shared_ptr<const Job>>;
+
+// Whether two jobs can share their launches.
+bool AreAlike(const Job& a, const Job& b);
 
 // An open device and its lanes, each of which may keep an equal share of its memory. One thread at
 // a time may use each lane.
@@ -24,8 +30,12 @@ class Lanes {
   // Tests every algorithm and matching on every lane, which also leaves none with a slow first job.
   void SelfTest();
 
+  // How many jobs like this one a lane runs at once. It does not call the driver.
+  size_t MostTogether(const Job& job) const;
+
+  // Runs one job, or several that are alike, each of which is charged an equal part of the time.
   // With `whole_device` no other lane may be in use, and all give up their memory first.
-  Completion Run(size_t lane, const Job& job, bool whole_device);
+  std::vector<Completion> Run(size_t lane, const Jobs& jobs, bool whole_device);
 
  private:
   struct Lane {

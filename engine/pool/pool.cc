@@ -30,7 +30,7 @@ struct Entry {
 
 struct Worker {
   std::thread thread;
-  std::optional<Entry> entry;             // What it is running.
+  std::vector<Entry> entries;             // What it is running.
   Clock::time_point hung_after = kNever;  // Set while it is inside the driver.
   size_t held_bytes = 0;
   bool abandoned = false;
@@ -210,52 +210,73 @@ class Pool::Impl : public std::enable_shared_from_this<Impl> {
     } else if (!slot.healthy()) {
       Queue(lock, std::move(entry), Unavailable());
     } else {
-      Run(lock, slot, lane, std::move(entry), whole);
+      Run(lock, slot, lane, WithCompany(slot, std::move(entry), whole), whole);
     }
     if (whole) slot.claimed = false;
     if (whole || slot.claimed || !slot.healthy()) changed_.notify_all();
   }
 
-  void Run(Lock& lock, Slot& slot, size_t lane, Entry entry, bool whole) {
-    Worker& worker = slot.workers[lane];
-    std::shared_ptr<const Job> job = entry.job;
-    Lanes& lanes = *slot.lanes;
-    worker.entry = std::move(entry);
-    if (slot.running++ == 0) slot.busy_since = Clock::now();
-    ++slot.status.jobs;
+  // The job, and those like it that are already waiting and can share its launches.
+  std::vector<Entry> WithCompany(const Slot& slot, Entry entry, bool whole) {
+    const Job& job = *entry.job;
+    const size_t most = whole || queue_.size() == 0 ? 1 : slot.lanes->MostTogether(job);
+    const auto can_join = [&](const Entry& other) {
+      return AreAlike(job, *other.job) && slot.Suits(other) && !other.ran_out_of_memory &&
+             !other.job->caller->WhyGone();
+    };
+    std::vector<Entry> entries;
+    entries.push_back(std::move(entry));
+    while (entries.size() < most) {
+      std::optional<Entry> other = queue_.Pop(can_join);
+      if (!other) break;
+      entries.push_back(std::move(*other));
+    }
+    return entries;
+  }
 
-    Completion completion;
-    const bool returned = CallDriver(lock, worker, settings_.timeout * job->patience, [&] {
-      completion = lanes.Run(lane, *job, whole);
-      job.reset();
+  void Run(Lock& lock, Slot& slot, size_t lane, std::vector<Entry> entries, bool whole) {
+    Worker& worker = slot.workers[lane];
+    Jobs jobs;
+    for (const Entry& entry : entries) jobs.push_back(entry.job);
+    Lanes& lanes = *slot.lanes;
+    worker.entries = std::move(entries);
+    if (slot.running++ == 0) slot.busy_since = Clock::now();
+    slot.status.jobs += jobs.size();
+
+    std::vector<Completion> completions;
+    const bool returned = CallDriver(lock, worker, settings_.timeout * jobs[0]->patience, [&] {
+      completions = lanes.Run(lane, jobs, whole);
+      jobs.clear();
     });
     if (!returned) return;
     if (whole) {
       for (Worker& each : slot.workers) each.held_bytes = 0;
     }
     worker.held_bytes = lanes.held_bytes(lane);
-    Conclude(lock, slot, worker, std::move(completion));
+    Conclude(lock, slot, worker, std::move(completions));
   }
 
-  // Ends the worker's job, or gives it its second chance.
-  void Conclude(Lock& lock, Slot& slot, Worker& worker, Completion completion) {
-    if (!worker.entry) return;
-    Entry entry = std::move(*worker.entry);
-    worker.entry.reset();
+  // Ends the worker's jobs, or gives them their second chance. They succeed or fail together.
+  void Conclude(Lock& lock, Slot& slot, Worker& worker, std::vector<Completion> completions) {
+    std::vector<Entry> entries = std::exchange(worker.entries, {});
+    if (entries.empty()) return;
     if (--slot.running == 0) slot.status.busy += Clock::now() - slot.busy_since;
 
-    bool retry = false;
-    if (const auto* error = std::get_if<Error>(&completion.result)) {
-      if (error->reason() == Reason::kDeviceFault) {
-        ++slot.status.faults;
-        if (slot.healthy()) SetState(slot, DeviceState::kQuarantined, error->what());
-        retry = std::exchange(entry.faulted_on, &slot) == nullptr;
-      } else if (error->reason() == Reason::kOutOfMemory) {
-        retry = !std::exchange(entry.ran_out_of_memory, true);
+    const auto* error = std::get_if<Error>(&completions[0].result);
+    const bool fault = error != nullptr && error->reason() == Reason::kDeviceFault;
+    const bool no_memory = error != nullptr && error->reason() == Reason::kOutOfMemory;
+    if (fault) ++slot.status.faults;
+    if (fault && slot.healthy()) SetState(slot, DeviceState::kQuarantined, error->what());
+
+    for (size_t i = 0; i < entries.size(); ++i) {
+      Entry& entry = entries[i];
+      if ((fault && std::exchange(entry.faulted_on, &slot) == nullptr) ||
+          (no_memory && !std::exchange(entry.ran_out_of_memory, true))) {
+        Queue(lock, std::move(entry), std::move(completions[i]));
+      } else {
+        Finish(lock, std::move(entry), std::move(completions[i]));
       }
     }
-    if (retry) return Queue(lock, std::move(entry), std::move(completion));
-    Finish(lock, std::move(entry), std::move(completion));
   }
 
   void Watch() {
@@ -286,7 +307,8 @@ class Pool::Impl : public std::enable_shared_from_this<Impl> {
     const Error hang(Reason::kDeviceFault, fmt::format("{} stopped answering", name));
     for (Worker& worker : slot.workers) worker.abandoned |= worker.hung_after != kNever;
     SetState(slot, DeviceState::kDead, hang.what());
-    for (Worker& worker : slot.workers) Conclude(lock, slot, worker, {hang, name});
+    for (Worker& worker : slot.workers)
+      Conclude(lock, slot, worker, std::vector(worker.entries.size(), Completion{hang, name}));
     FailStrandedJobs(lock);
   }
 

@@ -55,6 +55,7 @@ struct PoolSettings {
 
 // Runs jobs on several devices, with a thread for each lane. A job that meets a device fault is
 // tried once on another device, and one that runs out of memory once more with a device to itself.
+// Small images of one size that are waiting together share their launches; none waits for company.
 //
 // Any thread may call it.
 class Pool {

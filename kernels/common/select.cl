@@ -87,8 +87,10 @@ INLINE bool loses_pixel(LIST_PARAMETERS, __global const uchar* mask, Frame frame
 
 // Makes a sort key for each keypoint that is not left out, masked or one too many at its place.
 KERNEL(GROUP_SIZE)
-void admit_keypoints(LIST_PARAMETERS, __global const uchar* mask, Frame frame, int detected,
-                     int one_per_pixel, int order, __global ulong* restrict keys) {
+void admit_keypoints(SLICED_LIST_PARAMETERS, __global const uchar* SLICED(mask), Frame frame,
+                     int detected, int one_per_pixel, int order,
+                     __global ulong* restrict SLICED(keys)) {
+  OWN_LIST(), OWN_SLICE(mask), OWN_SLICE(keys);
   FOR_GRID(i, min(counts->keypoints, capacity)) {
     const ListedKeypoint k = keypoints[i];
     if (k.size == 0) continue;

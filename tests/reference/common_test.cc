@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <array>
 #include <numeric>
 #include <random>
 
@@ -17,7 +18,7 @@ class CommonStages : public testing::ShapeTest {
  protected:
   void ExpectIntegral(const TestImage& image, IntegralImage::Of what) {
     IntegralImage integral(lane_);
-    integral.Build(images_.Upload(image.view(), image.size, false), what);
+    integral.Build(images_.Upload(std::array{ExtractInput{image.view()}}, image.size, false), what);
     const size_t pitch = integral.pitch();
     const auto sums = Read<uint32_t>(lane_, integral.sums(), pitch * (image.size.height + 1));
     std::vector<uint32_t> expected(image.size.width + 1);
@@ -56,8 +57,9 @@ TEST_P(CommonStages, ShrinksByAreaAveraging) {
   for (const uint32_t max_size : {202, 100, 33, 1}) {
     const Size size = WorkingSize(image.size, max_size);
     ASSERT_EQ(size.width, max_size);
-    const auto ours =
-        Read<uint8_t>(lane_, *images_.Upload(image.view(), size, true).pixels, size.pixels());
+    const auto ours = Read<uint8_t>(
+        lane_, *images_.Upload(std::array{ExtractInput{image.view()}}, size, true).pixels,
+        size.pixels());
     EXPECT_THAT(ours, ::testing::Pointwise(::testing::DoubleNear(0.501),
                                            ResizeByArea(PlaneOf(image), size).values));
   }
@@ -72,7 +74,8 @@ TEST_P(CommonStages, ShrinksReducedPixelsAsTheFullImageThatTheyStandFor) {
                         (y + reduction.overhang_top) / reduction.factor);
     });
     for (const Size size : {reduced.size, Size{25, 18}, Size{14, 10}, Size{1, 1}}) {
-      const DeviceImage shrunk = images_.Upload(reduced.view(), size, true, reduction);
+      const DeviceImage shrunk = images_.Upload(
+          std::array{ExtractInput{.image = reduced.view(), .reduction = reduction}}, size, true);
       EXPECT_THAT(
           Read<uint8_t>(lane_, *shrunk.pixels, size.pixels()),
           ::testing::Pointwise(::testing::DoubleNear(0.501), ResizeByArea(full, size).values));
@@ -83,7 +86,8 @@ TEST_P(CommonStages, ShrinksReducedPixelsAsTheFullImageThatTheyStandFor) {
 TEST_P(CommonStages, RoundsFloatsToBytesAndHoldsThemInRange) {
   const std::vector<float> floats = {-3, 0.4F, 1.5F, 2.5F, 254.6F, 1e9F, std::nanf(""), 77};
   const DeviceImage image =
-      images_.Upload({floats.data(), {4, 2}, GreyDepth::kFloat32}, {4, 2}, false);
+      images_.Upload(std::array{ExtractInput{GreyView{floats.data(), {4, 2}, GreyDepth::kFloat32}}},
+                     {4, 2}, false);
   EXPECT_THAT(Read<uint8_t>(lane_, *image.pixels, 8),
               ::testing::ElementsAre(0, 0, 2, 2, 255, 255, 0, 77));
 }

@@ -61,6 +61,18 @@ TEST_P(KernelTour, SiftWithItsUnrolledBlurs) {
   EXPECT_GT(extractor.Extract({Texture({21, 25}).view()}, {.detect_only = true}).size(), 0);
 }
 
+TEST_P(KernelTour, ImagesThatShareLaunches) {
+  const TestImage first = Texture({27, 25}, 1);
+  const TestImage second = Texture({27, 25}, 2);
+  const std::vector<ExtractInput> inputs = {{first.view()}, {second.view()}};
+  for (AlgorithmOptions algorithm : BuiltAlgorithms()) {
+    if (auto* sift = std::get_if<SiftOptions>(&algorithm)) *sift = {.layers = 1, .octaves = 1};
+    extractor_.ReleaseMemory();
+    EXPECT_EQ(
+        extractor_.ExtractTogether(inputs, {.algorithm = algorithm, .max_features = 1}).size(), 2);
+  }
+}
+
 TEST_P(KernelTour, Bands) {
   const TestImage image = Texture({24, 400});
   for (AlgorithmOptions algorithm : BuiltAlgorithms()) {

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <array>
 #include <map>
 
 #include "compare.h"
@@ -38,7 +39,8 @@ class SiftStages : public testing::ShapeTest {
     ImageStage images(lane_);
     fovea::sift::ScaleSpace space(lane_);
     const SuppliedKeypoints for_every_octave;
-    space.Plan(images.Upload(image, image.size, true), options, &for_every_octave, SIZE_MAX);
+    space.Plan(images.Upload(std::array{ExtractInput{image}}, image.size, true), options,
+               &for_every_octave, SIZE_MAX);
     space.Build(0);
     const std::vector<float> floats = Read<float>(lane_, space.pyramid(), space.floats());
     Pyramid pyramid;
@@ -134,13 +136,14 @@ TEST_P(SiftStages, FindsExactlyAsManyExtremaAsTheReference) {
   const std::unique_ptr<Pipeline> pipeline = fovea::sift::MakeAlgorithm().make_pipeline(context);
   for (const SiftOptions& sift : kVariety) {
     const ExtractOptions options = {sift};
-    const PipelineJob job = {images.Upload(image_.view(), image_.size, true), {}, {}, options};
+    const PipelineJob job = {
+        images.Upload(std::array{ExtractInput{image_.view()}}, image_.size, true), {}, {}, options};
     pipeline->Prepare(job);
     list.Reset(10000);
     pipeline->Detect(list, sift.contrast_threshold);
     const size_t expected = FindExtrema(DevicePyramid(image_.view(), sift), sift).size();
     EXPECT_GT(expected, 10);
-    EXPECT_EQ(list.ReadCounts().candidates, expected);
+    EXPECT_EQ(list.ReadCounts().front().candidates, expected);
   }
 }
 

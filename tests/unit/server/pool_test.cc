@@ -3,7 +3,9 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <functional>
 #include <future>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -101,6 +103,62 @@ TEST_F(PoolTest, EveryLaneOfTwoDevicesWorksAtOnceAndGivesTheSameFeatures) {
   faults_.Clear("hold.any");
   for (size_t i = 0; i < jobs.size(); ++i) ExpectRight(jobs[i].get(), i);
   EXPECT_GT(pool_->devices()[1].busy, Seconds(0));
+}
+
+class SharingPoolTest : public PoolTest {
+ protected:
+  SharingPoolTest() {
+    settings_.device.tuning.emplace(opencl::Tuning::For(faults_.devices()[0])).shared_pixels =
+        4 * 96 * 64;
+    Start(1);
+  }
+
+  // Queues five jobs that are alike, with `between` after the first, behind one that holds the
+  // device. That one starts although it has no company.
+  std::vector<Completion> RunFive(const std::function<void()>& between, const std::string& fault) {
+    faults_.Set("hold.any");
+    pool_->Submit(MakeJob(), [&](const auto&) { faults_.Set(fault); });
+    WaitUntil([&] { return faults_.Has("held.0"); });
+    std::vector<std::future<Completion>> jobs;
+    jobs.push_back(Submit(MakeJob(0)));
+    between();
+    while (jobs.size() < 5) jobs.push_back(Submit(MakeJob(jobs.size())));
+    faults_.Clear("hold.any");
+    std::vector<Completion> completions(jobs.size());
+    std::ranges::transform(jobs, completions.begin(), &std::future<Completion>::get);
+    return completions;
+  }
+};
+
+TEST_F(SharingPoolTest, WaitingJobsThatAreAlikeRunTogetherAndOthersApart) {
+  std::future<Completion> limited;
+  std::future<Completion> late;
+  const auto submit_others = [&] {
+    Job job = MakeJob();
+    job.options.max_features = 3;
+    limited = Submit(job);
+    late = Submit(MakeJob(1, std::make_shared<Caller>(Clock::now())));
+  };
+  const std::vector<Completion> five = RunFive(submit_others, "none");
+  for (size_t i = 0; i < five.size(); ++i) {
+    ExpectRight(five[i], i);
+    EXPECT_EQ(five[i].compute == five[0].compute, i < 4);
+  }
+  EXPECT_EQ(std::get<Features>(limited.get().result).size(), 3);
+  EXPECT_EQ(ReasonOf(late.get()), Reason::kDeadlineExceeded);
+}
+
+TEST_F(SharingPoolTest, JobsThatRunOutOfMemoryTogetherAreEachTriedAlone) {
+  const std::vector<Completion> five = RunFive([] {}, "exhaust.0.once");
+  for (size_t i = 0; i < five.size(); ++i) ExpectRight(five[i], i);
+  EXPECT_EQ(JobsStarted(), 1 + 5 + 4);
+}
+
+TEST_F(SharingPoolTest, AFaultEndsOnlyTheJobsThatMetItAndCountsOnce) {
+  const std::vector<Completion> five = RunFive([] {}, "lose.0.once");
+  for (size_t i = 0; i < 4; ++i) EXPECT_EQ(ReasonOf(five[i]), Reason::kDeviceFault);
+  ExpectRight(five[4], 4);
+  EXPECT_EQ(pool_->devices()[0].faults, 1);
 }
 
 TEST_F(PoolTest, CallersTakeTurns) {
