@@ -23,6 +23,8 @@ struct PipelineJob {
   const ExtractOptions& options;
   const SuppliedKeypoints* supplied = nullptr;
   size_t max_scale_space_bytes = SIZE_MAX;  // A larger one is done in bands of rows.
+  // If set, a pipeline that can describe only the band in memory calls it after searching each.
+  std::function<void()> after_band;
 };
 
 // The keypoints that the result will hold: row i is keypoints[index_of(keys[i])].
@@ -30,6 +32,8 @@ struct Selection {
   const opencl::Buffer& keypoints;
   const opencl::Buffer& keys;
   uint32_t count = 0;
+  // These come straight from the list: they lie on the band in memory, and some may be left out.
+  bool just_found = false;
 };
 
 // What is particular to one algorithm. Masks, supplied keypoints, max_features, order and max_size
@@ -67,7 +71,7 @@ class Pipeline {
 struct PipelineContext {
   opencl::Lane& lane;
   IntegralImage& integral;  // Built for the image by whichever needs it first.
-                            // Another algorithm's pipeline by name, for its detector.
+  // Another algorithm's pipeline by name, for its detector.
   std::function<Pipeline&(std::string_view)> pipeline;
 };
 

@@ -177,10 +177,10 @@ size_t Selector::ResultBytes(size_t rows, DescriptorFormat format, bool supplied
                  (affine ? sizeof(AffineFrame) : 0));
 }
 
-Features Selector::Collect(const Selection& selection, Pipeline& pipeline, DescriptorFormat format,
+Features Selector::Collect(const Selection& selection, const Describe& describe,
+                           const opencl::Buffer* frames, DescriptorFormat format,
                            uint32_t part_rows) {
   const size_t rows = selection.count;
-  const opencl::Buffer* frames = pipeline.AffineFrames();
   const size_t row_bytes = ResultBytes(1, format, supplied_ != nullptr, frames != nullptr);
   const HostBlock block = lane_.device().AllocateHost(rows * row_bytes);
   result_.Reserve(std::min<size_t>(rows, part_rows) * row_bytes);
@@ -190,7 +190,7 @@ Features Selector::Collect(const Selection& selection, Pipeline& pipeline, Descr
     if (first != 0)
       lane_.Copy(*keys_, first * sizeof(uint64_t), *spare_keys_, count * sizeof(uint64_t));
     const Selection part = {selection.keypoints, first == 0 ? *keys_ : *spare_keys_, count};
-    pipeline.Describe(part, result_);
+    describe(part, result_);
     lane_.Launch(write_rows_, lane_.Items(count), part.keypoints, part.keys, count,
                  supplied_ ? supplied_rows_ : none_, frames ? *frames : none_, frame_,
                  static_cast<uint32_t>(format.bytes()), result_);

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -42,10 +43,11 @@ class Selector {
   // From here on, for one image at a time.
   Selection Select(const KeypointList& list, const kernels::ListCounts& counts);
 
-  // Has the pipeline describe the selection, `part_rows` at a time, and brings it all to the host.
-  // A result of one part takes one transfer.
-  Features Collect(const Selection& selection, Pipeline& pipeline, DescriptorFormat format,
-                   uint32_t part_rows);
+  // Has the selection described, `part_rows` at a time, and brings it all to the host. A result of
+  // one part takes one transfer. `frames` is as Pipeline::AffineFrames gives it.
+  using Describe = std::function<void(const Selection& part, const opencl::Buffer& descriptors)>;
+  Features Collect(const Selection& selection, const Describe& describe,
+                   const opencl::Buffer* frames, DescriptorFormat format, uint32_t part_rows);
 
   static size_t ResultBytes(size_t rows, DescriptorFormat format, bool supplied, bool affine);
 

@@ -1,11 +1,13 @@
 #include "fovea/extract/extractor.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string_view>
 #include <utility>
 
+#include "fovea/common/descriptor_store.h"
 #include "fovea/common/image_stage.h"
 #include "fovea/common/keypoint_list.h"
 #include "fovea/common/pipeline.h"
@@ -25,17 +27,24 @@ class Workspace {
       : images_(lane),
         list_(lane),
         selector_(lane),
+        store_(lane),
         integral_(lane),
         context_{lane, integral_,
                  [this](std::string_view name) -> Pipeline& { return PipelineFor(name); }} {}
 
   // The images share every launch until their keypoints are counted. Each then takes its own.
   std::vector<Features> Extract(std::span<const ExtractInput> inputs, const ExtractOptions& options,
-                                size_t max_scale_space_bytes) {
+                                const MemoryPlan& memory) {
     const ExtractInput& first = inputs.front();
     const Algorithm& algorithm = FindAlgorithm(NameOf(options.algorithm));
     Pipeline& pipeline = PipelineFor(NameOf(options.algorithm));
     const Size working = WorkingSize(first.full_size(), options.max_size);
+
+    as_found_ = memory.describes_as_found && inputs.size() == 1;
+    const auto describe_band = [&] {
+      const uint32_t listed = list_.ReadCounts().front().keypoints;
+      if (listed <= list_.capacity()) store_.Extend(list_, listed, list_.capacity(), pipeline);
+    };
 
     context_.lane.Share(inputs.size());
     const PipelineJob job = {images_.Upload(inputs, working, algorithm.reads_floats),
@@ -43,7 +52,8 @@ class Workspace {
                              FrameOf(first.full_size(), working),
                              options,
                              first.keypoints ? &*first.keypoints : nullptr,
-                             max_scale_space_bytes};
+                             memory.scale_space_bytes,
+                             as_found_ ? std::function(describe_band) : nullptr};
     integral_.Forget();
     pipeline.Prepare(job);
     selector_.Begin(job);
@@ -87,6 +97,7 @@ class Workspace {
                                              double threshold, size_t capacity) {
     while (true) {
       list_.Reset(capacity);
+      store_.Reset(FormatOf(job.options).bytes());
       if (job.supplied) {
         selector_.Adopt(list_);
       } else {
@@ -108,9 +119,14 @@ class Workspace {
     const DescriptorFormat format = FormatOf(job.options);
     if (counts.admitted == 0) return {.descriptor_format = format};
     const Selection selection = selector_.Select(list_, counts);
-    const uint32_t part_rows =
-        algorithm.describes_in_parts ? context_.lane.tuning().part_rows : selection.count;
-    Features features = selector_.Collect(selection, pipeline, format, part_rows);
+    if (as_found_) store_.Extend(list_, counts.keypoints, counts.keypoints, pipeline);
+    const auto describe = [&](const Selection& part, const opencl::Buffer& descriptors) {
+      as_found_ ? store_.Fetch(part, descriptors) : pipeline.Describe(part, descriptors);
+    };
+    const bool in_parts = as_found_ || algorithm.describes_in_parts;
+    Features features =
+        selector_.Collect(selection, describe, pipeline.AffineFrames(), format,
+                          in_parts ? context_.lane.tuning().part_rows : selection.count);
     features.found_count = counts.admitted;
     return features;
   }
@@ -118,6 +134,8 @@ class Workspace {
   ImageStage images_;
   KeypointList list_;
   Selector selector_;
+  DescriptorStore store_;
+  bool as_found_ = false;  // Whether this job uses it.
   IntegralImage integral_;
   PipelineContext context_;
   std::map<std::string_view, std::unique_ptr<Pipeline>> pipelines_;
@@ -192,12 +210,11 @@ std::vector<Features> Extractor::Run(std::span<const ExtractInput> inputs,
   Validate(options);
   for (const ExtractInput& input : inputs) Validate(input);
   RequireBuilt(options);
-  const size_t allowance =
-      std::min<size_t>(ScaleSpaceAllowance(WorkloadOf(inputs[0]), options, device_limit_bytes),
-                       impl_->lane.device().info().max_allocation_bytes);
+  const MemoryPlan memory =
+      PlanMemory(WorkloadOf(inputs[0]), options, device_limit_bytes, impl_->lane.context());
   try {
     if (!impl_->workspace) impl_->workspace.emplace(impl_->lane);
-    return impl_->workspace->Extract(inputs, options, allowance);
+    return impl_->workspace->Extract(inputs, options, memory);
   } catch (const cl::Error& error) {
     impl_->Recover();
     throw opencl::Translate(error, impl_->lane.device().info().name);

@@ -1,6 +1,7 @@
 #include "fovea/extract/memory.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "fovea/common/selector.h"
 #include "fovea/common/threshold_search.h"
@@ -17,6 +18,7 @@ size_t Unpadded(size_t bytes) { return (bytes - kSmallBuffersBytes) / 9 * 8; }
 struct Need {
   DeviceNeed device;  // With everything but the scale space in its fixed part.
   size_t result_bytes = 0;
+  size_t store_bytes = 0;  // Of a DescriptorStore, if one is used.
 
   size_t whole_bytes() const { return Padded(device.fixed_bytes + device.scale_space_bytes); }
   size_t least_bytes() const { return Padded(device.fixed_bytes + device.least_scale_space_bytes); }
@@ -29,7 +31,7 @@ size_t ListCapacity(Size image, const ExtractOptions& options) {
              : image.pixels() / ThresholdsOf(options.algorithm).pixels_a_keypoint;
 }
 
-Need NeedOf(const Workload& workload, const ExtractOptions& options) {
+Need NeedOf(const Workload& workload, const ExtractOptions& options, bool as_found) {
   const Algorithm& algorithm = FindAlgorithm(NameOf(options.algorithm));
   const Size working = WorkingSize(workload.size, options.max_size);
   const Size mask = workload.masked ? workload.size : Size();
@@ -53,34 +55,55 @@ Need NeedOf(const Workload& workload, const ExtractOptions& options) {
   const size_t listed = supplied ? workload.supplied_keypoints : ListCapacity(working, options);
   const size_t rows =
       options.max_features == 0 ? listed : std::min<size_t>(listed, options.max_features);
-  const size_t part_rows =
-      algorithm.describes_in_parts ? std::min<size_t>(rows, opencl::Tuning().part_rows) : rows;
+  const size_t part_rows = algorithm.describes_in_parts || as_found
+                               ? std::min<size_t>(rows, opencl::Tuning().part_rows)
+                               : rows;
   const size_t row_bytes =
       Selector::ResultBytes(1, FormatOf(options), supplied, device.affine_frames);
   device.fixed_bytes +=
       listed * (Selector::kBytesPerKeypoint + (supplied ? 0 : device.bytes_a_candidate)) +
       Selector::FixedBytes(working, options) + part_rows * (row_bytes + device.bytes_a_row) +
       workload.supplied_keypoints * (sizeof(Keypoint) + 2 * sizeof(int32_t));
-  return {device, rows * row_bytes};
+  const size_t store_bytes =
+      as_found ? (listed + part_rows) * FormatOf(options).bytes() + part_rows * sizeof(uint64_t)
+               : 0;
+  device.fixed_bytes += store_bytes;
+  return {device, rows * row_bytes, store_bytes};
+}
+
+// Describing as found is quicker for a large image, unless many keypoints will be dropped.
+Need BestNeed(const Workload& workload, const ExtractOptions& options, size_t device_limit_bytes,
+              const opencl::Tuning& tuning) {
+  const size_t pixels = WorkingSize(workload.size, options.max_size).pixels();
+  if (std::cmp_greater(pixels, tuning.as_found_pixels) && options.max_features == 0 &&
+      !options.detect_only && !workload.masked && workload.supplied_keypoints == 0) {
+    const Need need = NeedOf(workload, options, true);
+    if (need.device.describes_as_found && need.least_bytes() <= device_limit_bytes) return need;
+  }
+  return NeedOf(workload, options, false);
 }
 
 }  // namespace
 
 MemoryEstimate EstimateMemory(const Workload& workload, const ExtractOptions& options,
                               size_t device_limit_bytes) {
-  const Need need = NeedOf(workload, options);
+  const Need need = BestNeed(workload, options, device_limit_bytes, opencl::Tuning());
   return {std::clamp(device_limit_bytes, need.least_bytes(), need.whole_bytes()),
           need.result_bytes};
 }
 
-size_t ScaleSpaceAllowance(const Workload& workload, const ExtractOptions& options,
-                           size_t device_limit_bytes) {
-  if (device_limit_bytes == kNoMemoryLimit) return kNoMemoryLimit;
-  const Need need = NeedOf(workload, options);
-  if (device_limit_bytes >= need.whole_bytes()) return kNoMemoryLimit;
+MemoryPlan PlanMemory(const Workload& workload, const ExtractOptions& options,
+                      size_t device_limit_bytes, const opencl::Context& context) {
+  const size_t largest_bytes = context.info().max_allocation_bytes;
+  Need need = BestNeed(workload, options, device_limit_bytes, context.tuning());
+  if (need.store_bytes > largest_bytes) need = NeedOf(workload, options, false);
+  MemoryPlan plan = {largest_bytes, need.store_bytes != 0};
+  if (device_limit_bytes >= need.whole_bytes()) return plan;
   const size_t total = Unpadded(std::max(device_limit_bytes, need.least_bytes()));
-  return std::max(total - std::min(total, need.device.fixed_bytes),
-                  need.device.least_scale_space_bytes);
+  const size_t left = total - std::min(total, need.device.fixed_bytes);
+  plan.scale_space_bytes =
+      std::min(std::max(left, need.device.least_scale_space_bytes), largest_bytes);
+  return plan;
 }
 
 }  // namespace fovea

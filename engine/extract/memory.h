@@ -3,12 +3,19 @@
 #include <cstddef>
 
 #include "fovea/extract/extractor.h"
+#include "fovea/opencl/context.h"
 
 namespace fovea {
 
-// The most that the scale space may take if the extraction is to stay within the limit, or the
-// least that it can take if that is more.
-size_t ScaleSpaceAllowance(const Workload& workload, const ExtractOptions& options,
-                           size_t device_limit_bytes);
+// How an extraction uses the device's memory.
+struct MemoryPlan {
+  // The most that the scale space may take if the extraction is to stay within its limit, or the
+  // least that it can take if that is more.
+  size_t scale_space_bytes = kNoMemoryLimit;
+  bool describes_as_found = false;  // Through a DescriptorStore.
+};
+
+MemoryPlan PlanMemory(const Workload& workload, const ExtractOptions& options,
+                      size_t device_limit_bytes, const opencl::Context& context);
 
 }  // namespace fovea

@@ -109,9 +109,10 @@ void Lane::Clear(const Buffer& buffer, size_t bytes) {
                            Record("clear", 0));
 }
 
-void Lane::Copy(const Buffer& source, size_t offset, const Buffer& target, size_t bytes) {
-  queue_.enqueueCopyBuffer(source.SliceOf(first_image_), target.SliceOf(first_image_), offset, 0,
-                           bytes, nullptr, Record("copy", 2 * bytes));
+void Lane::Copy(const Buffer& source, size_t offset, const Buffer& target, size_t bytes,
+                size_t target_offset) {
+  queue_.enqueueCopyBuffer(source.SliceOf(first_image_), target.SliceOf(first_image_), offset,
+                           target_offset, bytes, nullptr, Record("copy", 2 * bytes));
 }
 
 void Lane::Download(const Buffer& source, void* target, size_t bytes, size_t offset) {

@@ -123,7 +123,8 @@ class Lane {
   }
 
   void Upload(const void* source, const Buffer& target, size_t bytes, size_t offset = 0);
-  void Copy(const Buffer& source, size_t offset, const Buffer& target, size_t bytes);
+  void Copy(const Buffer& source, size_t offset, const Buffer& target, size_t bytes,
+            size_t target_offset = 0);
   void Clear(const Buffer& buffer, size_t bytes);
   // Waits for it, and so for everything before it. Each image's bytes follow the last one's.
   void Download(const Buffer& source, void* target, size_t bytes, size_t offset = 0);

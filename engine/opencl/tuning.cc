@@ -32,6 +32,7 @@ constexpr auto kFields = std::to_array<Field>({
     {"describe_team", &Tuning::describe_team},
     {"histogram_copies", &Tuning::histogram_copies},
     {"window_samples", &Tuning::window_samples},
+    {"as_found_pixels", &Tuning::as_found_pixels},
     {"match_queries", &Tuning::match_queries},
     {"match_trains", &Tuning::match_trains},
     {"match_slices", &Tuning::match_slices},

@@ -23,10 +23,9 @@ struct Tuning {
   int team_size = 128;    // Work-items that share a tile or a row.
   int tile_columns = 32;  // A tile of a filter that needs no local memory.
   int tile_rows = 16;
-  int part_rows =
-      1 << 18;          // Rows of a result that are described at once, which bounds its buffers.
-  int sort_run = 64;    // Keys that the sort's first pass ranks together; a power of two.
-  int sort_fan_in = 8;  // Runs that each later pass merges; a power of two.
+  int part_rows = 1 << 18;  // Rows of a result that are described at once.
+  int sort_run = 64;        // Keys that the sort's first pass ranks together; a power of two.
+  int sort_fan_in = 8;      // Runs that each later pass merges; a power of two.
 
   int blur_columns = 128;  // A blur tile's width; on a GPU with its halo, and its work-items.
   int blur_rows = 16;      // A blur tile's height; on a GPU 4, 8 or 16.
@@ -39,6 +38,7 @@ struct Tuning {
   int window_samples = 8192;  // A SURF window with more is shared among several teams.
 
   int shared_pixels = 8 * 640 * 480;  // In all the images that share their launches.
+  int as_found_pixels = 1 << 24;      // A larger image is described in the order it is searched.
 
   int match_queries = 4;  // Query rows that a lane of the matcher holds at once.
   int match_trains = 16;  // Train rows that it compares them with at once; a multiple of 4.

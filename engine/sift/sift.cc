@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "fovea/sift/patches.h"
 #include "fovea/sift/scale_space.h"
@@ -51,6 +52,7 @@ class SiftPipeline final : public Pipeline {
     options_ = options;
     supplied_ = job.supplied;
     detect_only_ = job.options.detect_only;
+    after_band_ = job.after_band;
     space_.Plan(job.image, options, supplied_, job.max_scale_space_bytes);
     settings_ = SettingsFor(options, job.options.opencv_conventions, space_.octave_count());
     space_.Build(0);
@@ -65,6 +67,7 @@ class SiftPipeline final : public Pipeline {
       if (pass > 0) list.StartBand();
       space_.Build(pass);
       DetectInPass(list);
+      if (after_band_ && space_.passes() > 1) after_band_();
     }
   }
 
@@ -75,6 +78,7 @@ class SiftPipeline final : public Pipeline {
   }
 
   void Describe(const Selection& selection, const opencl::Buffer& descriptors) override {
+    if (selection.just_found) return CompleteInPass(selection, &descriptors);
     const bool from_pixels = !detect_only_ && !UsesPatches(options_);
     if (from_pixels || options_.affine || supplied_ != nullptr) {
       for (size_t pass = 0; pass < space_.passes(); ++pass) {
@@ -92,7 +96,7 @@ class SiftPipeline final : public Pipeline {
  private:
   // Does what needs only a keypoint's own octave.
   void CompleteInPass(const Selection& selection, const opencl::Buffer* descriptors) {
-    const bool banded = space_.passes() > 1;
+    const bool banded = space_.passes() > 1 && !selection.just_found;
     const opencl::Buffer& rows = banded ? band_rows_ : none_;
     const size_t count = banded ? ListBandRows(selection) : selection.count;
     if (options_.affine) {
@@ -158,6 +162,7 @@ class SiftPipeline final : public Pipeline {
   PatchStages patches_{lane_, space_, settings_};
   const SuppliedKeypoints* supplied_ = nullptr;
   bool detect_only_ = false;
+  std::function<void()> after_band_;
 };
 
 }  // namespace
@@ -180,7 +185,8 @@ Algorithm MakeAlgorithm() {
                               LeastBytes(image, options),
                               sizeof(uint32_t) + PatchStages::BytesPerRow(options),
                               sizeof(kernels::SiftCell) + sizeof(kernels::SiftExtremum),
-                              options.affine};
+                              options.affine,
+                              !UsesPatches(options)};
           },
       .make_pipeline = MakePipeline<SiftPipeline>,
   };

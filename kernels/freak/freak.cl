@@ -40,10 +40,12 @@ INLINE uchar intensity_at(Integral integral, float x, float y, float half_width)
 }
 
 INLINE void sample_pattern(Integral integral, float2 centre, __global const FreakOffset* offsets,
-                           __global const float* half_widths, TEAM_MEMORY int* intensities) {
+                           __global const float* half_widths, bool left_out,
+                           TEAM_MEMORY int* intensities) {
   FOR_TEAM(i, kFreakPoints, ORIENT_TEAM) {
-    intensities[i] =
-        intensity_at(integral, centre.x + offsets[i].x, centre.y + offsets[i].y, half_widths[i]);
+    intensities[i] = left_out ? 0
+                              : intensity_at(integral, centre.x + offsets[i].x,
+                                             centre.y + offsets[i].y, half_widths[i]);
   }
 }
 
@@ -65,7 +67,8 @@ void freak_describe(__global const uint* restrict sums, int pitch,
   const int scale = scale_index(listed->size, settings);
   offsets += scale * kFreakTurns * kFreakPoints;
 
-  sample_pattern(integral, centre, offsets, pattern->half_widths[scale], intensities);
+  const bool left_out = listed->size == 0;  // Its pattern may not fit.
+  sample_pattern(integral, centre, offsets, pattern->half_widths[scale], left_out, intensities);
   TEAM_BARRIER();
   FOR_TEAM(i, kFreakOrientationPairs, ORIENT_TEAM) {
     const FreakOrientationPair pair = pattern->orientation_pairs[i];
@@ -84,7 +87,7 @@ void freak_describe(__global const uint* restrict sums, int pitch,
   TEAM_BARRIER();
   if (!settings.detect_only) {
     sample_pattern(integral, centre, offsets + turn * kFreakPoints, pattern->half_widths[scale],
-                   intensities);
+                   left_out, intensities);
   }
   TEAM_BARRIER();
   FOR_TEAM(byte, settings.detect_only ? 0 : kFreakDescriptorBytes, ORIENT_TEAM) {

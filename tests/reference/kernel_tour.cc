@@ -73,6 +73,15 @@ TEST_P(KernelTour, ImagesThatShareLaunches) {
   }
 }
 
+TEST_P(KernelTour, KeypointsThatAreDescribedAsFound) {
+  opencl::Tuning tuning = opencl::Tuning::For(device().info(), GetParam());
+  tuning.as_found_pixels = 0;
+  Extractor extractor(opencl::Device(device().info(), {.tuning = tuning}));
+  // Corners near the border are left out, but stay on the list.
+  const FreakOptions freak = {.pattern_scale = 9, .detector = FastOptions{5, 1}};
+  EXPECT_GT(extractor.Extract({Texture({35, 31}).view()}, {freak}).size(), 0);
+}
+
 TEST_P(KernelTour, Bands) {
   const TestImage image = Texture({24, 400});
   for (AlgorithmOptions algorithm : BuiltAlgorithms()) {

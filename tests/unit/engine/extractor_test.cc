@@ -343,6 +343,26 @@ TEST_P(Extraction, WorksInBandsAndPartsOnADeviceWithSmallBuffers) {
   }
 }
 
+TEST_P(Extraction, GivesTheSameBytesWhenItDescribesKeypointsAsItFindsThem) {
+  opencl::DeviceInfo info = device().info();
+  opencl::Tuning tuning = opencl::Tuning::For(info, GetParam());
+  tuning.part_rows = 300;
+  tuning.as_found_pixels = 0;
+  const TestImage image = Texture({150, 1500});
+  for (const size_t largest_buffer_bytes : {size_t{1} << 30, size_t{8} << 20}) {  // Then in bands.
+    info.max_allocation_bytes = largest_buffer_bytes;
+    Extractor as_found(opencl::Device(info, {.tuning = tuning}), Extractor::Profiling::kOn);
+    for (const AlgorithmOptions& algorithm : testing::EveryDetector()) {
+      const Features expected = extractor_.Extract({image.view()}, {algorithm});
+      ASSERT_GT(expected.size(), 300);
+      EXPECT_TRUE(BytesOf(as_found.Extract({image.view()}, {algorithm})) == BytesOf(expected));
+      EXPECT_THAT(as_found.TakeProfile(),
+                  ::testing::Contains(::testing::Field(&opencl::CommandTime::name,
+                                                       ::testing::StrEq("fetch_descriptors"))));
+    }
+  }
+}
+
 TEST(EstimateMemory, FitsTwoHundredMegapixelsInFourGibibytes) {
   constexpr size_t kLimit = size_t{4} << 30;
   for (const AlgorithmOptions& algorithm : BuiltAlgorithms()) {
