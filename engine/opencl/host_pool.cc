@@ -54,6 +54,13 @@ HostBlock HostPool::Allocate(size_t bytes) {
           [pool = shared_from_this(), mapping](std::byte*) { pool->Recycle(mapping); }};
 }
 
+void HostPool::ReleaseIdle() {
+  Mappings surplus;  // Unpinned after the lock is released.
+  const std::scoped_lock lock(mutex_);
+  surplus.swap(idle_);
+  idle_bytes_ = 0;
+}
+
 HostPool::Mappings::iterator HostPool::Take(size_t bytes) {
   std::unique_lock lock(mutex_);
   const auto fit = std::ranges::find_if(idle_, [&](const Mapping& mapping) {

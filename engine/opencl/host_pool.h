@@ -25,6 +25,9 @@ class HostPool : public std::enable_shared_from_this<HostPool> {
   // The block keeps the pool alive.
   HostBlock Allocate(size_t bytes);
 
+  // Unpins the blocks that are kept for reuse.
+  void ReleaseIdle();
+
  private:
   class Mapping;
   using Mappings = std::list<Mapping>;

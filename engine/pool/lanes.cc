@@ -1,7 +1,11 @@
 #include "fovea/pool/lanes.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <utility>
+
+#include "fovea/opencl/context.h"
 
 namespace fovea::pool {
 
@@ -14,6 +18,21 @@ Lanes::Lanes(const opencl::DeviceInfo& info, const opencl::DeviceSettings& setti
     : device_(info, settings), share_bytes_(share_bytes) {
   lanes_.reserve(count);
   while (lanes_.size() < count) lanes_.push_back({Extractor(device_), Matcher(device_)});
+}
+
+bool Lanes::IsHuge(const Job& job) const {
+  constexpr size_t kDeviceBytes = size_t{2} << 30;
+  constexpr size_t kImageBytes = size_t{64} << 20;  // With max_size, the host's part is the larger.
+  return job.device_bytes > std::min(kDeviceBytes, share_bytes_ / 2) ||
+         job.input.image.bytes() > kImageBytes;
+}
+
+void Lanes::GiveBack(size_t lane) {
+  lanes_[lane].ReleaseMemory();
+  device_.context().host_pool().ReleaseIdle();
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
 }
 
 void Lanes::SelfTest() {

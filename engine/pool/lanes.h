@@ -27,6 +27,11 @@ class Lanes {
   const opencl::Device& device() const { return device_; }
   size_t held_bytes(size_t lane) const { return lanes_[lane].device_bytes(); }
 
+  // Whether the memory that a job leaves behind is too much to keep for a job that may never come.
+  bool IsHuge(const Job& job) const;
+  // Returns a lane's buffers, and all idle host memory, to the system.
+  void GiveBack(size_t lane);
+
   // Tests every algorithm and matching on every lane, which also leaves none with a slow first job.
   void SelfTest();
 

@@ -17,6 +17,7 @@ namespace {
 
 constexpr int kReopenAttempts = 3;
 constexpr Seconds kLeastStartTimeout{600};  // A first start compiles every kernel.
+constexpr Seconds kKeepAfterHugeJob{3};     // So that a run of them allocates once.
 constexpr Clock::time_point kNever = Clock::time_point::max();
 
 struct Slot;
@@ -32,6 +33,7 @@ struct Worker {
   std::thread thread;
   std::vector<Entry> entries;             // What it is running.
   Clock::time_point hung_after = kNever;  // Set while it is inside the driver.
+  Clock::time_point give_back_at = kNever;
   size_t held_bytes = 0;
   bool abandoned = false;
   bool exited = false;
@@ -141,11 +143,15 @@ class Pool::Impl : public std::enable_shared_from_this<Impl> {
   void Work(Slot* slot, size_t lane) {
     Lock lock(mutex_);
     const auto suits = [&](const Entry& entry) { return slot->Suits(entry); };
+    const Clock::time_point& give_back_at = slot->workers[lane].give_back_at;
     while (!stopping_ && !slot->dead()) {
-      std::optional<Entry> entry;
-      if (slot->healthy() && !slot->claimed) entry = queue_.Pop(suits);
-      if (entry) {
+      const bool available = slot->healthy() && !slot->claimed;
+      if (available && Clock::now() >= give_back_at) {
+        GiveBack(lock, *slot, lane);
+      } else if (auto entry = available ? queue_.Pop(suits) : std::nullopt) {
         Take(lock, *slot, lane, std::move(*entry));
+      } else if (available && give_back_at != kNever) {
+        changed_.wait_until(lock, give_back_at);
       } else if (slot->healthy() || lane != 0 || slot->running != 0) {
         changed_.wait(lock);
       } else if (Clock::now() < slot->reopen_at) {
@@ -199,6 +205,18 @@ class Pool::Impl : public std::enable_shared_from_this<Impl> {
     }
   }
 
+  // It counts as running, so that no other thread touches the lane meanwhile.
+  void GiveBack(Lock& lock, Slot& slot, size_t lane) {
+    Worker& worker = slot.workers[lane];
+    Lanes& lanes = *slot.lanes;
+    worker.give_back_at = kNever;
+    if (slot.running++ == 0) slot.busy_since = Clock::now();
+    CallDriver(lock, worker, settings_.timeout, [&] { lanes.GiveBack(lane); });
+    if (--slot.running == 0) slot.status.busy += Clock::now() - slot.busy_since;
+    worker.held_bytes = 0;
+    changed_.notify_all();
+  }
+
   void Take(Lock& lock, Slot& slot, size_t lane, Entry entry) {
     const bool whole = entry.ran_out_of_memory || entry.job->device_bytes > slot.share_bytes();
     if (whole) {
@@ -239,6 +257,7 @@ class Pool::Impl : public std::enable_shared_from_this<Impl> {
     Jobs jobs;
     for (const Entry& entry : entries) jobs.push_back(entry.job);
     Lanes& lanes = *slot.lanes;
+    const bool huge = lanes.IsHuge(*jobs[0]);
     worker.entries = std::move(entries);
     if (slot.running++ == 0) slot.busy_since = Clock::now();
     slot.status.jobs += jobs.size();
@@ -253,6 +272,7 @@ class Pool::Impl : public std::enable_shared_from_this<Impl> {
       for (Worker& each : slot.workers) each.held_bytes = 0;
     }
     worker.held_bytes = lanes.held_bytes(lane);
+    if (huge) worker.give_back_at = After(kKeepAfterHugeJob);
     Conclude(lock, slot, worker, std::move(completions));
   }
 
