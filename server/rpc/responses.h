@@ -1,6 +1,7 @@
 // From outcomes to response messages.
 #pragma once
 
+#include <google/protobuf/message_lite.h>
 #include <grpcpp/support/byte_buffer.h>
 #include <grpcpp/support/status.h>
 
@@ -11,7 +12,6 @@
 
 namespace google::protobuf {
 class Duration;
-class MessageLite;
 }  // namespace google::protobuf
 
 namespace fovea::v1 {
