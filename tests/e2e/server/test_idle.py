@@ -1,7 +1,6 @@
 """What a server holds and does between requests. `pytest -s` prints the figures."""
 
 import re
-import statistics
 import time
 from pathlib import Path
 
@@ -53,11 +52,12 @@ def test_idle_server_uses_no_cpu(start_server):
         extract(server.stub, message)
         return 1000 * (time.perf_counter() - start)
 
-    steady = statistics.median(latency_ms(0) for _ in range(50))
-    paused = statistics.median(latency_ms(1.5 + i / 7) for i in range(7))
+    latency_ms(0)
+    pairs = [(latency_ms(1.2 + i / 11), latency_ms(0)) for i in range(11)]
+    paused, steady = np.median(pairs, axis=0)
     cpu_s, woken = server.metric("process_cpu_seconds_total"), wakeups(server)
     time.sleep(10)
     cpu_s, woken = server.metric("process_cpu_seconds_total") - cpu_s, wakeups(server) - woken
-    print(f"\n{steady:.1f} ms a request, {paused:.1f} after a pause")
+    print(f"\n{paused:.1f} ms for a request after a pause, {steady:.1f} for the next")
     print(f"10 idle seconds: {cpu_s:.3f} s of CPU, {woken} wake-ups")
     assert cpu_s < 0.1
