@@ -17,7 +17,7 @@ struct DeviceNeed {
   size_t bytes_a_row = 0;              // While describing.
   size_t bytes_a_candidate = 0;        // For each keypoint of the list's capacity, while detecting.
   bool affine_frames = false;          // Whether the result has that column.
-  bool describes_as_found = true;      // False if a descriptor reads beyond its keypoint's band.
+  bool describes_as_found = false;     // Whether it can, and gains by it; see DescriptorStore.
 };
 
 // What the registry needs to know of an algorithm. The options that its functions get are its own.

@@ -38,9 +38,10 @@ Need NeedOf(const Workload& workload, const ExtractOptions& options, bool as_fou
   const bool supplied = workload.supplied_keypoints != 0;
   DeviceNeed device = algorithm.device_need(working, mask, options.algorithm);
   if (const auto detector = BorrowedDetector(options.algorithm); detector && !supplied) {
-    const size_t own_bytes = device.fixed_bytes;
+    const DeviceNeed own = device;
     device = FindAlgorithm(NameOf(*detector)).device_need(working, mask, *detector);
-    device.fixed_bytes += own_bytes;
+    device.fixed_bytes += own.fixed_bytes;
+    device.describes_as_found = own.describes_as_found;
   }
 
   const Size uploaded = Reduction{workload.size, workload.reduction_factor}.reduced();
@@ -71,16 +72,21 @@ Need NeedOf(const Workload& workload, const ExtractOptions& options, bool as_fou
   return {device, rows * row_bytes, store_bytes};
 }
 
-// Describing as found is quicker for a large image, unless many keypoints will be dropped.
+// Describing as found is quicker for an image that outgrows the cache or whose bands would be built
+// twice, unless many keypoints will be dropped.
 Need BestNeed(const Workload& workload, const ExtractOptions& options, size_t device_limit_bytes,
               const opencl::Tuning& tuning) {
+  const Need sorted = NeedOf(workload, options, false);
   const size_t pixels = WorkingSize(workload.size, options.max_size).pixels();
-  if (std::cmp_greater(pixels, tuning.as_found_pixels) && options.max_features == 0 &&
-      !options.detect_only && !workload.masked && workload.supplied_keypoints == 0) {
-    const Need need = NeedOf(workload, options, true);
-    if (need.device.describes_as_found && need.least_bytes() <= device_limit_bytes) return need;
+  const bool gains = std::cmp_greater(pixels, tuning.as_found_pixels) ||
+                     (!FindAlgorithm(NameOf(options.algorithm)).describes_in_parts &&
+                      sorted.whole_bytes() > device_limit_bytes);
+  if (!gains || !sorted.device.describes_as_found || options.max_features != 0 ||
+      options.detect_only || workload.masked || workload.supplied_keypoints != 0) {
+    return sorted;
   }
-  return NeedOf(workload, options, false);
+  const Need as_found = NeedOf(workload, options, true);
+  return as_found.least_bytes() <= device_limit_bytes ? as_found : sorted;
 }
 
 }  // namespace

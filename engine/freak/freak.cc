@@ -110,7 +110,8 @@ DeviceNeed Need(Size image, Size /*mask*/, const AlgorithmOptions& algorithm) {
   const auto* fast = std::get_if<FastOptions>(&std::get<FreakOptions>(algorithm).detector);
   return {.fixed_bytes = kOffsetsBytes + IntegralImage::Bytes(image) +
                          (fast != nullptr ? fast::Detector::DeviceBytes(image, *fast) : 0),
-          .bytes_a_candidate = fast::Detector::kCandidateBytes};
+          .bytes_a_candidate = fast::Detector::kCandidateBytes,
+          .describes_as_found = true};
 }
 
 }  // namespace

@@ -38,7 +38,7 @@ struct Tuning {
   int window_samples = 8192;  // A SURF window with more is shared among several teams.
 
   int shared_pixels = 8 * 640 * 480;  // In all the images that share their launches.
-  int as_found_pixels = 1 << 24;      // A larger image is described in the order it is searched.
+  int as_found_pixels = 1 << 25;      // A larger image is described in the order it is searched.
 
   int match_queries = 4;  // Query rows that a lane of the matcher holds at once.
   int match_trains = 16;  // Train rows that it compares them with at once; a multiple of 4.

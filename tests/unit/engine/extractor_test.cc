@@ -353,6 +353,7 @@ TEST_P(Extraction, GivesTheSameBytesWhenItDescribesKeypointsAsItFindsThem) {
     info.max_allocation_bytes = largest_buffer_bytes;
     Extractor as_found(opencl::Device(info, {.tuning = tuning}), Extractor::Profiling::kOn);
     for (const AlgorithmOptions& algorithm : testing::EveryDetector()) {
+      if (NameOf(algorithm) == SurfOptions::kName) continue;  // It would gain nothing.
       const Features expected = extractor_.Extract({image.view()}, {algorithm});
       ASSERT_GT(expected.size(), 300);
       EXPECT_TRUE(BytesOf(as_found.Extract({image.view()}, {algorithm})) == BytesOf(expected));
