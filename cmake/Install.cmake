@@ -53,6 +53,6 @@ if(FOVEA_BUILD_SERVICE)
 endif()
 
 # Before 1.0, a minor release may change the interface.
-write_basic_package_version_file(fovea-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(fovea-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/fovea-config.cmake ${PROJECT_BINARY_DIR}/fovea-config-version.cmake
         DESTINATION ${package_folder} COMPONENT libraries)
