@@ -1,8 +1,10 @@
 #include "fovea/pipeline/pipeline.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 namespace fovea::server {
@@ -117,6 +119,10 @@ void Pipeline::Cancel(pool::Caller& caller) {
 }
 
 void Pipeline::DecodeUntilStopped() {
+  // Decoders fill every core. The threads of sockets and lanes work in short bursts, and decoders
+  // run dry if those must queue behind them. On Linux a thread has its own priority.
+  constexpr int kNiceness = 5;
+  std::ignore = nice(kNiceness);
   while (true) {
     std::unique_lock lock(mutex_);
     queued_.wait(lock, [&] { return stopping_ || queue_.size() != 0; });

@@ -195,6 +195,8 @@ void Listener::AcceptFrom(int socket) {
     return;
   }
   if (!HasRoom()) return refused_();
+  // TCP grows its own buffer, but a Unix socket's would take a result in many small turns.
+  if (!socket_path_.empty()) SetOption(connection.get(), SOL_SOCKET, SO_SNDBUF, 1 << 20);
   connections_[connection.get()] = InodeOf(connection.get());
   accept_(connection.Release());
 }
