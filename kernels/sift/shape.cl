@@ -4,7 +4,7 @@
 //
 // The list has no room for a shape, so the keypoints that are kept have theirs found again.
 
-#define SHAPE_STEPS 3  // Each leaves about a quarter of the error.
+#define SHAPE_STEPS 2  // More change little, and match no better.
 #define SHAPE_WINDOW 3.0f
 #define DIRECTION_WINDOW 2.0f
 

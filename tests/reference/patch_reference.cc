@@ -75,7 +75,7 @@ double Gaussian(double u, double v, double width) {
 Matrix AdaptShape(const Pyramid& pyramid, int octave, const Keypoint& keypoint,
                   const SiftOptions& options) {
   Matrix shape = Rotation(0);
-  for (int step = 0; step < 3; ++step) {
+  for (int step = 0; step < 2; ++step) {
     Matrix moments = {};
     ForPatch(pyramid, octave, keypoint, keypoint.size / 2, shape, false, options,
              [&](double u, double v, double du, double dv) {
