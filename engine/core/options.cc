@@ -131,9 +131,19 @@ void ApplyPreset(std::string_view name, ExtractOptions& options) {
     options.min_features = 4000;
     sift.root = true;
   } else if (name == "accurate") {
+    options.max_features = 12'000;  // The threshold is low, so that selection has a choice.
     options.selection = SelectionMethod::kResponseSize;
-    sift.contrast_threshold = 0.02;
+    sift.layers = 4;
+    sift.sigma = 1.8;
+    sift.contrast_threshold = 0.01;
+    sift.edge_threshold = 12;
+    sift.orientation_method = SiftOrientationMethod::kLowe;
     sift.root = true;
+    sift.affine = true;
+    sift.dsp = true;
+    sift.dsp_scales = 4;  // Wider windows gain on blur, but lose on texture and in depth.
+    sift.dsp_min_scale = 0.6;
+    sift.dsp_max_scale = 1.5;
   } else if (!name.empty()) {
     throw Error(Reason::kInvalidOption,
                 fmt::format("there is no preset \"{:.64}\"; choose from: {}", name,

@@ -28,7 +28,10 @@ struct Settings {
   fs::path folder;
   std::string devices = "auto";
   std::string algorithm = "sift";
-  uint32_t max_features = 0;
+  std::string preset;
+  std::optional<uint32_t> max_features;
+  bool dsp = false;
+  bool affine = false;
   size_t device_limit_bytes = kNoMemoryLimit;
   double seconds = 1;
   bool brief = false;
@@ -166,9 +169,15 @@ void Measure(const opencl::Device& device, const Picture& picture, const Extract
 void Run(const Settings& settings) {
   std::optional<ExtractOptions> options;
   for (const AlgorithmOptions& algorithm : BuiltAlgorithms()) {
-    if (NameOf(algorithm) == settings.algorithm) options = {algorithm, settings.max_features};
+    if (NameOf(algorithm) == settings.algorithm) options = {algorithm};
   }
   if (!options) throw Error(Reason::kInvalidOption, "this build has no " + settings.algorithm);
+  ApplyPreset(settings.preset, *options);
+  options->max_features = settings.max_features.value_or(options->max_features);
+  if (auto* sift = std::get_if<SiftOptions>(&options->algorithm)) {
+    sift->dsp |= settings.dsp;
+    sift->affine |= settings.affine;
+  }
 
   const opencl::DeviceInfo info =
       opencl::ChooseDevices(opencl::ListDevices(), settings.devices).front();
@@ -194,6 +203,9 @@ int main(int argc, char** argv) try {
   app.add_option("folder", settings.folder, "Images")->required()->check(CLI::ExistingDirectory);
   app.add_option("--devices", settings.devices, "As for fovea-server; the first is used");
   app.add_option("--algorithm", settings.algorithm, "sift, surf or freak");
+  app.add_option("--preset", settings.preset, "As for fovea extract");
+  app.add_flag("--dsp", settings.dsp, "SIFT with domain-size pooling");
+  app.add_flag("--affine", settings.affine, "SIFT with affine shape");
   app.add_option("--max-features", settings.max_features, "0 keeps all");
   app.add_option("--device-memory", settings.device_limit_bytes, "A limit, such as 4GiB")
       ->transform(CLI::AsSizeValue(false))

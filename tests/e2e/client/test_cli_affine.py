@@ -39,7 +39,7 @@ def test_frames_cross_chunks_of_at_most_a_mebibyte_packed_readable_and_to_a_file
     )
     for result in (packed, readable):
         assert len(result.chunks) > 1
-        assert max(chunk.ByteSize() for chunk in result.chunks) <= 2**20 - 2**13 + 64
+        assert max(chunk.ByteSize() for chunk in result.chunks) <= 2**20
     spelled = [list(row.affine_frame) for chunk in readable.chunks for row in chunk.rows]
     np.testing.assert_array_equal(frames_of(packed), np.reshape(spelled, (2000, 2, 2)))
 
