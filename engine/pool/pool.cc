@@ -27,6 +27,8 @@ struct Entry {
   Pool::Done done;
   const Slot* faulted_on = nullptr;
   bool ran_out_of_memory = false;
+
+  bool failed_before() const { return faulted_on != nullptr || ran_out_of_memory; }
 };
 
 struct Worker {
@@ -234,12 +236,14 @@ class Pool::Impl : public std::enable_shared_from_this<Impl> {
     if (whole || slot.claimed || !slot.healthy()) changed_.notify_all();
   }
 
-  // The job, and those like it that are already waiting and can share its launches.
+  // The job, and those like it that are already waiting and can share its launches. A second
+  // chance is taken alone, or a job that faults devices would take its company down twice.
   std::vector<Entry> WithCompany(const Slot& slot, Entry entry, bool whole) {
     const Job& job = *entry.job;
-    const size_t most = whole || queue_.size() == 0 ? 1 : slot.lanes->MostTogether(job);
+    const bool alone = whole || entry.failed_before() || queue_.size() == 0;
+    const size_t most = alone ? 1 : slot.lanes->MostTogether(job);
     const auto can_join = [&](const Entry& other) {
-      return AreAlike(job, *other.job) && slot.Suits(other) && !other.ran_out_of_memory &&
+      return AreAlike(job, *other.job) && slot.Suits(other) && !other.failed_before() &&
              !other.job->caller->WhyGone();
     };
     std::vector<Entry> entries;

@@ -161,6 +161,27 @@ TEST_F(SharingPoolTest, AFaultEndsOnlyTheJobsThatMetItAndCountsOnce) {
   EXPECT_EQ(pool_->devices()[0].faults, 1);
 }
 
+TEST_F(PoolTest, JobsThatFaultedTogetherHaveTheirSecondChancesApart) {
+  settings_.device.tuning.emplace(opencl::Tuning::For(faults_.devices()[0])).shared_pixels =
+      4 * 96 * 64;
+  Start(2);
+  for (const std::string device : {"0", "1"}) faults_.Set("hold." + device);
+  for (int i = 0; i < 2; ++i) {
+    pool_->Submit(MakeJob(), [&](const auto&) { faults_.Set("lose.any.once"); });
+    WaitUntil([&] { return JobsStarted() == i + 1U; });
+  }
+  std::vector<std::future<Completion>> jobs;
+  while (jobs.size() < 4) jobs.push_back(Submit(MakeJob(jobs.size())));
+
+  faults_.Clear("hold.0");
+  WaitUntil([&] {
+    return pool_->devices()[0].faults == 1 && Count(kHealthy) == 2 && pool_->queued_jobs() == 4;
+  });
+  faults_.Clear("hold.1");
+  EXPECT_EQ(ReasonOf(jobs[0].get()), Reason::kDeviceFault);
+  for (size_t i = 1; i < jobs.size(); ++i) ExpectRight(jobs[i].get(), i);
+}
+
 TEST_F(PoolTest, CallersTakeTurns) {
   Start(1);
   Occupy();
