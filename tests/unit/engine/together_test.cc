@@ -101,5 +101,28 @@ TEST_P(SharedLists, OneImageThatOverflowsItsListCostsNoImageAFeature) {
 
 INSTANTIATE_FOR_SHAPES(SharedLists);
 
+class SharedPatches : public testing::ShapeTest {};
+
+TEST_P(SharedPatches, PoolingAndAffineShapeGiveEachImageItsOwnBytes) {
+  const std::vector images = {Texture(kSize, 1), Faint(Texture(kSize, 2)), Texture(kSize, 3)};
+  const std::vector<ExtractInput> inputs = {
+      {images[0].view()}, {images[1].view()}, {images[2].view()}};
+  Extractor alone(device());
+  for (const SiftOptions& sift :
+       {SiftOptions{.dsp = true, .dsp_scales = 3}, SiftOptions{.affine = true},
+        SiftOptions{.dsp = true, .dsp_scales = 3, .affine = true}}) {
+    const ExtractOptions options = {.algorithm = sift, .min_features = 15};
+    const std::vector<Features> results = extractor_.ExtractTogether(inputs, options);
+    EXPECT_TRUE(results[1].lowered_threshold);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      EXPECT_GE(results[i].size(), 15);
+      EXPECT_TRUE(BytesOf(results[i]) == BytesOf(alone.Extract(inputs[i], options)))
+          << "image " << i << ", dsp " << sift.dsp << ", affine " << sift.affine;
+    }
+  }
+}
+
+INSTANTIATE_FOR_SHAPES(SharedPatches);
+
 }  // namespace
 }  // namespace fovea
