@@ -134,10 +134,14 @@ size_t WholeBytes(Size image, const SiftOptions& options) {
 
 size_t LeastBytes(Size image, const SiftOptions& options) {
   const Octaves sizes = OctaveSizes(image, options, true);
-  const size_t rows =
-      kLeastBandRows + 2 * (HaloRows(sizes, 0, options, nullptr) + BlurMarginRows(-1, options));
+  size_t band_floats = 0;  // The first octave is the widest, but the last may have a taller halo.
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    const size_t rows =
+        kLeastBandRows + 2 * (HaloRows(sizes, i, options, nullptr) + BlurMarginRows(-1, options));
+    band_floats = std::max(band_floats, rows * sizes[i].pitch);
+  }
   const size_t floats =
-      LevelFloats(sizes, 1) + rows * sizes[0].pitch * (options.layers + 3) + 2 * kGuardFloats;
+      LevelFloats(sizes, 1) + band_floats * (options.layers + 3) + 2 * kGuardFloats;
   return std::min(floats * sizeof(float), WholeBytes(image, options));
 }
 

@@ -329,6 +329,20 @@ TEST_P(Extraction, IsExactOnANearlyWhiteImageOver17Megapixels) {
   }
 }
 
+TEST_P(Extraction, TheLeastEstimateHasRoomForLargePooledSizesOnTheLastOctave) {
+  const TestImage image = Texture({70, 1500});
+  const ExtractOptions options = {
+      .algorithm =
+          SiftOptions{
+              .upsample = false, .octaves = 2, .dsp = true, .dsp_scales = 2, .dsp_max_scale = 8},
+      .max_features = 10};
+  const size_t least_bytes = EstimateMemory({image.size}, options, 1).device_bytes;
+  const Features features = extractor_.Extract({image.view()}, options, least_bytes);
+  EXPECT_LE(extractor_.device_bytes(), least_bytes);
+  EXPECT_EQ(features.size(), 10);
+  EXPECT_TRUE(BytesOf(features) == BytesOf(extractor_.Extract({image.view()}, options)));
+}
+
 TEST_P(Extraction, WorksInBandsAndPartsOnADeviceWithSmallBuffers) {
   opencl::DeviceInfo info = device().info();
   info.max_allocation_bytes = 8 << 20;
