@@ -58,7 +58,7 @@ double LowerThreshold(const ThresholdRange& range, size_t wanted,
 
   double last = low;
   const double plenty = kTolerableExcess * static_cast<double>(wanted);
-  for (int i = 0; i<kMostDivisions&& static_cast<double>(found)> plenty; ++i) {
+  for (int i = 0; i < kMostDivisions && plenty < static_cast<double>(found); ++i) {
     const double middle = Rounded(range, std::sqrt(low * high));
     if (middle <= low || middle >= high) break;
     last = middle;
