@@ -46,6 +46,11 @@ class Shelf {
   bool uploading() const { return arriving_.has_value(); }
   // Released sets that pairs still use take it over MostBytes.
   bool overfull() const { return *bytes_in_memory_ > MostBytes(admission_); }
+  // It holds sets, and the room that all callers leave is less than another may ask for.
+  bool in_the_way() const {
+    return !sets_.empty() &&
+           admission_.usage().set_bytes + MostBytes(admission_) > admission_.set_bytes();
+  }
 
  private:
   struct Set;

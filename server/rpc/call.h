@@ -77,7 +77,6 @@ class Call {
 
   // Starts or restarts the stall timeout for input, or stops it.
   void ExpectInput(bool expected);
-  bool expecting_input() const { return input_due_ != kNever; }
 
   bool reading() const { return reading_; }
   bool writing() const { return write_due_ != kNever; }

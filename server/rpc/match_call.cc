@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <span>
 #include <utility>
@@ -83,6 +85,14 @@ class MatchCall : public StreamCall<MatchSessionCall> {
     message.set_id(outcome_->id);
     Write(Serialize(message));
     return true;
+  }
+
+  void OnIdle() override {
+    if (!session().shelf().in_the_way()) return;
+    Fail({Reason::kOverloaded,
+          fmt::format("the call was idle for {:g} s while room for sets was short; send its sets "
+                      "again on a new call",
+                      backend().settings.stall_timeout.count())});
   }
 
   void Open(const PairOutcome& outcome, v1::MatchResponse& message) {

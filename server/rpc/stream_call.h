@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <utility>
 
 #include "fovea/rpc/call.h"
 
@@ -20,10 +21,15 @@ class StreamCall : public Base {
   // An upload must bring this much in each stall timeout, or a trickle could hold memory for days.
   static constexpr size_t kLeastProgressBytes = size_t{64} << 10;
 
+  // What the stall timeout is running for.
+  enum class Awaited { kNothing, kChunk, kWork };
+
   // Gives the session a message. Throws an Error only for bytes that are no such message.
   virtual void Feed(grpc::ByteBuffer& message) = 0;
   // Writes more of the answer in hand, or starts the next. False if there is nothing to write.
   virtual bool KeepAnswering() = 0;
+  // Follows each stall timeout in which the caller has asked for nothing.
+  virtual void OnIdle() {}
 
   void OnMessage(grpc::ByteBuffer& message) override {
     if (stopping()) return;
@@ -42,6 +48,7 @@ class StreamCall : public Base {
   }
 
   void OnStalledInput() override {
+    if (std::exchange(awaited_, Awaited::kNothing) == Awaited::kWork) return OnIdle();
     const Seconds timeout = this->backend().settings.stall_timeout;
     this->session().Interrupt(fmt::format("the caller stalled for {:g} s", timeout.count()),
                               Reason::kDeadlineExceeded);
@@ -56,11 +63,17 @@ class StreamCall : public Base {
     if (!KeepAnswering() && session.idle() && (input_ended_ || stopping())) return Conclude();
     if (!this->reading() && !input_ended_ && !stopping() && session.WantsInput()) this->Read();
 
-    const bool awaiting_chunk = this->reading() && session.uploading();
-    if (awaiting_chunk != this->expecting_input() || progress_bytes_ >= kLeastProgressBytes) {
+    const Awaited awaited = WhatIsAwaited();
+    if (std::exchange(awaited_, awaited) != awaited || progress_bytes_ >= kLeastProgressBytes) {
       progress_bytes_ = 0;
-      this->ExpectInput(awaiting_chunk);
+      this->ExpectInput(awaited != Awaited::kNothing);
     }
+  }
+
+  Awaited WhatIsAwaited() {
+    if (!this->reading()) return Awaited::kNothing;
+    if (this->session().uploading()) return Awaited::kChunk;
+    return this->session().idle() && !this->writing() ? Awaited::kWork : Awaited::kNothing;
   }
 
   void Conclude() {
@@ -72,6 +85,7 @@ class StreamCall : public Base {
   }
 
   bool input_ended_ = false;
+  Awaited awaited_ = Awaited::kNothing;
   size_t progress_bytes_ = 0;
   std::optional<Error> last_word_;
 };

@@ -1,5 +1,7 @@
 """Match as one of a server's calls: limits, memory, faults, access, stopping and telemetry."""
 
+import time
+
 import grpc
 import numpy as np
 import pytest
@@ -77,6 +79,19 @@ def test_stalled_set_gives_up_its_memory_and_the_call_goes_on(start_server):
         server.wait_for("fovea_held_set_bytes", whole_sets)
         assert call.ask(pair("", "x", "x")).reason == "DEADLINE_EXCEEDED"
         assert call.ask(PAIR) == RIGHT
+
+
+def test_idle_call_ends_only_if_its_sets_are_in_the_way(start_server):
+    server = start_server("--host-memory", "8MiB", "--stall-timeout", "1s")
+    full = [held("1", LARGE), held("2", LARGE)]
+    with OpenMatch(server.stub, *full) as first:
+        assert len(first.ask(pair("", "1", "2"))) == len(LARGE)
+        time.sleep(1.5)
+        assert len(first.ask(pair("", "1", "2"))) == len(LARGE)
+        with OpenMatch(server.stub, *full):
+            wait_until(lambda: server.logged("call ended", method="Match"))
+            assert "idle" in server.logged("call ended", code="RESOURCE_EXHAUSTED")[0]["cause"]
+            assert len(match(server.stub, *full, pair("", "1", "2"))[""]) == len(LARGE)
 
 
 def test_cancelling_stops_a_pair_that_would_take_many_minutes(start_server):
