@@ -211,7 +211,7 @@ std::span<const Input> SetAside(std::vector<Input>& inputs, const Output& output
       });
   if (!skipped.empty() && !arguments.skip_existing) {
     console.Warn(
-        fmt::format("{} already has the features of {}, which stay as they are since "
+        fmt::format("{} already has the features of {}; they stay as they are, since "
                     "matches may refer to them",
                     arguments.output.string(), Count(skipped.size(), "image")));
   }

@@ -80,12 +80,12 @@ class ColmapDatabase final : public Output {
 
   void Open(std::span<const Input> skipped) override {
     CreateFolder(file_.parent_path());
-    if (!database_) Connect();
     if (!settings_.id) AdoptCameras(skipped);
   }
 
   Writer Begin(const Input& input, std::string_view bytes) override {
     return [this, &input, exif = ReadExif(bytes)](const client::Result& result) {
+      if (!database_) Connect();  // Only now, so that a run without results leaves no database.
       const Size size = SizeOf(result.header);
       database_->Transact([&] { AddFeatures(FindOrAddImage(input, size, exif), result.features); });
     };

@@ -116,6 +116,12 @@ def test_what_a_tool_cannot_take_is_refused_before_any_work(extract, flags, comp
     assert not Path("out").exists()
 
 
+@pytest.mark.parametrize("name", FORMATS)
+def test_option_that_the_server_refuses_leaves_no_file(extract, name):
+    assert "sigma is 99" in extract(photo("a.png"), "--format", name, "--sigma", 99, status=2).stderr
+    assert list(Path("out").iterdir()) == []
+
+
 def test_each_image_takes_its_mask_from_the_folder(extract):
     for name in ("a/left.jpg", "right.png", "unmasked.png", "wrong.png"):
         photo(f"in/{name}")

@@ -68,7 +68,7 @@ def test_failed_image_holds_the_folder_back_until_it_is_dealt_with(export):
 def test_existing_folder_keeps_its_files_and_gains_the_new(export):
     export(photo("in/a.png"), "--max-features", 5)
     photo("in/b.png")
-    assert "already has the features of 1 image," in export("in", "--max-features", 7).stderr
+    assert "already has the features of 1 image;" in export("in", "--max-features", 7).stderr
     assert [len(load(f"out/{file}")["points"]) for file in files_in("out")] == [5, 7]
 
 
