@@ -186,7 +186,7 @@ void AddExtract(CLI::App& root, Command& chosen) {
   AddRetryFlags(app, arguments->server.settings, AddOwnServerFlags(app, arguments->server));
   app.callback([&chosen, arguments, values, format] {
     arguments->request.options = BuildOptions(*values);
-    arguments->format = ChooseFormat(*format, arguments->request.options);
+    arguments->format = ChooseFormat(*format, arguments->output, arguments->request.options);
     chosen = [arguments](Console& console) { return Extract(*arguments, console); };
   });
 }

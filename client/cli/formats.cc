@@ -7,6 +7,7 @@
 #include <charconv>
 #include <cmath>
 #include <sstream>
+#include <system_error>
 #include <vector>
 
 #include "fovea/cli/usage_error.h"
@@ -14,6 +15,7 @@
 namespace fovea::cli {
 namespace {
 
+namespace fs = std::filesystem;
 using exports::AngleUnit;
 using exports::CameraMode;
 
@@ -22,13 +24,14 @@ struct Tool {
   decltype(Format::make) make;
   std::string_view preset;    // Empty for our own format, which takes anything.
   bool takes_floats = false;  // Otherwise it takes only SIFT's bytes.
+  std::string_view file{};    // If all the images go into one.
 };
 
 constexpr auto kTools = std::to_array<Tool>({
     {"npz", exports::MakeNpzFiles},
-    {"colmap", exports::MakeColmapDatabase, "colmap"},
+    {"colmap", exports::MakeColmapDatabase, "colmap", false, "database.db"},
     {"colmap-text", exports::MakeColmapText, "colmap"},
-    {"hloc", exports::MakeHlocFile, "lightglue", true},
+    {"hloc", exports::MakeHlocFile, "lightglue", true, "features.h5"},
     {"opensfm", exports::MakeOpenSfmFolder, "opensfm", true},
 });
 
@@ -123,10 +126,19 @@ void RefuseUnfit(const Tool& tool, const v1::ExtractOptions& options) {
             "its keypoints would be a quarter of a pixel off");
 }
 
+// These tools are given the file itself, so their users are likely to name it.
+void RequireFolder(const Tool& tool, const fs::path& output) {
+  if (tool.file.empty() || output.extension() != fs::path(tool.file).extension()) return;
+  if (std::error_code error; fs::is_directory(output, error)) return;
+  throw UsageError(
+      fmt::format("--output takes a folder, in which --format {} writes {}", tool.name, tool.file));
+}
+
 }  // namespace
 
-Format ChooseFormat(const FormatFlags& flags, v1::ExtractOptions& options) {
+Format ChooseFormat(const FormatFlags& flags, const fs::path& output, v1::ExtractOptions& options) {
   const Tool tool = Choose("--format", flags.format, kTools);
+  RequireFolder(tool, output);
   RequireFormat(flags, "colmap", "--camera-mode", flags.camera_mode);
   RequireFormat(flags, "colmap", "--camera-model", flags.camera_model);
   RequireFormat(flags, "colmap", "--camera-params", flags.camera_params);

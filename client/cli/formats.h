@@ -1,6 +1,7 @@
 // What --format and the flags that go with it mean.
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <string>
 
@@ -26,6 +27,7 @@ struct Format {
 
 // Gives `options` the format's preset, unless they have one, and its conventions. Throws UsageError
 // for a malformed flag, or for anything that the format's tool cannot take.
-Format ChooseFormat(const FormatFlags& flags, v1::ExtractOptions& options);
+Format ChooseFormat(const FormatFlags& flags, const std::filesystem::path& output,
+                    v1::ExtractOptions& options);
 
 }  // namespace fovea::cli

@@ -118,8 +118,20 @@ def test_what_a_tool_cannot_take_is_refused_before_any_work(extract, flags, comp
 
 @pytest.mark.parametrize("name", FORMATS)
 def test_option_that_the_server_refuses_leaves_no_file(extract, name):
-    assert "sigma is 99" in extract(photo("a.png"), "--format", name, "--sigma", 99, status=2).stderr
+    assert (
+        "sigma is 99" in extract(photo("a.png"), "--format", name, "--sigma", 99, status=2).stderr
+    )
     assert list(Path("out").iterdir()) == []
+
+
+@pytest.mark.parametrize(("name", "file"), [("colmap", "database.db"), ("hloc", "features.h5")])
+def test_name_of_a_tools_file_is_not_taken_for_a_new_folder(extract, name, file):
+    assert (
+        "takes a folder" in extract(photo("a.png"), "--format", name, output=file, status=2).stderr
+    )
+    Path(file).mkdir()
+    extract("a.png", "--format", name, output=file)
+    assert files_in(file) == [file]
 
 
 def test_each_image_takes_its_mask_from_the_folder(extract):
