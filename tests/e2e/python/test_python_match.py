@@ -76,6 +76,23 @@ def test_bad_descriptors_name_their_cause(client, train, words):
         client.match(SETS[0], train)
 
 
+@pytest.mark.parametrize(
+    ("one", "other", "words"),
+    [
+        ({}, {"root": True}, "are SIFT but .* RootSIFT"),
+        ({"algorithm": "freak"}, {"algorithm": "freak", "pairs": range(512)}, "with the pairs"),
+    ],
+)
+def test_features_of_two_kinds_are_refused_though_their_arrays_fit(client, one, other, words):
+    a, b = (client.extract(VIEWS[0], **options) for options in (one, other))
+    with fails("INVALID_DESCRIPTORS", words):
+        client.match(a, b)
+    assert [bool(r.error) for r in client.match_many([a, b], [(0, 1), (1, 1)])] == [True, False]
+    assert_nearest(
+        client.match(a, b.descriptors, binary=False, **NEAREST), a.descriptors, b.descriptors
+    )
+
+
 def test_bad_pair_fails_alone(client):
     sets = {"a": SETS[0], "b": SETS[1], "nan": np.full((2, 32), np.nan)}
     pairs = [("a", "none"), ("nan", "nan"), "a", ("a", "b")]

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import zlib
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
@@ -228,10 +229,21 @@ class DescriptorSet:
     id: str
     type: options_pb2.DescriptorType
     rows: NDArray[Any]
+    kind: str | None  # Unknown for a bare array.
+
+
+def _kind(features: Features) -> str:
+    """Descriptors of two kinds may have one type and length, yet no meaningful distance."""
+    algorithm: str = features.metadata["algorithm"]
+    options = features.metadata["options"].get(algorithm, {})
+    if pairs := options.get("pairs"):
+        return f"FREAK with the pairs of checksum {zlib.crc32(str(pairs).encode()):08x}"
+    return "RootSIFT" if options.get("root") else algorithm.upper()
 
 
 def descriptor_set(name: str, given: Descriptors, binary: bool | None) -> DescriptorSet:
     rows = given.descriptors if isinstance(given, Features) else given
+    kind = _kind(given) if isinstance(given, Features) else None
     if binary is None:
         binary = isinstance(given, Features) and given.metadata["algorithm"] == "freak"
     if not isinstance(rows, np.ndarray):
@@ -239,11 +251,11 @@ def descriptor_set(name: str, given: Descriptors, binary: bool | None) -> Descri
     elif rows.ndim != 2 or rows.shape[1] == 0:
         fault = f"descriptors of shape {rows.shape} are not rows of one or more elements"
     elif rows.dtype == np.uint8:
-        kind = options_pb2.DESCRIPTOR_TYPE_BINARY if binary else options_pb2.DESCRIPTOR_TYPE_UINT8
-        return DescriptorSet(name, kind, np.ascontiguousarray(rows))
+        held = options_pb2.DESCRIPTOR_TYPE_BINARY if binary else options_pb2.DESCRIPTOR_TYPE_UINT8
+        return DescriptorSet(name, held, np.ascontiguousarray(rows), kind)
     elif rows.dtype.kind == "f" and not binary:
         floats = np.ascontiguousarray(rows, "<f4")
-        return DescriptorSet(name, options_pb2.DESCRIPTOR_TYPE_FLOAT32, floats)
+        return DescriptorSet(name, options_pb2.DESCRIPTOR_TYPE_FLOAT32, floats, kind)
     else:
         fault = f"the descriptors hold {rows.dtype}; give uint8{'' if binary else ' or floats'}"
     raise Error(Reason.INVALID_DESCRIPTORS, fault)

@@ -157,6 +157,14 @@ class PairJob:
     train: DescriptorSet
     options: match_pb2.MatchOptions
 
+    def __post_init__(self) -> None:
+        if self.query.kind and self.train.kind and self.query.kind != self.train.kind:
+            raise Error(
+                Reason.INVALID_DESCRIPTORS,
+                f"the query descriptors are {self.query.kind} but the train descriptors are "
+                f"{self.train.kind}; extract both with the same algorithm and options",
+            )
+
     @property
     def size(self) -> int:
         return self.query.rows.nbytes + self.train.rows.nbytes
