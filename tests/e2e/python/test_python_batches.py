@@ -104,9 +104,19 @@ def test_failure_of_the_source_comes_after_the_results_before_it(client):
         next(results)
 
 
-def test_one_path_is_not_taken_for_many(client):
-    with pytest.raises(TypeError, match="iterable of images"):
-        client.extract_many("a.jpg")
+def test_one_image_is_not_taken_for_many_but_a_stack_is(client):
+    for image in ("a.jpg", np.dstack(IMAGES[:3])):
+        with pytest.raises(TypeError, match="iterable of images"):
+            client.extract_many(image)
+    stacked = client.extract_many(np.stack(IMAGES[:3]), **CHEAP)
+    assert [result.features.image_size for result in stacked] == [(64, 48)] * 3
+
+
+@pytest.mark.parametrize("option", [{"layers": 99}, {"channel_order": "BRG"}], ids=str)
+def test_bad_option_ends_the_batch_and_is_blamed_on_no_image(client, server, option):
+    with fails("INVALID_OPTION", next(iter(option))):
+        next(client.extract_many(itertools.cycle(IMAGES), **option))
+    wait_until_idle(server)
 
 
 def test_closing_the_client_ends_its_batches_and_refuses_more(client, server):

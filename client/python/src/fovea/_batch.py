@@ -23,6 +23,8 @@ _STREAM_LIFE_S = 5
 _ROSTER_INTERVAL_S = 1
 # How long streams get to end by themselves, which the server does not log as a cancellation.
 _PARTING_S = 0.1
+# These are about the options, which all the items share.
+_OF_EVERY_ITEM = (Reason.INVALID_OPTION, Reason.NOT_BUILT)
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,8 @@ class Batch:
                 self.start(lambda: self._load(items))
                 self.start(self._keep_feeders)
                 while outcome := self.ledger.next():
+                    if isinstance(outcome.value, Error) and outcome.value.reason in _OF_EVERY_ITEM:
+                        raise outcome.value
                     yield outcome
                 if self.ledger.failure:
                     raise self.ledger.failure

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from contextlib import closing
 from typing import Any, cast
 
+import numpy as np
 from google.protobuf.message import Message
 
 from ._batch import Plan
@@ -94,7 +95,8 @@ def plan_extraction(
     ordered: bool,
     keywords: Mapping[str, Any],
 ) -> Plan:
-    if isinstance(images, str | bytes):  # Each letter would be taken for a file.
+    is_one_array = isinstance(images, np.ndarray) and images.ndim == 3 and images.shape[2] <= 4
+    if is_one_array or isinstance(images, str | bytes):  # Each row or letter would be an image.
         raise TypeError("extract_many takes an iterable of images; give one image to extract")
     options = extract_options(keywords)
 

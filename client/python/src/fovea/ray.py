@@ -21,9 +21,6 @@ if TYPE_CHECKING:
 
 __all__ = ["Extract"]
 
-# These say nothing about an image, so they fail the task and not a row.
-_NOT_THE_IMAGES = (Reason.INVALID_OPTION, Reason.NOT_BUILT, Reason.UNAVAILABLE)
-
 
 class Extract:
     """A class for `Dataset.map_batches`, whose arguments go in `fn_constructor_kwargs`.
@@ -73,7 +70,8 @@ class Extract:
         try:
             results = list(self._client.extract_many(images, **self._options))
             for result in results:
-                if result.error and result.error.reason in _NOT_THE_IMAGES:
+                # That says nothing about an image, so it fails the task and not a row.
+                if result.error and result.error.reason is Reason.UNAVAILABLE:
                     raise result.error
         except Error as error:
             if not (
