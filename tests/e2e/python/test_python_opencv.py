@@ -33,6 +33,7 @@ def assert_alike(ours, theirs, exact=False):
         ((0, 4, 0.06, 8, 1.4, cv2.CV_8U, False), {}),
         ((0, 3, 0.04, 10, 1.6, False), {}),
         ((), {"contrastThreshold": 0.08, "nOctaveLayers": 2}),
+        ((-1,), {"contrastThreshold": -10000, "edgeThreshold": -10000}),
     ],
     ids=str,
 )
@@ -68,11 +69,14 @@ def test_lists_of_images_and_blank_ones_have_opencvs_shapes(client):
     )
 
 
-def test_empty_mask_is_none_and_floats_are_refused_as_in_opencv(client):
+def test_empty_mask_is_none_and_only_bytes_are_taken_as_in_opencv(client):
     sift = fovea.SIFT_create(client=client)
-    assert_alike(sift.detectAndCompute(GREY, np.uint8([]), None), sift.detectAndCompute(GREY))
-    with fails("INVALID_IMAGE", "float32"):
-        sift.detect(np.float32(GREY))
+    assert_alike(
+        sift.detectAndCompute(GREY, np.uint8([]), None, False), sift.detectAndCompute(GREY)
+    )
+    for dtype in ("float32", "uint16"):
+        with fails("INVALID_IMAGE", dtype):
+            sift.detect(GREY.astype(dtype))
 
 
 def test_setters_take_effect(client):

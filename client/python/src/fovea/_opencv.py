@@ -40,6 +40,8 @@ _OPTIONS = {
     "patternScale": "pattern_scale",
 }
 _ACCESSORS = {name.lower(): option for name, option in _OPTIONS.items()}
+# Scripts turn these limits off with any value that is not positive.
+_UNLIMITED = {"max_features": 0, "contrast_threshold": 0, "edge_threshold": 1e6}
 
 _lock = threading.Lock()
 _shared: dict[int, Client] = {}  # By process.
@@ -103,8 +105,14 @@ class Feature2D:
         return tuple(keypoints[row] for row in features.source_index), _descriptors(features)
 
     def detectAndCompute(
-        self, image: Mat, mask: Mat | None = None, descriptors: None = None
+        self,
+        image: Mat,
+        mask: Mat | None = None,
+        descriptors: None = None,
+        useProvidedKeypoints: bool = False,
     ) -> tuple[Points, Mat]:
+        if useProvidedKeypoints:  # OpenCV's Python has no way to provide them here either.
+            raise ValueError("give keypoints to compute")
         features = self._detect(image, mask)
         return features.to_cv2(), _descriptors(features)
 
@@ -131,11 +139,16 @@ class Feature2D:
         return lambda value: self._options.update({option: value})
 
     def _extract(self, image: Mat, **arguments: Any) -> Features:
-        # OpenCV refuses them too. Its users' floats often run to 255, where ours end at 1.
-        if isinstance(image, np.ndarray) and image.dtype.kind == "f":
+        # OpenCV refuses them too. Its users' values often end at 255, which we would find black or
+        # white.
+        if isinstance(image, np.ndarray) and image.dtype != np.uint8:
             raise Error(Reason.INVALID_IMAGE, f"the image holds {image.dtype}; give uint8")
+        options = self._options | arguments
+        for name, unlimited in _UNLIMITED.items():
+            if options.get(name) is not None and options[name] <= 0:
+                options[name] = unlimited
         client = self._client or _shared_client()
-        return client.extract(image, channel_order="bgr", **self._options | arguments)
+        return client.extract(image, channel_order="bgr", **options)
 
     def _detect(self, image: Mat, mask: Mat | None, **options: Any) -> Features:
         is_empty = isinstance(mask, np.ndarray) and mask.size == 0  # To OpenCV, that is none.
