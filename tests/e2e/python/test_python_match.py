@@ -146,6 +146,17 @@ def test_set_is_sent_once_unless_the_server_lacks_room(server, limits, held):
     assert (spy.sent == 6) == (held == 6)
 
 
+def test_sets_beyond_a_real_servers_room_take_turns(start_server):
+    with fovea.Client(start_server("--host-memory", "64MiB").address, timeout=PATIENCE_S) as client:
+        room = client.capabilities().limits.max_held_set_bytes
+        large = np.random.default_rng(3).integers(0, 256, (4, room // 96, 32), np.uint8)
+        sets = [SETS[0][:2], *large, np.vstack(large)]
+        first, *rest = client.match_many(sets, [(0, b) for b in (5, 1, 2, 3, 4, 1)], **NEAREST)
+    assert first.error.reason is fovea.Reason.LIMIT_EXCEEDED
+    for result in rest:
+        assert_nearest(result.matches, sets[0], sets[result.source[1]])
+
+
 def test_sets_are_sent_again_to_a_server_that_restarts(start_server):
     first = start_server()
     retry = fovea.Retry(max_retries=1000, max_delay=0.1)
