@@ -184,7 +184,7 @@ class Flags {
     pool::PoolSettings& pool = s.pipeline.pool;
     Text("--devices", s.devices, "CHOICE", "auto, gpu, cpu, all, or numbers such as 0,1");
     Number("--lanes", s.lanes, Count(), 0, 64,
-           "Images that a device works on at once; 0 is 4 on a GPU, otherwise 1");
+           "Queues that a device runs side by side; 0 is 4 on a GPU, otherwise 1");
     Number("--device-memory", s.device_memory_bytes, Bytes(), 0, 64 * kTiB,
            "Memory to use on each device; 0 is 80% of a GPU's, or half of the host's");
     Number("--device-timeout", pool.timeout, Time(), 0.1, 86400,
