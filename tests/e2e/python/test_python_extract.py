@@ -162,10 +162,11 @@ def test_result_of_several_chunks_is_whole_and_writable(client):
     assert features.descriptors.flags.writeable
 
 
-def test_blank_image_has_no_rows_and_says_why(client):
+def test_blank_image_has_no_rows_and_says_why(client, caplog):
     features = client.extract(GREY * 0)
     assert (features.keypoints.shape, features.descriptors.shape) == ((0, 5), (0, 128))
     assert "blank" in features.warnings[0]
+    assert caplog.messages == [f"image 0: {features.warnings[0]}"]
     assert features.device
     assert features.timings["compute"] > 0
     features.save("a.npz")

@@ -10,6 +10,7 @@ from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 from numpy.typing import NDArray
 
+from ._call import log
 from ._errors import Error, Reason, TransientError, from_message, malformed
 from ._features import Features
 from ._inputs import DescriptorSet, ImageJob
@@ -136,6 +137,8 @@ class Extraction(Conversation):
         described = MessageToDict(header, preserving_proto_field_name=True)
         lasting = ("exif_orientation", "found_count", "options", "version", "lowered_threshold")
         metadata = {"algorithm": header.options.WhichOneof("algorithm")}
+        for warning in header.warnings:
+            log.warning("image %s: %s", name, warning)
         return Features(
             keypoints=_column(chunks, "keypoints", "<f4", count, 5),
             descriptors=_column(chunks, "descriptors", element, count, header.descriptor_length),
