@@ -133,17 +133,17 @@ void ApplyPreset(std::string_view name, ExtractOptions& options) {
   } else if (name == "accurate") {
     options.max_features = 12'000;  // The threshold is low, so that selection has a choice.
     options.selection = SelectionMethod::kResponseSize;
-    sift.layers = 4;
-    sift.sigma = 1.8;
+    sift.layers = 5;
+    sift.sigma = 2;
     sift.contrast_threshold = 0.01;
-    sift.edge_threshold = 12;
+    sift.edge_threshold = 14;
     sift.orientation_method = SiftOrientationMethod::kLowe;
     sift.root = true;
     sift.affine = true;
     sift.dsp = true;
-    sift.dsp_scales = 4;  // Wider windows gain on blur, but lose on texture and in depth.
-    sift.dsp_min_scale = 0.6;
-    sift.dsp_max_scale = 1.5;
+    sift.dsp_scales = 5;  // Wider windows gain on blur, but lose on texture and in depth.
+    sift.dsp_min_scale = 0.5;
+    sift.dsp_max_scale = 2;
   } else if (!name.empty()) {
     throw Error(Reason::kInvalidOption,
                 fmt::format("there is no preset \"{:.64}\"; choose from: {}", name,
