@@ -102,6 +102,14 @@ int HaloRows(const Octaves& octaves, size_t octave, const SiftOptions& options,
   return RoundToStep(std::min<double>(rows + 2, octaves[octave].height));
 }
 
+// The part of that which the last level needs. Only refinement reads the last two levels for a
+// detected keypoint, and the earlier ones reach further anyway, since the later are made from them.
+int LastLevelHaloRows(int halo, const SiftOptions& options, const SuppliedKeypoints* supplied) {
+  if (supplied != nullptr || UsesPatches(options)) return halo;
+  return std::max(halo - BlurMarginRows(static_cast<int>(options.layers), options),
+                  std::min(halo, RoundToStep(kernels::kSiftMaxDrift + 2)));
+}
+
 // The octaves from `first` on, whole.
 Pass LastPass(const Octaves& sizes, size_t first, size_t levels, uint64_t offset) {
   Pass pass = {.octaves = sizes, .first_octave = first, .end_octave = sizes.size()};
@@ -119,9 +127,9 @@ Pass LastPass(const Octaves& sizes, size_t first, size_t levels, uint64_t offset
 
 int BlurMarginRows(int level, const SiftOptions& options) {
   int rows = 0;
-  // Kernels read up to 11 rows more than the radius, under taps of zero.
+  // Kernels read up to 7 rows more than the radius, under taps of zero.
   for (int later = level + 1; later < static_cast<int>(options.layers) + 3; ++later) {
-    rows += RoundToStep(RadiusOf(StepFilter(later, options)) + 11);
+    rows += RoundToStep(RadiusOf(StepFilter(later, options)) + 7);
   }
   return rows;
 }
@@ -171,7 +179,8 @@ Layout LayOut(Size image, const SiftOptions& options, const SuppliedKeypoints* s
       break;
     }
     const SiftOctave& size = sizes[octave];
-    const int halo = HaloRows(sizes, octave, options, supplied);
+    const int halo =
+        LastLevelHaloRows(HaloRows(sizes, octave, options, supplied), options, supplied);
     const int margin = halo + BlurMarginRows(-1, options);
     const auto held_rows =
         static_cast<int>(std::min<size_t>(level_floats / size.pitch, size.height));

@@ -18,7 +18,7 @@ struct Pass {
   std::vector<kernels::SiftOctave> octaves;
   size_t first_octave = 0;
   size_t end_octave = 0;
-  int halo_rows = 0;  // What keypoints on its rows read beyond them.
+  int halo_rows = 0;  // What keypoints on its rows read beyond them, on the last level.
   // A plane of level 0 that outlasts a pass: where this one's first octave comes from unless that
   // is the image, and where the next octave's goes. Otherwise 0.
   uint64_t seed = 0;
