@@ -49,7 +49,7 @@ def test_program_that_closes_nothing_exits_quietly():
     script = """if True:
         import fovea, itertools, numpy
         client = fovea.local()
-        results = client.extract_many(itertools.repeat(numpy.zeros((9, 9))))
+        results = client.extract_many(itertools.repeat(numpy.eye(9)))
         next(results)
         print(client._own_server.pid)"""
     done = run(sys.executable, "-c", script)
