@@ -188,13 +188,13 @@ def batch(stub, messages, **call):
     return dict(pairs)
 
 
-class OpenBatch:
-    """A batch that stays open until the `with` block ends, and is read only when asked."""
+class OpenStream:
+    """A call that stays open until the `with` block ends, and is read only when asked."""
 
-    def __init__(self, stub, *messages):
+    def __init__(self, method, read, messages, timeout=PATIENCE_S):
         self._messages = queue.SimpleQueue()
-        self.call = stub.ExtractBatch(iter(self._messages.get, None), timeout=PATIENCE_S)
-        self.answers = answers(self.call)
+        self.call = method(iter(self._messages.get, None), timeout=timeout)
+        self.answers = read(self.call)
         self.send(*messages)
 
     def __enter__(self):
@@ -210,3 +210,8 @@ class OpenBatch:
 
     def end(self):
         self._messages.put(None)
+
+
+class OpenBatch(OpenStream):
+    def __init__(self, stub, *messages):
+        super().__init__(stub.ExtractBatch, answers, messages)

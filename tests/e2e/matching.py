@@ -1,10 +1,8 @@
 """The Match call as a user of the generated stubs sees it, and OpenCV's answers to it."""
 
-import queue
-
 import cv2
 import numpy as np
-from api import Failure
+from api import Failure, OpenStream
 from fovea.v1 import match_pb2
 from servers import PATIENCE_S
 
@@ -60,25 +58,9 @@ def match(stub, *messages, **call):
     return dict(pairs)
 
 
-class OpenMatch:
-    """A call that stays open until the `with` block ends, and is read only when asked."""
-
+class OpenMatch(OpenStream):
     def __init__(self, stub, *messages, timeout=PATIENCE_S):
-        self._messages = queue.SimpleQueue()
-        self.call = stub.Match(iter(self._messages.get, None), timeout=timeout)
-        self.answers = answers(self.call)
-        self.send(*messages)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.call.cancel()
-        self._messages.put(None)
-
-    def send(self, *messages):
-        for message in messages:
-            self._messages.put(message)
+        super().__init__(stub.Match, answers, messages, timeout)
 
     def ask(self, *messages):
         """Sends messages of which one is a pair, and returns its answer."""
