@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(fovea VERSION 0.1.0 DESCRIPTION "Image features on OpenCL devices, over gRPC" LANGUAGES C CXX)
+project(fovea VERSION 0.2.0 DESCRIPTION "Image features on OpenCL devices, over gRPC" LANGUAGES C CXX)
 
 option(FOVEA_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(FOVEA_BUILD_SERVICE "Build the parts that need gRPC: fovea-server and the clients" ON)

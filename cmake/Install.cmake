@@ -49,10 +49,10 @@ if(FOVEA_BUILD_SERVICE)
   install(FILES packaging/fovea-server.service DESTINATION lib/systemd/system COMPONENT programs)
   install(DIRECTORY proto/fovea DESTINATION ${CMAKE_INSTALL_DATADIR}/fovea/proto COMPONENT programs)
   install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT programs)
-  install(FILES README.md TYPE DOC COMPONENT programs)
+  install(FILES CHANGELOG.md README.md TYPE DOC COMPONENT programs)
 endif()
 
-# Before 1.0, a minor release may change the interface.
+# A later release keeps every earlier one's interface.
 write_basic_package_version_file(fovea-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/fovea-config.cmake ${PROJECT_BINARY_DIR}/fovea-config-version.cmake
         DESTINATION ${package_folder} COMPONENT libraries)

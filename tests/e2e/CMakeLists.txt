@@ -1,2 +1,3 @@
 add_subdirectory(images)
 add_subdirectory(client)
+add_subdirectory(releases)

@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.25)
 project(consumer LANGUAGES CXX)
 
 set(PARTS client engine CACHE STRING "The components to use")
-find_package(fovea 0.1 REQUIRED COMPONENTS ${PARTS})
+find_package(fovea 0.2 REQUIRED COMPONENTS ${PARTS})
 
 if(client IN_LIST PARTS)
   add_executable(with_client with_client.cc)
