@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "fovea/common/pipeline.h"
 #include "fovea/core/features.h"
@@ -20,6 +22,12 @@ struct DeviceNeed {
   bool describes_as_found = false;     // Whether it can, and gains by it; see DescriptorStore.
 };
 
+// What the work on a supplied keypoint depends on.
+struct KeypointScale {
+  double size_px = 0;  // In the working image.
+  std::optional<int32_t> octave;
+};
+
 // What the registry needs to know of an algorithm. The options that its functions get are its own.
 struct Algorithm {
   AlgorithmOptions defaults;
@@ -28,6 +36,11 @@ struct Algorithm {
   DescriptorFormat (*descriptor_format)(const AlgorithmOptions&);
   // For an image of this working size, and a mask of that size or none.
   DeviceNeed (*device_need)(Size image, Size mask, const AlgorithmOptions&);
+  // The work on a pixel, where that of SIFT at its defaults is 1.
+  double (*weight)(const AlgorithmOptions&);
+  // The work of describing a supplied keypoint, or else a usual detected one, in the samples of
+  // opencl::Grid. Null if it is small whatever the keypoint.
+  double (*row_samples)(const AlgorithmOptions&, Size image, const KeypointScale* supplied);
   std::unique_ptr<Pipeline> (*make_pipeline)(PipelineContext&);
 };
 

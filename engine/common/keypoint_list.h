@@ -26,6 +26,11 @@ class KeypointList {
   // Makes a detector's later stages pass over what they have seen, for an image done in bands.
   void StartBand();
 
+  // A grid for a loop over the list or its candidates, with this much work on each.
+  opencl::Grid Looping(int group_size, double samples_each = 64) const {
+    return lane_.Looping(group_size, samples_each * capacity_);
+  }
+
   // Of each image that the lane is working on. Waits for the device.
   std::vector<kernels::ListCounts> ReadCounts();
 

@@ -25,6 +25,7 @@ struct PipelineJob {
   size_t max_scale_space_bytes = SIZE_MAX;  // A larger one is done in bands of rows.
   // If set, a pipeline that can describe only the band in memory calls it after searching each.
   std::function<void()> after_band;
+  double row_samples = 0;  // The work of describing a keypoint.
 };
 
 // The keypoints that the result will hold: row i is keypoints[index_of(keys[i])].

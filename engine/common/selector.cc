@@ -109,7 +109,7 @@ void Selector::Admit(KeypointList& list, std::vector<double> group_weights) {
   group_weights_ = shared ? std::move(group_weights) : std::vector<double>();
   keys_a_.Reserve(list.capacity() * sizeof(uint64_t));
   keys_b_.Reserve(list.capacity() * sizeof(uint64_t));
-  lane_.Launch(admit_, lane_.Looping(lane_.tuning().group_size), list.counts(), list.keypoints(),
+  lane_.Launch(admit_, list.Looping(lane_.tuning().group_size), list.counts(), list.keypoints(),
                list.capacity(), *mask_, frame_, int{!supplied_}, int{one_per_pixel_},
                RankingOrder(), keys_a_);
 }

@@ -45,6 +45,12 @@ ThresholdRange ThresholdsOf(const AlgorithmOptions& algorithm) {
   return std::visit([](const auto& options) { return RangeOf(options); }, algorithm);
 }
 
+int MostRetries(const ThresholdRange& range) {
+  if (range.given <= range.lowest) return 0;
+  const double steps = std::ceil(std::log(range.given / range.lowest) / std::log(range.step));
+  return static_cast<int>(steps) + kMostDivisions + 1;
+}
+
 double LowerThreshold(const ThresholdRange& range, size_t wanted,
                       const std::function<size_t(double)>& detect) {
   double high = range.given;  // Gives too few.

@@ -19,6 +19,9 @@ struct ThresholdRange {
 
 ThresholdRange ThresholdsOf(const AlgorithmOptions& algorithm);
 
+// The most times that LowerThreshold detects.
+int MostRetries(const ThresholdRange& range);
+
 // For a detector that found fewer than `wanted` at range.given, which is above range.lowest.
 // Returns a threshold that gives enough but not many more, or else the lowest. `detect` returns how
 // many a threshold gives, and its last call is with the one returned.

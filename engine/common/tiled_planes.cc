@@ -22,8 +22,8 @@ void TiledPlanes::LayOut(const std::vector<Size>& sizes, size_t depth, size_t ba
 }
 
 opencl::Grid TiledPlanes::Grid(size_t traffic_bytes) const {
-  return {planes_.empty() ? 0 : planes_.back().groups_end, lane().tuning().team_size,
-          traffic_bytes};
+  return {planes_.empty() ? 0 : planes_.back().groups_end, lane().tuning().team_size, traffic_bytes,
+          static_cast<double>(elements_)};
 }
 
 opencl::Grid TiledPlanes::GridOf(size_t plane) const {

@@ -1,5 +1,5 @@
 fovea_library(extract
-  SOURCES extractor.cc memory.cc registry.cc self_test.cc
+  SOURCES extractor.cc memory.cc registry.cc self_test.cc work.cc
   PUBLIC fovea::core fovea::opencl
   PRIVATE fovea::common fovea::freak fovea::sift)
 if(FOVEA_WITH_SURF)

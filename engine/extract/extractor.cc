@@ -1,6 +1,7 @@
 #include "fovea/extract/extractor.h"
 
 #include <algorithm>
+#include <exception>
 #include <functional>
 #include <map>
 #include <optional>
@@ -15,10 +16,35 @@
 #include "fovea/common/threshold_search.h"
 #include "fovea/extract/memory.h"
 #include "fovea/extract/registry.h"
+#include "fovea/extract/work.h"
 #include "fovea/opencl/lane.h"
 
 namespace fovea {
 namespace {
+
+Workload WorkloadOf(const ExtractInput& input) {
+  return {input.full_size(), input.image.depth, input.mask.has_value(),
+          input.keypoints ? input.keypoints->keypoints.size() : 0,
+          input.reduction ? input.reduction->factor : 1};
+}
+
+// Like images that share their launches, and their results so far.
+struct Batch {
+  std::span<const ExtractInput> inputs;
+  const ExtractOptions& options;
+  const ExtractControl& control;
+  std::span<std::optional<ExtractResult>> results;
+  size_t first_image = 0;   // The number by which `control` knows the first.
+  size_t least_listed = 0;  // Set once a list has overflowed.
+
+  MemoryPlan Plan(const opencl::Context& context) const {
+    const size_t limit_bytes = inputs.size() == 1 ? control.device_limit_bytes : kNoMemoryLimit;
+    return PlanMemory(WorkloadOf(inputs[0]), options, least_listed, limit_bytes, context);
+  }
+};
+
+// Thrown when a longer list needs memory that the scale space has taken.
+struct StartAgain : std::exception {};
 
 // The stages of one lane, with all the device memory that it holds.
 class Workspace {
@@ -33,12 +59,15 @@ class Workspace {
                  [this](std::string_view name) -> Pipeline& { return PipelineFor(name); }} {}
 
   // The images share every launch until their keypoints are counted. Each then takes its own.
-  std::vector<Features> Extract(std::span<const ExtractInput> inputs, const ExtractOptions& options,
-                                const MemoryPlan& memory) {
+  void Extract(Batch& batch) {
+    const std::span<const ExtractInput> inputs = batch.inputs;
+    const ExtractOptions& options = batch.options;
+    const MemoryPlan memory = batch.Plan(context_.lane.context());
     const ExtractInput& first = inputs.front();
     const Algorithm& algorithm = FindAlgorithm(NameOf(options.algorithm));
     Pipeline& pipeline = PipelineFor(NameOf(options.algorithm));
     const Size working = WorkingSize(first.full_size(), options.max_size);
+    const SuppliedKeypoints* supplied = first.keypoints ? &*first.keypoints : nullptr;
 
     as_found_ = memory.describes_as_found && inputs.size() == 1;
     const auto describe_band = [&] {
@@ -51,38 +80,39 @@ class Workspace {
                              images_.UploadMasks(inputs),
                              FrameOf(first.full_size(), working),
                              options,
-                             first.keypoints ? &*first.keypoints : nullptr,
+                             supplied,
                              memory.scale_space_bytes,
-                             as_found_ ? std::function(describe_band) : nullptr};
+                             as_found_ ? std::function(describe_band) : nullptr,
+                             RowSamples(first.full_size(), options, supplied)};
     integral_.Forget();
     pipeline.Prepare(job);
     selector_.Begin(job);
     const ThresholdRange range = ThresholdsOf(options.algorithm);
-    std::vector<kernels::ListCounts> counts = FillLists(
-        pipeline, job, range.given,
-        job.supplied ? job.supplied->keypoints.size() : KeypointList::UsualCapacity(working));
+    std::vector<kernels::ListCounts> counts =
+        FillLists(batch, pipeline, job, range.given,
+                  supplied ? supplied->keypoints.size()
+                           : std::max(batch.least_listed, KeypointList::UsualCapacity(working)));
 
     const size_t wanted = job.supplied || range.given <= range.lowest ? 0 : LeastFeatures(options);
-    std::vector<Features> results(inputs.size());
     std::vector<size_t> too_few;  // They come last, since a list that grows loses the others.
     for (size_t i = 0; i < inputs.size(); ++i) {
       context_.lane.Focus(i);
       if (counts[i].admitted < wanted) {
         too_few.push_back(i);
       } else {
-        results[i] = Conclude(algorithm, pipeline, job, counts[i]);
+        batch.results[i] = Conclude(batch, i, pipeline, job, counts[i]);
       }
     }
     for (const size_t i : too_few) {
       context_.lane.Focus(i);
       const double lowered = LowerThreshold(range, wanted, [&](double threshold) {
-        counts[i] = FillLists(pipeline, job, threshold, list_.capacity()).front();
+        counts[i] = FillLists(batch, pipeline, job, threshold, list_.capacity()).front();
         return counts[i].admitted;
       });
-      results[i] = Conclude(algorithm, pipeline, job, counts[i]);
-      results[i].lowered_threshold = lowered;
+      ExtractResult& result =
+          batch.results[i].emplace(Conclude(batch, i, pipeline, job, counts[i]));
+      if (auto* features = std::get_if<Features>(&result)) features->lowered_threshold = lowered;
     }
-    return results;
   }
 
  private:
@@ -93,8 +123,9 @@ class Workspace {
   }
 
   // If a list overflows, they are filled again with more room, so nothing is ever dropped.
-  std::vector<kernels::ListCounts> FillLists(Pipeline& pipeline, const PipelineJob& job,
-                                             double threshold, size_t capacity) {
+  std::vector<kernels::ListCounts> FillLists(Batch& batch, Pipeline& pipeline,
+                                             const PipelineJob& job, double threshold,
+                                             size_t capacity) {
     while (true) {
       list_.Reset(capacity);
       store_.Reset(FormatOf(job.options).bytes());
@@ -111,19 +142,34 @@ class Workspace {
         needed = std::max<size_t>({needed, each.candidates, each.keypoints});
       if (needed <= list_.capacity()) return counts;
       capacity = needed + needed / 4;  // Later stages saw only part, and may need more.
+      const MemoryPlan before = batch.Plan(context_.lane.context());
+      batch.least_listed = capacity;
+      if (batch.Plan(context_.lane.context()) != before) throw StartAgain();
     }
   }
 
-  Features Conclude(const Algorithm& algorithm, Pipeline& pipeline, const PipelineJob& job,
-                    const kernels::ListCounts& counts) {
+  ExtractResult Conclude(const Batch& batch, size_t image, Pipeline& pipeline,
+                         const PipelineJob& job, const kernels::ListCounts& counts) {
     const DescriptorFormat format = FormatOf(job.options);
-    if (counts.admitted == 0) return {.descriptor_format = format};
+    if (counts.admitted == 0) return Features{.descriptor_format = format};
     const Selection selection = selector_.Select(list_, counts);
+    if (batch.control.approve) {
+      try {
+        batch.control.approve(
+            batch.first_image + image, selection.count,
+            Selector::ResultBytes(selection.count, format, job.supplied != nullptr,
+                                  pipeline.AffineFrames() != nullptr));
+      } catch (const Error& error) {
+        context_.lane.Finish();
+        return error;
+      }
+    }
     if (as_found_) store_.Extend(list_, counts.keypoints, counts.keypoints, pipeline);
     const auto describe = [&](const Selection& part, const opencl::Buffer& descriptors) {
       as_found_ ? store_.Fetch(part, descriptors) : pipeline.Describe(part, descriptors);
     };
-    const bool in_parts = as_found_ || algorithm.describes_in_parts;
+    const bool in_parts =
+        as_found_ || FindAlgorithm(NameOf(job.options.algorithm)).describes_in_parts;
     Features features =
         selector_.Collect(selection, describe, pipeline.AffineFrames(), format,
                           in_parts ? context_.lane.tuning().part_rows : selection.count);
@@ -141,10 +187,21 @@ class Workspace {
   std::map<std::string_view, std::unique_ptr<Pipeline>> pipelines_;
 };
 
-Workload WorkloadOf(const ExtractInput& input) {
-  return {input.full_size(), input.image.depth, input.mask.has_value(),
-          input.keypoints ? input.keypoints->keypoints.size() : 0,
-          input.reduction ? input.reduction->factor : 1};
+void Check(std::span<const ExtractInput> inputs, const ExtractOptions& options) {
+  Validate(options);
+  for (const ExtractInput& input : inputs) Validate(input);
+  RequireBuilt(options);
+}
+
+bool CanShareLaunches(std::span<const ExtractInput> inputs) {
+  const auto like_first = [&](const ExtractInput& input) { return AreAlike(input, inputs[0]); };
+  return inputs.size() <= opencl::Lane::kMostImages &&
+         std::ranges::all_of(inputs.subspan(1), like_first);
+}
+
+Features ValueOf(ExtractResult result) {
+  if (const auto* error = std::get_if<Error>(&result)) throw *error;
+  return std::get<Features>(std::move(result));
 }
 
 }  // namespace
@@ -160,6 +217,36 @@ class Extractor::Impl {
  public:
   Impl(const opencl::Device& device, Profiling profiling)
       : lane(device, profiling == Profiling::kOn) {}
+
+  // Fills in the batch's results, or returns the Error that kept it from finishing.
+  std::optional<Error> Run(Batch batch) {
+    lane.SetCheckpoint(batch.control.checkpoint);
+    std::optional<Error> failure;
+    try {
+      Check(batch.inputs, batch.options);
+      while (!TryToExtract(batch)) continue;
+    } catch (const cl::Error& error) {
+      failure = opencl::Translate(error, lane.device().info().name);
+    } catch (const Error& error) {
+      failure = error;
+    }
+    lane.SetCheckpoint(nullptr);
+    return failure;
+  }
+
+  bool TryToExtract(Batch& batch) {
+    try {
+      if (!workspace) workspace.emplace(lane);
+      workspace->Extract(batch);
+      return true;
+    } catch (const StartAgain&) {
+      Recover();
+      return false;
+    } catch (...) {
+      Recover();
+      throw;
+    }
+  }
 
   // After a failure the buffers may be half made, and commands may still be reading the input.
   void Recover() {
@@ -185,43 +272,42 @@ Extractor::~Extractor() = default;
 
 Features Extractor::Extract(const ExtractInput& input, const ExtractOptions& options,
                             size_t device_limit_bytes) {
-  return Run({&input, 1}, options, device_limit_bytes).front();
+  return ValueOf(ExtractEach({&input, 1}, options, {device_limit_bytes}).front());
 }
 
 size_t Extractor::MostTogether(const ExtractInput& input, const ExtractOptions& options) const {
-  const size_t pixels = WorkingSize(input.full_size(), options.max_size).pixels();
-  const size_t most = impl_->lane.tuning().shared_pixels / std::max<size_t>(pixels, 1);
-  return std::clamp<size_t>(most, 1, opencl::Lane::kMostImages);
+  return fovea::MostTogether(input.full_size(), options, impl_->lane.tuning());
 }
 
 std::vector<Features> Extractor::ExtractTogether(std::span<const ExtractInput> inputs,
                                                  const ExtractOptions& options) {
   if (inputs.empty()) return {};
-  const auto like_first = [&](const ExtractInput& input) { return AreAlike(input, inputs[0]); };
-  if (inputs.size() > opencl::Lane::kMostImages ||
-      !std::ranges::all_of(inputs.subspan(1), like_first)) {
+  if (!CanShareLaunches(inputs)) {
     throw Error(Reason::kInternal, "these images cannot share their launches");
   }
-  return Run(inputs, options, kNoMemoryLimit);
+  std::vector<Features> features(inputs.size());
+  std::ranges::transform(ExtractEach(inputs, options), features.begin(), ValueOf);
+  return features;
 }
 
-std::vector<Features> Extractor::Run(std::span<const ExtractInput> inputs,
-                                     const ExtractOptions& options, size_t device_limit_bytes) {
-  Validate(options);
-  for (const ExtractInput& input : inputs) Validate(input);
-  RequireBuilt(options);
-  const MemoryPlan memory =
-      PlanMemory(WorkloadOf(inputs[0]), options, device_limit_bytes, impl_->lane.context());
-  try {
-    if (!impl_->workspace) impl_->workspace.emplace(impl_->lane);
-    return impl_->workspace->Extract(inputs, options, memory);
-  } catch (const cl::Error& error) {
-    impl_->Recover();
-    throw opencl::Translate(error, impl_->lane.device().info().name);
-  } catch (...) {
-    impl_->Recover();
-    throw;
+std::vector<ExtractResult> Extractor::ExtractEach(std::span<const ExtractInput> inputs,
+                                                  const ExtractOptions& options,
+                                                  const ExtractControl& control) {
+  std::vector<std::optional<ExtractResult>> results(inputs.size());
+  std::optional<Error> failure;
+  if (inputs.size() > 1 && CanShareLaunches(inputs)) {
+    failure = impl_->Run({inputs, options, control, results});
   }
+  // Any of the images may have caused a failure, so those that are left go alone.
+  std::vector<ExtractResult> each;
+  each.reserve(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!results[i] && !(failure && failure->reason() == Reason::kDeviceFault)) {
+      failure = impl_->Run({inputs.subspan(i, 1), options, control, {&results[i], 1}, i});
+    }
+    each.push_back(results[i] ? std::move(*results[i]) : ExtractResult(*failure));
+  }
+  return each;
 }
 
 size_t Extractor::device_bytes() const { return impl_->lane.device_bytes(); }

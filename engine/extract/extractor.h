@@ -2,10 +2,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
+#include <variant>
 #include <vector>
 
+#include "fovea/core/error.h"
 #include "fovea/core/features.h"
 #include "fovea/core/input.h"
 #include "fovea/core/options.h"
@@ -45,6 +48,18 @@ MemoryEstimate EstimateMemory(const Workload& workload, const ExtractOptions& op
 // Whether two inputs differ only in their pixels and masks, so that they can share launches.
 bool AreAlike(const ExtractInput& a, const ExtractInput& b);
 
+using ExtractResult = std::variant<Features, Error>;
+
+// How the caller of Extractor::ExtractEach keeps the work in bounds. Every part is optional.
+struct ExtractControl {
+  size_t device_limit_bytes = kNoMemoryLimit;  // As for Extract, for an image that runs alone.
+  // Called between steps of the work, which are kept short. It may throw an Error to stop them all.
+  std::function<void()> checkpoint;
+  // Told the size of an image's result before that is made, and perhaps more than once. It may
+  // throw an Error, which becomes the result.
+  std::function<void(size_t image, size_t rows, size_t bytes)> approve;
+};
+
 // Extracts features on one device. It is a lane: a command queue with buffers that it reuses.
 // Several on one GPU overlap their transfers and kernels.
 //
@@ -75,6 +90,11 @@ class Extractor {
   // and at most 16.
   std::vector<Features> ExtractTogether(std::span<const ExtractInput> inputs,
                                         const ExtractOptions& options);
+  // The same for any inputs, which share launches if they can. Each gets its features or an Error
+  // of its own, and only a fault of the device ends them all.
+  std::vector<ExtractResult> ExtractEach(std::span<const ExtractInput> inputs,
+                                         const ExtractOptions& options,
+                                         const ExtractControl& control = {});
 
   // Builds and runs the algorithm's kernels on a small built-in image, and throws
   // Error(kDeviceFault) unless they find what is in it.
@@ -88,9 +108,6 @@ class Extractor {
   std::vector<opencl::CommandTime> TakeProfile();
 
  private:
-  std::vector<Features> Run(std::span<const ExtractInput> inputs, const ExtractOptions& options,
-                            size_t device_limit_bytes);
-
   class Impl;
   std::unique_ptr<Impl> impl_;
 };

@@ -31,7 +31,8 @@ size_t ListCapacity(Size image, const ExtractOptions& options) {
              : image.pixels() / ThresholdsOf(options.algorithm).pixels_a_keypoint;
 }
 
-Need NeedOf(const Workload& workload, const ExtractOptions& options, bool as_found) {
+Need NeedOf(const Workload& workload, const ExtractOptions& options, size_t least_listed,
+            bool as_found) {
   const Algorithm& algorithm = FindAlgorithm(NameOf(options.algorithm));
   const Size working = WorkingSize(workload.size, options.max_size);
   const Size mask = workload.masked ? workload.size : Size();
@@ -53,7 +54,8 @@ Need NeedOf(const Workload& workload, const ExtractOptions& options, bool as_fou
             .bytes();
   }
 
-  const size_t listed = supplied ? workload.supplied_keypoints : ListCapacity(working, options);
+  const size_t listed = supplied ? workload.supplied_keypoints
+                                 : std::max(least_listed, ListCapacity(working, options));
   const size_t rows =
       options.max_features == 0 ? listed : std::min<size_t>(listed, options.max_features);
   const size_t part_rows = algorithm.describes_in_parts || as_found
@@ -74,9 +76,9 @@ Need NeedOf(const Workload& workload, const ExtractOptions& options, bool as_fou
 
 // Describing as found is quicker for an image that outgrows the cache or whose bands would be built
 // twice, unless many keypoints will be dropped.
-Need BestNeed(const Workload& workload, const ExtractOptions& options, size_t device_limit_bytes,
-              const opencl::Tuning& tuning) {
-  const Need sorted = NeedOf(workload, options, false);
+Need BestNeed(const Workload& workload, const ExtractOptions& options, size_t least_listed,
+              size_t device_limit_bytes, const opencl::Tuning& tuning) {
+  const Need sorted = NeedOf(workload, options, least_listed, false);
   const size_t pixels = WorkingSize(workload.size, options.max_size).pixels();
   const bool gains = std::cmp_greater(pixels, tuning.as_found_pixels) ||
                      (!FindAlgorithm(NameOf(options.algorithm)).describes_in_parts &&
@@ -85,7 +87,7 @@ Need BestNeed(const Workload& workload, const ExtractOptions& options, size_t de
       options.detect_only || workload.masked || workload.supplied_keypoints != 0) {
     return sorted;
   }
-  const Need as_found = NeedOf(workload, options, true);
+  const Need as_found = NeedOf(workload, options, least_listed, true);
   return as_found.least_bytes() <= device_limit_bytes ? as_found : sorted;
 }
 
@@ -93,16 +95,16 @@ Need BestNeed(const Workload& workload, const ExtractOptions& options, size_t de
 
 MemoryEstimate EstimateMemory(const Workload& workload, const ExtractOptions& options,
                               size_t device_limit_bytes) {
-  const Need need = BestNeed(workload, options, device_limit_bytes, opencl::Tuning());
+  const Need need = BestNeed(workload, options, 0, device_limit_bytes, opencl::Tuning());
   return {std::clamp(device_limit_bytes, need.least_bytes(), need.whole_bytes()),
           need.result_bytes};
 }
 
-MemoryPlan PlanMemory(const Workload& workload, const ExtractOptions& options,
+MemoryPlan PlanMemory(const Workload& workload, const ExtractOptions& options, size_t least_listed,
                       size_t device_limit_bytes, const opencl::Context& context) {
   const size_t largest_bytes = context.info().max_allocation_bytes;
-  Need need = BestNeed(workload, options, device_limit_bytes, context.tuning());
-  if (need.store_bytes > largest_bytes) need = NeedOf(workload, options, false);
+  Need need = BestNeed(workload, options, least_listed, device_limit_bytes, context.tuning());
+  if (need.store_bytes > largest_bytes) need = NeedOf(workload, options, least_listed, false);
   MemoryPlan plan = {largest_bytes, need.store_bytes != 0};
   if (device_limit_bytes >= need.whole_bytes()) return plan;
   const size_t total = Unpadded(std::max(device_limit_bytes, need.least_bytes()));

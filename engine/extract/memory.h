@@ -13,9 +13,12 @@ struct MemoryPlan {
   // least that it can take if that is more.
   size_t scale_space_bytes = kNoMemoryLimit;
   bool describes_as_found = false;  // Through a DescriptorStore.
+
+  bool operator==(const MemoryPlan&) const = default;
 };
 
-MemoryPlan PlanMemory(const Workload& workload, const ExtractOptions& options,
+// `least_listed` is for an image that has turned out to have more keypoints than most.
+MemoryPlan PlanMemory(const Workload& workload, const ExtractOptions& options, size_t least_listed,
                       size_t device_limit_bytes, const opencl::Context& context);
 
 }  // namespace fovea

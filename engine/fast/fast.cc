@@ -84,7 +84,7 @@ void Detector::Detect(KeypointList& list, int threshold) {
   candidates_.Reserve(list.capacity() * kCandidateBytes);
   lane_.Launch(find_maxima_, levels_.Grid(levels_.elements()), scores_, levels_, threshold,
                list.counts(), list.capacity(), candidates_);
-  lane_.Launch(rank_, lane_.Looping(lane_.tuning().group_size), *image_.pixels, pyramid_, levels_,
+  lane_.Launch(rank_, list.Looping(lane_.tuning().group_size), *image_.pixels, pyramid_, levels_,
                keypoint_sizes_, candidates_, list.counts(), list.keypoints(), list.capacity());
 }
 

@@ -124,6 +124,7 @@ Algorithm MakeAlgorithm() {
             return DescriptorFormat{DescriptorType::kBinary, kernels::kFreakDescriptorBytes};
           },
       .device_need = Need,
+      .weight = [](const AlgorithmOptions&) { return 0.5; },  // With FAST.
       .make_pipeline = MakePipeline<FreakPipeline>,
   };
 }

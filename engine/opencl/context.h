@@ -11,6 +11,7 @@
 #include "fovea/opencl/cl.h"
 #include "fovea/opencl/device.h"
 #include "fovea/opencl/host_pool.h"
+#include "fovea/opencl/memory_budget.h"
 #include "fovea/opencl/program_cache.h"
 
 namespace fovea::opencl {
@@ -40,6 +41,7 @@ class Context {
   const cl::Device& device() const { return device_; }
   const cl::Context& handle() const { return context_; }
   HostPool& host_pool() { return *host_pool_; }
+  MemoryBudget& budget() { return budget_; }
 
   // The program made of the common prelude and these files of kernels/, in order, built at its
   // first use. A * in a name stands for the kernel shape, "gpu" or "cpu".
@@ -53,6 +55,7 @@ class Context {
   cl::Device device_;
   cl::Context context_;
   std::shared_ptr<HostPool> host_pool_;
+  MemoryBudget budget_;
   ProgramCache cache_;
   std::atomic<int> waiters_ = 0;
 

@@ -46,12 +46,19 @@ HostPool::HostPool(const cl::Context& context, const cl::Device& device, size_t 
 HostPool::~HostPool() = default;
 
 HostBlock HostPool::Allocate(size_t bytes) {
-  const size_t rounded = SizeClass(bytes);
   // Pinning for a single use takes longer than it saves.
-  if (rounded > std::min(max_allocation_bytes_, max_idle_bytes_)) return AllocateOnHeap(bytes);
-  const auto mapping = Take(rounded);
-  return {mapping->data(),
-          [pool = shared_from_this(), mapping](std::byte*) { pool->Recycle(mapping); }};
+  if (SizeClass(bytes) > std::min(max_allocation_bytes_, max_idle_bytes_)) {
+    return AllocateOnHeap(bytes);
+  }
+  const auto mapping = Take(bytes);
+  return {mapping->data(), [pool = shared_from_this(), mapping, bytes](std::byte*) {
+            pool->Recycle(mapping, bytes);
+          }};
+}
+
+size_t HostPool::pinned_bytes() const {
+  const std::scoped_lock lock(mutex_);
+  return idle_bytes_ + asked_bytes_ + slack_bytes_;
 }
 
 void HostPool::ReleaseIdle() {
@@ -62,9 +69,11 @@ void HostPool::ReleaseIdle() {
 }
 
 HostPool::Mappings::iterator HostPool::Take(size_t bytes) {
+  const size_t rounded = SizeClass(bytes);
+  Mappings surplus;
   std::unique_lock lock(mutex_);
   const auto fit = std::ranges::find_if(idle_, [&](const Mapping& mapping) {
-    return mapping.bytes() >= bytes && mapping.bytes() <= bytes + bytes / 2;
+    return mapping.bytes() >= rounded && mapping.bytes() <= rounded + rounded / 2;
   });
   if (fit != idle_.end()) {
     idle_bytes_ -= fit->bytes();
@@ -72,23 +81,34 @@ HostPool::Mappings::iterator HostPool::Take(size_t bytes) {
   } else {
     lock.unlock();
     Mappings fresh;
-    fresh.emplace_back(context_, queue_, bytes);
+    fresh.emplace_back(context_, queue_, rounded);
     lock.lock();
     busy_.splice(busy_.begin(), fresh);
   }
+  asked_bytes_ += bytes;
+  slack_bytes_ += busy_.front().bytes() - bytes;
+  surplus = TakeSurplus();
   return busy_.begin();
 }
 
-void HostPool::Recycle(Mappings::iterator mapping) {
-  Mappings surplus;  // Unpinned after the lock is released.
+void HostPool::Recycle(Mappings::iterator mapping, size_t bytes) {
+  Mappings surplus;
   const std::scoped_lock lock(mutex_);
-
+  asked_bytes_ -= bytes;
+  slack_bytes_ -= mapping->bytes() - bytes;
   idle_bytes_ += mapping->bytes();
   idle_.splice(idle_.begin(), busy_, mapping);
-  while (idle_bytes_ > max_idle_bytes_) {
+  surplus = TakeSurplus();
+}
+
+// The caller unpins them once it has released the lock.
+HostPool::Mappings HostPool::TakeSurplus() {
+  Mappings surplus;
+  while (!idle_.empty() && idle_bytes_ + slack_bytes_ > max_idle_bytes_) {
     idle_bytes_ -= idle_.back().bytes();
     surplus.splice(surplus.end(), idle_, std::prev(idle_.end()));
   }
+  return surplus;
 }
 
 }  // namespace fovea::opencl

@@ -25,6 +25,9 @@ class HostPool : public std::enable_shared_from_this<HostPool> {
   // The block keeps the pool alive.
   HostBlock Allocate(size_t bytes);
 
+  // All that is pinned, whether in use or kept for reuse.
+  size_t pinned_bytes() const;
+
   // Unpins the blocks that are kept for reuse.
   void ReleaseIdle();
 
@@ -33,17 +36,20 @@ class HostPool : public std::enable_shared_from_this<HostPool> {
   using Mappings = std::list<Mapping>;
 
   Mappings::iterator Take(size_t bytes);
-  void Recycle(Mappings::iterator mapping);
+  void Recycle(Mappings::iterator mapping, size_t bytes);
+  Mappings TakeSurplus();
 
   cl::Context context_;
   cl::CommandQueue queue_;
   size_t max_allocation_bytes_;
   size_t max_idle_bytes_;
 
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   Mappings busy_;
   Mappings idle_;  // Most recently released first.
   size_t idle_bytes_ = 0;
+  size_t asked_bytes_ = 0;  // For the busy blocks.
+  size_t slack_bytes_ = 0;  // What those have beyond that, which counts as idle.
 };
 
 }  // namespace fovea::opencl

@@ -29,11 +29,17 @@ void Buffer::Reserve(size_t bytes) {
   slice_bytes_ = std::min<size_t>(slice_bytes, device.max_allocation_bytes);
   const size_t rounded = std::min<size_t>(slices * slice_bytes, device.max_allocation_bytes);
   if (rounded <= bytes_) return;
-  buffer_ = cl::Buffer();  // First, so that the old and the new are never held together.
-  lane_.device_bytes_ -= std::exchange(bytes_, 0);
-  buffer_ = cl::Buffer(lane_.context().handle(), CL_MEM_READ_WRITE, rounded);
+  Free();  // First, so that the old and the new are never held together.
+  lane_.context().budget().Take(rounded);
   bytes_ = rounded;
   lane_.device_bytes_ += rounded;
+  buffer_ = cl::Buffer(lane_.context().handle(), CL_MEM_READ_WRITE, rounded);
+}
+
+void Buffer::Free() {
+  buffer_ = cl::Buffer();
+  lane_.context().budget().Return(bytes_);
+  lane_.device_bytes_ -= std::exchange(bytes_, 0);
 }
 
 const cl::Buffer& Buffer::SliceOf(size_t image) const {
@@ -46,7 +52,10 @@ const cl::Buffer& Buffer::SliceOf(size_t image) const {
   return later_slices_[image - 1];
 }
 
-Buffer::~Buffer() { lane_.device_bytes_ -= bytes_; }
+Buffer::~Buffer() {
+  lane_.context().budget().Return(bytes_);
+  lane_.device_bytes_ -= bytes_;
+}
 
 void Table::SetBytes(std::span<const std::byte> bytes) {
   if (std::ranges::equal(bytes, contents_)) return;
@@ -77,10 +86,16 @@ Grid Lane::Items(size_t count, size_t traffic_bytes) const {
   return {CeilDiv(count, tuning().group_size), tuning().group_size, traffic_bytes};
 }
 
-Grid Lane::Looping(int group_size) const {
+Grid Lane::Looping(int group_size, double samples) const {
   // About what a GPU's compute unit holds at once; on a CPU, enough groups to even out its threads.
   const size_t groups_per_unit = tuning().shape == KernelShape::kGpu ? 2048 / group_size : 8;
-  return {CeilDiv(groups_per_unit * context().info().compute_units, images_in_focus()), group_size};
+  const size_t groups =
+      CeilDiv(groups_per_unit * context().info().compute_units, images_in_focus());
+  return {groups * (1 + static_cast<size_t>(samples / StepSamples())), group_size, 0, samples};
+}
+
+double Lane::StepSamples() const {
+  return static_cast<double>(tuning().step_samples) * context().info().compute_units;
 }
 
 void Lane::BindBuffer(Binding& binding, const Buffer& buffer) {
@@ -91,10 +106,24 @@ void Lane::BindBuffer(Binding& binding, const Buffer& buffer) {
 
 void Lane::Enqueue(const Kernel& kernel, const Grid& grid, size_t images) {
   if (grid.groups == 0) return;
-  queue_.enqueueNDRangeKernel(kernel.kernel_, cl::NullRange,
-                              {grid.groups * grid.group_size, 1, images},
-                              {static_cast<size_t>(grid.group_size), 1, 1}, nullptr,
-                              Record(kernel.name_, images * grid.traffic_bytes));
+  const auto all_groups = static_cast<double>(grid.groups);
+  const double group_samples =
+      static_cast<double>(images) *
+      std::max({grid.samples / all_groups, static_cast<double>(grid.traffic_bytes) / 2 / all_groups,
+                Grid::kLeastGroupSamples});
+  const size_t part_groups = std::max<size_t>(static_cast<size_t>(StepSamples() / group_samples),
+                                              context().info().compute_units);
+  const size_t size = grid.group_size;
+  for (size_t first = 0; first < grid.groups; first += part_groups) {
+    const size_t groups = std::min(part_groups, grid.groups - first);
+    const double samples = static_cast<double>(groups) * group_samples;
+    if (queued_samples_ > 0 && queued_samples_ + samples > StepSamples()) Finish();
+    queued_samples_ += samples;
+    // The offset is for kernels/common/prelude.cl.
+    queue_.enqueueNDRangeKernel(kernel.kernel_, {first * size, grid.groups, 0},
+                                {groups * size, 1, images}, {size, 1, 1}, nullptr,
+                                Record(kernel.name_, first == 0 ? images * grid.traffic_bytes : 0));
+  }
 }
 
 void Lane::Upload(const void* source, const Buffer& target, size_t bytes, size_t offset) {
@@ -132,17 +161,28 @@ void Lane::Download(const Buffer& source, void* target, size_t bytes, size_t off
                                  {bytes, images_in_focus(), 1}, source.slice_bytes_, 0, bytes, 0,
                                  target, nullptr, event);
   }
-  if (!nap) return;
-  queue_.flush();
-  while (done.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>() > CL_COMPLETE)
-    std::this_thread::sleep_for(kNap);
-  done.wait();  // It throws if the command failed.
+  if (nap) {
+    queue_.flush();
+    while (done.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>() > CL_COMPLETE)
+      std::this_thread::sleep_for(kNap);
+    done.wait();  // It throws if the command failed.
+  }
+  OnWaited();
 }
 
-void Lane::Finish() { queue_.finish(); }
+void Lane::Finish() {
+  queue_.finish();
+  OnWaited();
+}
+
+void Lane::OnWaited() {
+  queued_samples_ = 0;
+  if (checkpoint_) checkpoint_();
+}
 
 void Lane::Abandon() noexcept {
   clFinish(queue_());
+  queued_samples_ = 0;
   commands_.clear();
 }
 

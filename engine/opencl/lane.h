@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <span>
 #include <type_traits>
 #include <vector>
@@ -27,7 +28,7 @@ class Buffer {
   ~Buffer();
 
   // For each image. Growing loses the contents of every slice. Throws Error(kLimitExceeded) beyond
-  // the device's largest buffer.
+  // the device's largest buffer, and as MemoryBudget::Take does.
   void Reserve(size_t bytes);
 
  protected:
@@ -38,6 +39,7 @@ class Buffer {
  private:
   friend class Lane;
 
+  void Free();
   // The first image's is the whole buffer, from which a kernel can reach the others.
   const cl::Buffer& SliceOf(size_t image) const;
 
@@ -79,14 +81,27 @@ class Kernel {
 
 // The work-items of a launch.
 struct Grid {
+  static constexpr double kLeastGroupSamples = 1024;
+
   size_t groups = 0;
   int group_size = 1;
   size_t traffic_bytes = 0;  // For profiles: the least memory that the launch must move.
+  // Its work, if that is more than its traffic and its groups suggest. A sample is a value that is
+  // read, with a few dozen operations on it: a few nanoseconds of a CPU core.
+  double samples = 0;
 };
+
+// A team of `size` work-items for each of `count` things, with this much work on each.
+inline Grid Teams(size_t count, int size, double samples_each) {
+  return {count, size, 0, samples_each * static_cast<double>(count)};
+}
 
 // An in-order command queue. Commands are only queued, unless they say otherwise, so host memory
 // that they name must stay until Finish or Download returns. Driver failures throw cl::Error. One
 // thread at a time may call it.
+//
+// No wait for it is long: a launch of more than a step's work is cut into parts, and any launch
+// waits for the device first if a step's work is already queued.
 class Lane {
  public:
   static constexpr size_t kMostImages = 16;  // That share launches.
@@ -98,6 +113,9 @@ class Lane {
   const Tuning& tuning() const { return context().tuning(); }
   size_t device_bytes() const { return device_bytes_; }
 
+  // `checkpoint` follows every wait for the device, and may throw to stop the work.
+  void SetCheckpoint(std::function<void()> checkpoint) { checkpoint_ = std::move(checkpoint); }
+
   // Makes the commands that follow serve this many like images, until the next call. They act on
   // all of them, unless Focus has since chosen one, as Upload and Copy need.
   void Share(size_t images);
@@ -106,8 +124,9 @@ class Lane {
 
   // A work-item for each of `count` things, and a few more to fill the last group.
   Grid Items(size_t count, size_t traffic_bytes = 0) const;
-  // A grid that fills the device, for a loop up to a count that only the device knows.
-  Grid Looping(int group_size) const;
+  // A grid that fills the device, for a loop up to a count that only the device knows. `samples`
+  // is the work if that count is at its greatest.
+  Grid Looping(int group_size, double samples = 0) const;
 
   // Arguments are buffers or plain values, whose types must be the kernel's.
   template <typename... Arguments>
@@ -164,6 +183,8 @@ class Lane {
   }
 
   void Enqueue(const Kernel& kernel, const Grid& grid, size_t images);
+  double StepSamples() const;
+  void OnWaited();
   // The event for a command to fill in, or null when not profiling.
   cl::Event* Record(const char* name, size_t bytes);
 
@@ -171,6 +192,8 @@ class Lane {
   cl::CommandQueue queue_;
   bool profiling_;
   std::vector<Command> commands_;
+  std::function<void()> checkpoint_;
+  double queued_samples_ = 0;
   size_t device_bytes_ = 0;
   size_t images_ = 1;
   size_t first_image_ = 0;  // Those that commands now act on.

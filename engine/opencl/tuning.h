@@ -40,6 +40,8 @@ struct Tuning {
   int shared_pixels = 8 * 640 * 480;  // In all the images that share their launches.
   int as_found_pixels = 1 << 25;      // A larger image is described in the order it is searched.
 
+  int step_samples = 1 << 25;  // For each compute unit, the most work that is queued at once.
+
   int match_queries = 4;  // Query rows that a lane of the matcher holds at once.
   int match_trains = 16;  // Train rows that it compares them with at once; a multiple of 4.
   int match_slices = 64;  // Parts of the train rows that are searched side by side; at most 64.

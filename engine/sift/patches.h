@@ -22,14 +22,15 @@ class PatchStages {
   static size_t BytesPerRow(const SiftOptions& options);
 
   // Lists a keypoint for each orientation of the current pass's extrema, in their adapted patches.
-  void Orient(const opencl::Buffer& extrema, KeypointList& list);
+  void Orient(const opencl::Grid& teams, const opencl::Buffer& extrema, KeypointList& list);
 
   // For `count` rows on the current pass, which `rows` lists unless they are the whole selection.
-  void FindFrames(const Selection& selection, const opencl::Buffer& rows, size_t count);
+  void FindFrames(const Selection& selection, const opencl::Buffer& rows, size_t count,
+                  double row_samples);
   const opencl::Buffer& frames() const { return frames_; }
 
   // Goes through every pass. All angles and frames must have been found.
-  void Describe(const Selection& selection, const SiftOptions& options,
+  void Describe(const Selection& selection, const SiftOptions& options, double row_samples,
                 const opencl::Buffer& descriptors);
 
  private:

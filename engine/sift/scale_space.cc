@@ -72,7 +72,9 @@ bool ScaleSpace::ConvertImage() {
 opencl::Grid ScaleSpace::GridOf(const BlurLaunch& launch) const {
   const opencl::Tuning& tuning = lane_.tuning();
   return {launch.groups, tuning.shape == opencl::KernelShape::kGpu ? tuning.blur_columns : 1,
-          launch.traffic_bytes};
+          launch.traffic_bytes,
+          // Wider filters are more work for the same traffic.
+          static_cast<double>(launch.traffic_bytes) / 2 * options_.sigma / options_.layers};
 }
 
 }  // namespace fovea::sift

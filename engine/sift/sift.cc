@@ -6,6 +6,7 @@
 
 #include "fovea/sift/patches.h"
 #include "fovea/sift/scale_space.h"
+#include "fovea/sift/work.h"
 
 namespace fovea::sift {
 namespace {
@@ -53,6 +54,7 @@ class SiftPipeline final : public Pipeline {
     supplied_ = job.supplied;
     detect_only_ = job.options.detect_only;
     after_band_ = job.after_band;
+    row_samples_ = job.row_samples;
     space_.Plan(job.image, options, supplied_, job.max_scale_space_bytes);
     settings_ = SettingsFor(options, job.options.opencv_conventions, space_.octave_count());
     space_.Build(0);
@@ -86,7 +88,8 @@ class SiftPipeline final : public Pipeline {
         CompleteInPass(selection, from_pixels ? &descriptors : nullptr);
       }
     }
-    if (!detect_only_ && !from_pixels) patches_.Describe(selection, options_, descriptors);
+    if (!detect_only_ && !from_pixels)
+      patches_.Describe(selection, options_, row_samples_, descriptors);
   }
 
   const opencl::Buffer* AffineFrames() const override {
@@ -100,14 +103,14 @@ class SiftPipeline final : public Pipeline {
     const opencl::Buffer& rows = banded ? band_rows_ : none_;
     const size_t count = banded ? ListBandRows(selection) : selection.count;
     if (options_.affine) {
-      patches_.FindFrames(selection, rows, count);
+      patches_.FindFrames(selection, rows, count, row_samples_);
     } else if (supplied_ != nullptr) {
-      Launch(fill_angles_, {count, lane_.tuning().orient_team}, selection.keypoints, selection.keys,
-             rows);
+      Launch(fill_angles_, opencl::Teams(count, lane_.tuning().orient_team, row_samples_),
+             selection.keypoints, selection.keys, rows);
     }
     if (descriptors == nullptr) return;
-    Launch(describe_, {count, lane_.tuning().describe_team}, selection.keypoints, selection.keys,
-           rows, *descriptors);
+    Launch(describe_, opencl::Teams(count, lane_.tuning().describe_team, row_samples_),
+           selection.keypoints, selection.keys, rows, *descriptors);
   }
 
   void DetectInPass(KeypointList& list) {
@@ -115,15 +118,15 @@ class SiftPipeline final : public Pipeline {
     const opencl::Grid scan = {space_.schedule().octaves.back().scan_groups_end, tuning.team_size,
                                space_.floats() * sizeof(float)};
     Launch(find_extrema_, scan, list.counts(), list.capacity(), candidates_);
-    Launch(refine_, lane_.Looping(tuning.group_size), candidates_, extrema_, list.counts(),
+    Launch(refine_, list.Looping(tuning.group_size), candidates_, extrema_, list.counts(),
            list.keypoints(), list.capacity());
     if (settings_.upright) return;
+    const opencl::Grid teams = list.Looping(tuning.orient_team, OrientSamples(options_));
     if (options_.affine) {
-      patches_.Orient(extrema_, list);
+      patches_.Orient(teams, extrema_, list);
       return;
     }
-    Launch(orient_, lane_.Looping(tuning.orient_team), extrema_, list.counts(), list.keypoints(),
-           list.capacity());
+    Launch(orient_, teams, extrema_, list.counts(), list.keypoints(), list.capacity());
   }
 
   // Returns how many there are.
@@ -162,6 +165,7 @@ class SiftPipeline final : public Pipeline {
   PatchStages patches_{lane_, space_, settings_};
   const SuppliedKeypoints* supplied_ = nullptr;
   bool detect_only_ = false;
+  double row_samples_ = 0;
   std::function<void()> after_band_;
 };
 
@@ -188,6 +192,8 @@ Algorithm MakeAlgorithm() {
                               options.affine,
                               !UsesPatches(options)};
           },
+      .weight = Weight,
+      .row_samples = RowSamples,
       .make_pipeline = MakePipeline<SiftPipeline>,
   };
 }

@@ -1,6 +1,7 @@
 #include "fovea/surf/surf.h"
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "fovea/common/tiled_planes.h"
@@ -90,7 +91,7 @@ class SurfPipeline final : public Pipeline {
   void Screen(KeypointList& list) override {
     if (job_->supplied == nullptr)
       return;  // A detected keypoint's filter fits, so its wavelets do.
-    lane_.Launch(screen_, lane_.Looping(lane_.tuning().group_size), size().width, size().height,
+    lane_.Launch(screen_, list.Looping(lane_.tuning().group_size), size().width, size().height,
                  int{options_.upright}, list.counts(), list.keypoints(), list.capacity());
   }
 
@@ -106,9 +107,11 @@ class SurfPipeline final : public Pipeline {
     if (job_->options.detect_only) return;
 
     patches_.Reserve(count * kernels::kSurfPatchBytes);
+    const double samples = job_->row_samples * static_cast<double>(count);
     const auto band_teams = static_cast<uint32_t>(
-        tuning.shape == opencl::KernelShape::kGpu ? lane_.Looping(tuning.team_size).groups : 0);
-    lane_.Launch(sample_, {band_teams + count, tuning.team_size}, quads_, size().width,
+        tuning.shape == opencl::KernelShape::kGpu ? lane_.Looping(tuning.team_size, samples).groups
+                                                  : 0);
+    lane_.Launch(sample_, {band_teams + count, tuning.team_size, 0, samples}, quads_, size().width,
                  size().height, windows_, bands_, band_teams, patches_);
     const size_t rows_a_group = std::max(1, tuning.team_size / kernels::kSurfCells);
     lane_.Launch(describe_, {opencl::CeilDiv(count, rows_a_group), tuning.team_size}, patches_,
@@ -129,7 +132,7 @@ class SurfPipeline final : public Pipeline {
     lane_.Launch(find_maxima_, octaves_.Grid(0), responses_, octaves_, layers(), threshold,
                  list.counts(), list.capacity(), candidates_);
     const opencl::Buffer& mask_sums = masked() ? mask_integral_.sums() : *job_->mask.pixels;
-    lane_.Launch(refine_, lane_.Looping(lane_.tuning().group_size), responses_, octaves_,
+    lane_.Launch(refine_, list.Looping(lane_.tuning().group_size), responses_, octaves_,
                  candidates_, integral_.sums(), integral_.pitch(), mask_sums,
                  mask_integral_.pitch(), job_->frame, list.counts(), list.keypoints(),
                  list.capacity());
@@ -175,6 +178,18 @@ DeviceNeed Need(Size image, Size mask, const AlgorithmOptions& algorithm) {
           sizeof(kernels::SurfWindow) + kBandListBytes + kernels::kSurfPatchBytes, kCandidateBytes};
 }
 
+double RowSamples(const AlgorithmOptions& algorithm, Size image, const KeypointScale* supplied) {
+  const auto& options = std::get<SurfOptions>(algorithm);
+  const double largest_px =
+      std::ldexp(9 + 6 * (options.layers + 1), static_cast<int>(options.octaves) - 1);
+  // Few detected keypoints come near the largest filter, and none that is far larger than the image
+  // is described.
+  const double size_px = std::min(supplied != nullptr ? supplied->size_px : largest_px / 4,
+                                  2.0 * std::min(image.width, image.height));
+  const double side = std::min<double>(2.8 * size_px, kernels::kSurfMaxWindowSamples);
+  return side * side;
+}
+
 }  // namespace
 
 Algorithm MakeAlgorithm() {
@@ -186,6 +201,11 @@ Algorithm MakeAlgorithm() {
                                     std::get<SurfOptions>(options).extended ? 128U : 64U};
           },
       .device_need = Need,
+      .weight =
+          [](const AlgorithmOptions& options) {
+            return (std::get<SurfOptions>(options).layers + 2.0) / (SurfOptions().layers + 2);
+          },
+      .row_samples = RowSamples,
       .make_pipeline = MakePipeline<SurfPipeline>,
   };
 }

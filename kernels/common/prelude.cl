@@ -4,6 +4,16 @@
 #define INLINE static inline __attribute__((always_inline))
 #define KERNEL(group_size) __kernel __attribute__((reqd_work_group_size(group_size, 1, 1)))
 
+// The host cuts a long launch into parts (Lane::Enqueue), and a kernel sees the whole grid in each.
+// The offset says where a part starts, and in its unused second dimension how many groups all have.
+INLINE size_t whole_group_id(uint dimension) {
+  return get_group_id(dimension) +
+         (dimension == 0 ? (uint)get_global_offset(0) / (uint)get_local_size(0) : 0);
+}
+#define get_group_id whole_group_id
+#define get_num_groups(dimension) get_global_offset(1)
+#define get_global_size(dimension) (get_global_offset(1) * get_local_size(0))
+
 // A team works on one keypoint or tile: a work-group on a GPU, and a lone work-item on a CPU. It
 // visits pixels in rows of LANES, which are work-items on a GPU and one vector on a CPU.
 #define LANES 8

@@ -20,6 +20,13 @@ const opencl::Device& DeviceWith(opencl::KernelShape shape) {
   return devices->at(shape);
 }
 
+opencl::Device DeviceWithShortSteps(opencl::KernelShape shape) {
+  const opencl::DeviceInfo& info = DeviceWith(shape).info();
+  opencl::Tuning tuning = opencl::Tuning::For(info, shape);
+  tuning.step_samples = static_cast<int>(20'000 / info.compute_units) + 1;
+  return opencl::Device(info, {.tuning = tuning});
+}
+
 std::string ShapeName(opencl::KernelShape shape) {
   return shape == opencl::KernelShape::kGpu ? "GpuShape" : "CpuShape";
 }

@@ -14,6 +14,9 @@ namespace fovea::testing {
 // Opened once for each shape, since building kernels takes seconds.
 const opencl::Device& DeviceWith(opencl::KernelShape shape);
 
+// A device of its own, whose launches are cut into the smallest parts.
+opencl::Device DeviceWithShortSteps(opencl::KernelShape shape);
+
 std::string ShapeName(opencl::KernelShape shape);
 
 // A test that runs with the kernels of both shapes: see INSTANTIATE_FOR_SHAPES.
