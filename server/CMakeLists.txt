@@ -5,6 +5,7 @@ endif()
 
 find_package(CLI11 CONFIG REQUIRED)
 
+add_subdirectory(net)
 add_subdirectory(telemetry)
 add_subdirectory(rpc)
 add_subdirectory(app)

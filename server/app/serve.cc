@@ -13,7 +13,7 @@
 #include <thread>
 
 #include "fovea/core/version.h"
-#include "fovea/rpc/descriptor.h"
+#include "fovea/net/unique_fd.h"
 #include "fovea/rpc/listener.h"
 #include "fovea/rpc/server.h"
 #include "fovea/telemetry/http.h"
@@ -33,7 +33,11 @@ class Events {
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGINT);
-    signals_ = Descriptor(signalfd(-1, &signals, SFD_CLOEXEC));
+    // nohup ignores SIGHUP, but a blocked signal is queued even when it is ignored.
+    struct sigaction inherited{};
+    sigaction(SIGHUP, nullptr, &inherited);
+    if (inherited.sa_handler != SIG_IGN) sigaddset(&signals, SIGHUP);
+    signals_ = UniqueFd(signalfd(-1, &signals, SFD_CLOEXEC));
     sigaddset(&signals, SIGPIPE);
     pthread_sigmask(SIG_BLOCK, &signals, nullptr);  // Every later thread inherits this.
   }
@@ -58,8 +62,8 @@ class Events {
 
  private:
   int parent_fd_;
-  Descriptor signals_;
-  Descriptor devices_{eventfd(0, EFD_CLOEXEC)};
+  UniqueFd signals_;
+  UniqueFd devices_{eventfd(0, EFD_CLOEXEC)};
 };
 
 void FitProcess(const Resources& resources) {
@@ -154,7 +158,7 @@ class Application {
     if (!ready || std::exchange(announced_, true)) return;
     Log(LogLevel::kInfo, "ready", {{"address", rpc_->address()}, {"version", Version()}});
     if (settings_.ready_fd < 0) return;
-    const Descriptor parent(settings_.ready_fd);
+    const UniqueFd parent(settings_.ready_fd);
     const std::string line = rpc_->address() + "\n";
     if (write(parent.get(), line.data(), line.size()) < 0) {
       Log(LogLevel::kWarning, "could not write to --ready-fd");

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <filesystem>
 #include <utility>
 
 #include "fovea/core/error.h"
@@ -13,6 +14,15 @@
 #include "fovea/telemetry/log.h"
 
 namespace fovea::server {
+namespace {
+
+bool JustWritten(const std::string& path) {
+  std::error_code error;
+  const auto written = std::filesystem::last_write_time(path, error);
+  return !error && std::chrono::abs(decltype(written)::clock::now() - written) < pool::Seconds(1);
+}
+
+}  // namespace
 
 WatchedFiles::WatchedFiles(std::vector<std::string> paths, Load load)
     : paths_(std::move(paths)), load_(std::move(load)), texts_(Read()) {
@@ -63,8 +73,13 @@ void Tokens::Load(const std::string& path, std::string_view text) {
     digests.push_back(DigestOf(token));
   }
   if (digests.empty()) {
-    throw Error(Reason::kInvalidOption, fmt::format("{} has no token; put one on a line", path));
+    // A file that is rewritten in place is empty for a moment, which must not end every stream.
+    if (!loaded_ || JustWritten(path)) {
+      throw Error(Reason::kInvalidOption, fmt::format("{} has no token; put one on a line", path));
+    }
+    Log(LogLevel::kWarning, "no token is left, so every call is refused", {{"file", path}});
   }
+  loaded_ = true;
   digests_ = std::move(digests);
 }
 

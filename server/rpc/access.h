@@ -38,7 +38,7 @@ class WatchedFiles {
 // The bearer tokens in a file, one a line. Any thread may call it.
 class Tokens {
  public:
-  // Throws an Error unless the file holds a token.
+  // Throws an Error unless the file holds a token. If it is emptied later, nobody is let in.
   explicit Tokens(const std::string& path);
 
   // Whether an `authorization` header has one of them. The time taken says nothing about them.
@@ -51,6 +51,7 @@ class Tokens {
   void Load(const std::string& path, std::string_view text);
 
   std::mutex mutex_;
+  bool loaded_ = false;
   std::vector<Digest> digests_;
   WatchedFiles file_;
 };

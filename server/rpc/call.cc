@@ -46,6 +46,7 @@ Handler Call::Handle(void (Call::*step)(bool)) {
   return [this, step](bool ok) {
     --pending_;
     try {
+      if (const auto eviction = slot_ ? slot_->eviction() : std::nullopt) Fail(*eviction);
       (this->*step)(ok);
       if (active_) Proceed();
     } catch (const std::exception&) {
@@ -67,15 +68,17 @@ void Call::Await(const std::function<void(grpc::ServerContext*, Stream*, void*)>
 
 void Call::AfterEvent() {
   if (status_due_ && !writing()) SendStatus();
+  if (slot_) slot_->SetIdle(input_watch_ && AwaitsWork());
   // One timer is set and left to run out, which costs less than one for each message.
-  const Clock::time_point due = std::min(input_due_, write_due_);
-  if (due != kNever && !timer_set_ && !cancelled_) {
+  if ((input_watch_ || write_watch_) && !timer_set_ && !cancelled_) {
     timer_set_ = true;
-    stall_alarm_.Set(&place_.queue, ToGrpcTime(due), Expect(timer_));
+    const Seconds interval = backend().settings.stall_timeout / StallWatch::kChecksPerTimeout;
+    stall_alarm_.Set(&place_.queue, ToGrpcTime(pool::After(interval)), Expect(timer_));
   }
   if (pending_ != 0) return;
   if (arrival_) {
     Report();
+    backend().receive_quota.CallEnded();
     --backend().open_calls;
   }
   place_.on_end(*this);
@@ -87,18 +90,20 @@ void Call::OnArrival(bool ok) {
   place_.on_arrival();
   arrival_ = Clock::now();
   active_ = true;
-  const size_t open_calls = ++backend().open_calls;
+  ++backend().open_calls;
+  backend().receive_quota.CallStarted();
   backend().metrics.CallStarted();
   request_id_ = ChooseRequestId(Header("x-request-id"));
   peer_ = context_.peer();
 
-  CheckAccess();
-  if (backend().draining) throw Error(Reason::kUnavailable, "the server is stopping; try another");
-  if (open_calls > backend().settings.max_calls) {
-    throw Error(Reason::kOverloaded,
-                fmt::format("the server has its limit of {} calls open; retry after the delay",
-                            backend().settings.max_calls));
+  if (!Authorized()) {
+    throw Error(Reason::kUnauthenticated,
+                Header("authorization").empty()
+                    ? "this server needs a token; send \"authorization: Bearer TOKEN\""
+                    : "the bearer token is not one of this server's");
   }
+  if (backend().draining) throw Error(Reason::kUnavailable, "the server is stopping; try another");
+  slot_.emplace(backend().occupancy, peer_, [this] { Wake(); });
   Begin();
 }
 
@@ -108,13 +113,15 @@ std::string_view Call::Header(std::string_view name) const {
   return {found->second.data(), found->second.size()};
 }
 
-void Call::CheckAccess() {
+bool Call::Authorized() const {
   std::optional<Tokens>& tokens = backend().tokens;
-  const std::string_view given = Header("authorization");
-  if (!tokens || tokens->Allow(given)) return;
-  throw Error(Reason::kUnauthenticated,
-              given.empty() ? "this server needs a token; send \"authorization: Bearer TOKEN\""
-                            : "the bearer token is not one of this server's");
+  return !tokens || tokens->Allow(Header("authorization"));
+}
+
+bool Call::StillAuthorized() {
+  if (Authorized()) return true;
+  OnRevoked({Reason::kUnauthenticated, "the bearer token has been revoked"});
+  return false;
 }
 
 Clock::time_point Call::deadline() const {
@@ -140,42 +147,49 @@ void Call::OnRead(bool ok) {
   reading_ = false;
   grpc::ByteBuffer message;
   message.Swap(&incoming_);
-  if (!active_) return;
-  ok ? OnMessage(message) : OnEndOfInput();
+  if (!active_ || !slot_) return;
+  if (!ok) return OnEndOfInput();
+  slot_->SetIdle(false);
+  slot_->connection().MessageRead(message.Length());
+  if (StillAuthorized()) OnMessage(message);
 }
 
 void Call::Write(const grpc::ByteBuffer& message) {
-  write_due_ = pool::After(backend().settings.stall_timeout);
+  write_watch_.emplace(StallWatch::Direction::kWrite);
+  if (slot_) slot_->connection().MessageWritten(message.Length());
   stream_.Write(message, Expect(written_));
 }
 
 void Call::OnWritten(bool ok) {
-  write_due_ = kNever;
+  write_watch_.reset();
   if (ok) return;
   context_.TryCancel();
   Deactivate();
 }
 
 void Call::ExpectInput(bool expected) {
-  input_due_ = expected ? pool::After(backend().settings.stall_timeout) : kNever;
+  input_watch_.reset();
+  if (expected) input_watch_.emplace(StallWatch::Direction::kRead);
 }
 
 void Call::OnStalledInput() {
   Fail({Reason::kDeadlineExceeded,
-        fmt::format("the request did not arrive within {:g} s; on a slow link, upload it in chunks",
+        fmt::format("the request stalled: less than {} KiB of it arrived in {:g} s",
+                    StallWatch::kLeastProgressBytes >> 10,
                     backend().settings.stall_timeout.count())});
 }
 
 void Call::OnTimer(bool /*ok*/) {
   timer_set_ = false;
-  if (cancelled_) return;
-  if (Clock::now() >= write_due_) {
+  if (cancelled_ || !slot_) return;
+  const Traffic traffic = slot_->connection().traffic();
+  if (write_watch_ && write_watch_->Stalled(traffic)) {
     // No status can get past the message that is stuck.
     error_ = Error(Reason::kCancelled, "the caller stopped reading its results");
     cancelled_ = true;
     context_.TryCancel();
     Deactivate();
-  } else if (Clock::now() >= input_due_) {
+  } else if (input_watch_ && StillAuthorized() && input_watch_->Stalled(traffic)) {
     ExpectInput(false);
     OnStalledInput();
   }
@@ -189,7 +203,9 @@ void Call::OnDone(bool /*ok*/) {
 
 void Call::Deactivate() {
   ExpectInput(false);
-  if (std::exchange(active_, false)) End();
+  if (!std::exchange(active_, false)) return;
+  if (slot_) slot_->Release();
+  End();
 }
 
 void Call::Succeed() {

@@ -11,7 +11,10 @@
 
 #include "fovea/pipeline/pipeline.h"
 #include "fovea/rpc/access.h"
+#include "fovea/rpc/occupancy.h"
+#include "fovea/rpc/receive_quota.h"
 #include "fovea/rpc/settings.h"
+#include "fovea/rpc/stall_watch.h"
 #include "fovea/telemetry/metrics.h"
 
 namespace fovea::server {
@@ -21,7 +24,9 @@ struct Backend {
   const RpcSettings settings;
   Pipeline& pipeline;
   Metrics& metrics;
+  ReceiveQuota receive_quota;
   std::optional<Tokens> tokens;
+  Occupancy occupancy{settings, metrics};
   std::atomic<bool> draining = false;
   std::atomic<size_t> open_calls = 0;
 };
@@ -68,6 +73,10 @@ class Call {
   virtual void OnEndOfInput() {}
   // The caller has sent too little for too long. By default the call fails.
   virtual void OnStalledInput();
+  // The caller's token has been revoked since the call began. By default the call fails.
+  virtual void OnRevoked(const Error& error) { Fail(error); }
+  // Whether the input that it expects is new work. If so it is idle, and may have to give way.
+  virtual bool AwaitsWork() const { return true; }
 
   void Read();
   void Write(const grpc::ByteBuffer& message);
@@ -79,7 +88,7 @@ class Call {
   void ExpectInput(bool expected);
 
   bool reading() const { return reading_; }
-  bool writing() const { return write_due_ != kNever; }
+  bool writing() const { return write_watch_.has_value(); }
   Backend& backend() const { return place_.backend; }
   Clock::time_point deadline() const;
   const std::string& request_id() const { return request_id_; }
@@ -101,7 +110,8 @@ class Call {
   void OnFinished(bool /*ok*/) {}
 
   std::string_view Header(std::string_view name) const;
-  void CheckAccess();
+  bool Authorized() const;
+  bool StillAuthorized();
   void AfterEvent();
   void Deactivate();
   void SendStatus();
@@ -128,8 +138,9 @@ class Call {
   bool timer_set_ = false;
   bool status_due_ = false;
   bool cancelled_ = false;
-  Clock::time_point input_due_ = kNever;
-  Clock::time_point write_due_ = kNever;
+  std::optional<Occupancy::Slot> slot_;
+  std::optional<StallWatch> input_watch_;
+  std::optional<StallWatch> write_watch_;
 
   std::optional<Clock::time_point> arrival_;
   std::string request_id_;

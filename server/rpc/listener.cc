@@ -6,12 +6,11 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/un.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <charconv>
 #include <chrono>
@@ -51,11 +50,6 @@ bool IsLoopback(const sockaddr* address) {
          IN_LOOPBACKNET;
 }
 
-ino_t InodeOf(int fd) {
-  struct stat status{};
-  return fstat(fd, &status) == 0 ? status.st_ino : 0;
-}
-
 }  // namespace
 
 HostPort HostPort::Parse(const std::string& address) {
@@ -79,6 +73,27 @@ std::string HostPort::ToString() const {
                                              : fmt::format("[{}]:{}", host, port);
 }
 
+std::string TcpPeerName(int fd) {
+  sockaddr_in6 peer{};
+  socklen_t size = sizeof(peer);
+  auto* const generic = reinterpret_cast<sockaddr*>(&peer);
+  if (getpeername(fd, generic, &size) != 0 || generic->sa_family == AF_UNIX) return "";
+  const auto text = [](int family, const void* address) {
+    std::array<char, INET6_ADDRSTRLEN> room{};
+    return std::string(inet_ntop(family, address, room.data(), room.size()));
+  };
+  const int port = ntohs(PortOf(generic));
+  if (generic->sa_family == AF_INET) {
+    const in_addr& address = reinterpret_cast<const sockaddr_in*>(generic)->sin_addr;
+    return fmt::format("ipv4:{}:{}", text(AF_INET, &address), port);
+  }
+  if (IN6_IS_ADDR_V4MAPPED(&peer.sin6_addr)) {
+    return fmt::format("ipv4:{}:{}", text(AF_INET, &peer.sin6_addr.s6_addr32[3]), port);
+  }
+  const std::string zone = peer.sin6_scope_id == 0 ? "" : fmt::format("%25{}", peer.sin6_scope_id);
+  return fmt::format("ipv6:%5B{}{}%5D:{}", text(AF_INET6, &peer.sin6_addr), zone, port);
+}
+
 Listener::Listener(const std::string& address) : address_(address), stop_(eventfd(0, EFD_CLOEXEC)) {
   constexpr std::string_view kUnix = "unix:";
   if (address.starts_with(kUnix)) {
@@ -100,7 +115,7 @@ void Listener::ListenOnPath(const std::string& path) {
   const auto* const generic = reinterpret_cast<const sockaddr*>(&where);
 
   // A server that was killed leaves a socket file at which nobody answers.
-  const Descriptor probe(socket(AF_UNIX, SOCK_STREAM | kSocketFlags, 0));
+  const UniqueFd probe(socket(AF_UNIX, SOCK_STREAM | kSocketFlags, 0));
   std::error_code ignored;
   if (std::filesystem::is_socket(path, ignored) &&
       connect(probe.get(), generic, sizeof(where)) != 0 && errno == ECONNREFUSED) {
@@ -128,7 +143,7 @@ void Listener::ListenOnPort(HostPort where) {
     if (std::ranges::find(tried, bytes) != tried.end()) continue;
     tried.push_back(bytes);
 
-    Descriptor fd(socket(each->ai_family, SOCK_STREAM | kSocketFlags, 0));
+    UniqueFd fd(socket(each->ai_family, SOCK_STREAM | kSocketFlags, 0));
     SetOption(fd.get(), SOL_SOCKET, SO_REUSEADDR, 1);
     SetOption(fd.get(), IPPROTO_TCP, TCP_NODELAY, 1);  // Connections inherit it.
     PortOf(each->ai_addr) = htons(where.port);
@@ -148,17 +163,24 @@ void Listener::ListenOnPort(HostPort where) {
   address_ = where.ToString();
 }
 
-void Listener::Start(size_t max_connections, Accept accept, std::function<void()> refused) {
-  max_connections_ = max_connections;
+void Listener::Start(Accept accept, std::chrono::milliseconds interval,
+                     std::function<void()> tick) {
   accept_ = std::move(accept);
-  refused_ = std::move(refused);
-  thread_ = std::thread([this] {
+  thread_ = std::thread([this, interval, tick = std::move(tick)] {
+    using Clock = std::chrono::steady_clock;
     std::vector<pollfd> watched;
     watched.reserve(sockets_.size() + 1);
-    for (const Descriptor& socket : sockets_) watched.push_back({socket.get(), POLLIN});
+    for (const UniqueFd& socket : sockets_) watched.push_back({socket.get(), POLLIN});
     watched.push_back({stop_.get(), POLLIN});
+    Clock::time_point next_tick = Clock::now() + interval;
     while (watched.back().revents == 0) {
-      poll(watched.data(), watched.size(), -1);
+      const auto left = std::chrono::ceil<std::chrono::milliseconds>(next_tick - Clock::now());
+      if (left.count() <= 0) {
+        tick();
+        next_tick = Clock::now() + interval;
+        continue;
+      }
+      poll(watched.data(), watched.size(), static_cast<int>(left.count()));
       for (size_t i = 0; i < sockets_.size(); ++i) {
         if (watched[i].revents != 0) AcceptFrom(watched[i].fd);
       }
@@ -173,39 +195,16 @@ void Listener::Stop() {
   sockets_.clear();
 }
 
-void Listener::HangUp() {
-  const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(1);
-  for (const auto& [fd, inode] : connections_) {
-    const Descriptor connection(dup(fd));  // The original may be closed and reused at any moment.
-    if (InodeOf(connection.get()) != inode) continue;
-    int unreceived_bytes = 0;
-    while (ioctl(connection.get(), TIOCOUTQ, &unreceived_bytes) == 0 && unreceived_bytes > 0 &&
-           std::chrono::steady_clock::now() < end) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    }
-    shutdown(connection.get(), SHUT_RDWR);
-  }
-}
-
 void Listener::AcceptFrom(int socket) {
-  Descriptor connection(accept4(socket, nullptr, nullptr, kSocketFlags));
+  UniqueFd connection(accept4(socket, nullptr, nullptr, kSocketFlags));
   if (connection.get() < 0) {
     // Out of descriptors, the connection stays pending and poll would spin.
     if (errno == EMFILE || errno == ENFILE) std::this_thread::sleep_for(std::chrono::seconds(1));
     return;
   }
-  if (!HasRoom()) return refused_();
   // TCP grows its own buffer, but a Unix socket's would take a result in many small turns.
   if (!socket_path_.empty()) SetOption(connection.get(), SOL_SOCKET, SO_SNDBUF, 1 << 20);
-  connections_[connection.get()] = InodeOf(connection.get());
-  accept_(connection.Release());
-}
-
-// gRPC does not say when it closes a connection, but its descriptor then names another inode.
-bool Listener::HasRoom() {
-  if (connections_.size() < max_connections_) return true;
-  std::erase_if(connections_, [](const auto& each) { return InodeOf(each.first) != each.second; });
-  return connections_.size() < max_connections_;
+  accept_(std::move(connection));
 }
 
 }  // namespace fovea::server

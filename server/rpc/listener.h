@@ -1,15 +1,12 @@
 #pragma once
 
-#include <sys/types.h>
-
-#include <cstddef>
+#include <chrono>
 #include <functional>
 #include <string>
 #include <thread>
-#include <unordered_map>
 #include <vector>
 
-#include "fovea/rpc/descriptor.h"
+#include "fovea/net/unique_fd.h"
 
 namespace fovea::server {
 
@@ -22,12 +19,14 @@ struct HostPort {
   std::string ToString() const;
 };
 
+// gRPC's name for the peer of a TCP connection, such as ipv4:10.0.0.7:41822; otherwise empty.
+std::string TcpPeerName(int fd);
+
 // Accepts connections on a thread of its own. gRPC's listener cannot limit their number, and takes
 // over a Unix socket that another server is using.
 class Listener {
  public:
-  // Takes a connection, which it must close in the end.
-  using Accept = std::function<void(int fd)>;
+  using Accept = std::function<void(UniqueFd connection)>;
 
   // Listens on HOST:PORT or unix:PATH, or throws an Error that says why it cannot.
   explicit Listener(const std::string& address);
@@ -40,31 +39,23 @@ class Listener {
   // Only this machine can connect.
   bool local() const { return local_; }
 
-  // A connection beyond `max_connections` is closed at once, and `refused` is told.
-  void Start(size_t max_connections, Accept accept, std::function<void()> refused);
+  // Its thread calls `accept` for each connection, and `tick` after each `interval`.
+  void Start(Accept accept, std::chrono::milliseconds interval, std::function<void()> tick);
 
   // Closes the listening sockets and removes the socket file. Connections stay open.
   void Stop();
-
-  // After Stop, tells each peer that nothing more will come, once it has received what was sent or
-  // a second has passed. The connections are still their owner's to close.
-  void HangUp();
 
  private:
   void ListenOnPath(const std::string& path);
   void ListenOnPort(HostPort where);
   void AcceptFrom(int socket);
-  bool HasRoom();
 
   std::string address_;
   std::string socket_path_;
   bool local_ = true;
-  std::vector<Descriptor> sockets_;
-  Descriptor stop_;
-  size_t max_connections_ = 0;
+  std::vector<UniqueFd> sockets_;
+  UniqueFd stop_;
   Accept accept_;
-  std::function<void()> refused_;
-  std::unordered_map<int, ino_t> connections_;
   std::thread thread_;
 };
 

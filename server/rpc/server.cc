@@ -1,13 +1,14 @@
 #include "fovea/rpc/server.h"
 
+#include <fmt/core.h>
 #include <google/protobuf/stubs/logging.h>
 #include <grpc/support/log.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
-#include <grpcpp/resource_quota.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
+#include <grpcpp/server_posix.h>
 
 #include <algorithm>
 #include <array>
@@ -138,17 +139,20 @@ void CaptureLibraryLogs() {
   });
 }
 
-void Configure(grpc::ServerBuilder& builder, const RpcSettings& settings, size_t budget_bytes) {
-  // Ours is the limit that callers meet, and it names the cure; gRPC's is for the absurd.
-  const uint64_t largest_message =
-      std::min<uint64_t>(std::numeric_limits<int>::max(),
-                         std::max<uint64_t>(4 * settings.max_message_bytes, size_t{16} << 20));
-  builder.SetMaxReceiveMessageSize(static_cast<int>(largest_message));
-  // A last resort for messages that are still arriving, which we cannot see. Threads are for
-  // reflection alone.
-  builder.SetResourceQuota(grpc::ResourceQuota()
-                               .Resize(std::max<size_t>(budget_bytes / 2, 2 * largest_message))
-                               .SetMaxThreads(32));
+// How often a quiet connection is pinged, and how long it then has to show a sign of life.
+int PingIntervalMs(const RpcSettings& settings) {
+  return static_cast<int>(std::max(1.0, settings.stall_timeout.count()) * 1000);
+}
+int PingAnswerMs(const RpcSettings& settings) { return std::max(PingIntervalMs(settings), 10'000); }
+
+// Ours is the limit that callers meet, and it names the cure; gRPC's is for the absurd.
+size_t LargestMessage(const RpcSettings& settings) {
+  return std::clamp<uint64_t>(4 * settings.max_message_bytes, size_t{16} << 20,
+                              std::numeric_limits<int>::max());
+}
+
+void Configure(grpc::ServerBuilder& builder, const RpcSettings& settings) {
+  builder.SetMaxReceiveMessageSize(static_cast<int>(LargestMessage(settings)));
   // Nothing would cap what a compressed request inflates to.
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
@@ -158,12 +162,12 @@ void Configure(grpc::ServerBuilder& builder, const RpcSettings& settings, size_t
                              static_cast<int>(settings.max_calls) + kSpareStreams);
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
 
-  // Pings find callers that vanished without closing their connection.
-  const auto stall_ms = static_cast<int>(std::max(1.0, settings.stall_timeout.count()) * 1000);
-  const int answer_ms = std::max(stall_ms, 10'000);
-  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, answer_ms);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, stall_ms);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, answer_ms);
+  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, PingAnswerMs(settings));
+  // Pings find callers that vanished without closing their connection. Occupancy judges the answer,
+  // as gRPC would blame the caller for a ping that is behind results or for a pause of this
+  // process.
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, PingIntervalMs(settings));
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, std::numeric_limits<int>::max());
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0);  // Clients may ping at will.
@@ -181,7 +185,22 @@ struct RpcServer::Impl {
   Listener listener{backend.settings.listen};
 
   Impl(const RpcSettings& settings, Pipeline& pipeline, Metrics& metrics)
-      : backend{settings, pipeline, metrics} {}
+      : backend{settings, pipeline, metrics,
+                ReceiveQuota(std::max(pipeline.admission().settings().budget_bytes / 2,
+                                      2 * LargestMessage(settings)))} {}
+
+  void Accept(UniqueFd socket) {
+    const std::string peer = TcpPeerName(socket.get());
+    // A Unix socket's peer has no address. This way in names it by its descriptor, but has no TLS.
+    if (peer.empty() && backend.settings.tls.certificate.empty()) {
+      if (!backend.occupancy.Admit(socket.get(), fmt::format("fd:{}", socket.get()))) return;
+      return grpc::AddInsecureChannelFromFd(server.get(), socket.Release());
+    }
+    if (!backend.occupancy.Admit(socket.get(), peer)) return;
+    grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
+    connection.fd = socket.Release();
+    acceptor->HandleNewConnection(&connection);
+  }
 };
 
 RpcServer::RpcServer(const RpcSettings& settings, Pipeline& pipeline, Metrics& metrics) {
@@ -195,7 +214,8 @@ RpcServer::RpcServer(const RpcSettings& settings, Pipeline& pipeline, Metrics& m
   grpc::EnableDefaultHealthCheckService(true);
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
-  Configure(builder, settings, pipeline.admission().settings().budget_bytes);
+  Configure(builder, settings);
+  builder.SetResourceQuota(self.backend.receive_quota.get());
   builder.RegisterService(&self.service);
   self.acceptor = builder.experimental().AddExternalConnectionAcceptor(
       grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, self.credentials);
@@ -207,14 +227,10 @@ RpcServer::RpcServer(const RpcSettings& settings, Pipeline& pipeline, Metrics& m
   SetServing(false);
   for (Loop& loop : self.loops) loop.Start();
 
-  self.listener.Start(
-      settings.max_connections,
-      [&self](int fd) {
-        grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
-        connection.fd = fd;
-        self.acceptor->HandleNewConnection(&connection);
-      },
-      [&metrics] { metrics.ConnectionRefused(); });
+  const std::chrono::milliseconds silence(PingIntervalMs(settings) + PingAnswerMs(settings));
+  self.listener.Start([&self](UniqueFd socket) { self.Accept(std::move(socket)); },
+                      silence / Occupancy::kSilentChecks,
+                      [&self] { self.backend.occupancy.CloseSilent(); });
 
   if (!self.listener.local() && !tls) {
     Log(LogLevel::kWarning,
@@ -230,7 +246,7 @@ RpcServer::~RpcServer() {
   StopListening();
   // Shutdown would answer CANCELLED to calls that arrive meanwhile, which no client retries. A
   // closed connection gives them UNAVAILABLE.
-  impl_->listener.HangUp();
+  impl_->backend.occupancy.HangUp();
   impl_->server->Shutdown(std::chrono::system_clock::now());
   // The server refers to the queues until it is destroyed, but their threads must end first.
   for (Loop& loop : impl_->loops) loop.Join();

@@ -18,9 +18,6 @@ class StreamCall : public Base {
   using Base::Base;
 
  private:
-  // An upload must bring this much in each stall timeout, or a trickle could hold memory for days.
-  static constexpr size_t kLeastProgressBytes = size_t{64} << 10;
-
   // What the stall timeout is running for.
   enum class Awaited { kNothing, kChunk, kWork };
 
@@ -32,7 +29,7 @@ class StreamCall : public Base {
   virtual void OnIdle() {}
 
   void OnMessage(grpc::ByteBuffer& message) override {
-    if (stopping()) return;
+    if (input_ended_ || stopping()) return;
     progress_bytes_ += message.Length();
     try {
       Feed(message);
@@ -46,6 +43,14 @@ class StreamCall : public Base {
     input_ended_ = true;
     this->session().Interrupt("the stream ended", Reason::kInvalidRequest);
   }
+
+  void OnRevoked(const Error& error) override {
+    input_ended_ = true;
+    this->session().Interrupt(error.what(), error.reason());
+    last_word_ = error;  // What it has taken is still answered.
+  }
+
+  bool AwaitsWork() const override { return awaited_ == Awaited::kWork; }
 
   void OnStalledInput() override {
     if (std::exchange(awaited_, Awaited::kNothing) == Awaited::kWork) return OnIdle();
@@ -64,14 +69,16 @@ class StreamCall : public Base {
     if (!this->reading() && !input_ended_ && !stopping() && session.WantsInput()) this->Read();
 
     const Awaited awaited = WhatIsAwaited();
-    if (std::exchange(awaited_, awaited) != awaited || progress_bytes_ >= kLeastProgressBytes) {
+    if (std::exchange(awaited_, awaited) != awaited ||
+        progress_bytes_ >= StallWatch::kLeastProgressBytes) {
       progress_bytes_ = 0;
       this->ExpectInput(awaited != Awaited::kNothing);
     }
   }
 
+  // While the server is not reading, the caller cannot be late.
   Awaited WhatIsAwaited() {
-    if (!this->reading()) return Awaited::kNothing;
+    if (!this->reading() || input_ended_) return Awaited::kNothing;
     if (this->session().uploading()) return Awaited::kChunk;
     return this->session().idle() && !this->writing() ? Awaited::kWork : Awaited::kNothing;
   }

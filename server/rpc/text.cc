@@ -9,7 +9,7 @@
 #include <system_error>
 
 #include "fovea/core/error.h"
-#include "fovea/rpc/descriptor.h"
+#include "fovea/net/unique_fd.h"
 
 namespace fovea::server {
 
@@ -18,7 +18,7 @@ std::string ReadText(const std::string& path) {
   const auto fail = [&](std::string_view cause) {
     return Error(Reason::kInvalidOption, fmt::format("cannot read {}: {}", path, cause));
   };
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   std::string text;
   std::array<char, 4096> block{};
   while (true) {

@@ -126,6 +126,11 @@ struct Metrics::Recorded {
   Counter& features = Counters(registry, "fovea_features_total", "Features sent.").Add({});
   Counter& refused_connections =
       Counters(registry, "fovea_connections_refused_total", "Connections over the limit.").Add({});
+  Counter& evicted_connections =
+      Counters(registry, "fovea_connections_evicted_total", "Idle connections that gave way.")
+          .Add({});
+  Counter& evicted_calls =
+      Counters(registry, "fovea_calls_evicted_total", "Idle calls that gave way.").Add({});
   Family<Histogram>& stages =
       Histograms(registry, "fovea_stage_seconds", "Time that a successful image spent in a stage.");
   Histogram& queue = Durations(stages, {{"stage", "queue"}});
@@ -180,6 +185,10 @@ void Metrics::PairFailed(const std::string& reason) {
 }
 
 void Metrics::ConnectionRefused() { recorded_->refused_connections.Increment(); }
+
+void Metrics::ConnectionEvicted() { recorded_->evicted_connections.Increment(); }
+
+void Metrics::CallEvicted() { recorded_->evicted_calls.Increment(); }
 
 std::string Metrics::Render() const {
   Registry now;

@@ -23,6 +23,8 @@ class Metrics {
   void PairSucceeded(size_t matches, const Timings& timings);
   void PairFailed(const std::string& reason);
   void ConnectionRefused();
+  void ConnectionEvicted();
+  void CallEvicted();
 
   // Everything, in Prometheus's text format.
   std::string Render() const;

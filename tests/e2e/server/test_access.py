@@ -1,11 +1,26 @@
 """TLS, mutual TLS and bearer tokens."""
 
 import shutil
+import threading
+from functools import partial
+from types import SimpleNamespace
 
 import grpc
 import pytest
-from api import batch, capabilities, extract, refusal, request, texture, whole
-from servers import run_server, wait_until
+from api import (
+    OpenBatch,
+    batch,
+    capabilities,
+    extract,
+    failure_of,
+    refusal,
+    request,
+    texture,
+    upload,
+    whole,
+)
+from matching import OpenMatch, held, pair, random_set
+from servers import PATIENCE_S, run_server, wait_until
 from standard_services import health
 
 IMAGE = request(texture(48, 32))
@@ -122,6 +137,67 @@ def test_tokens_are_reloaded_and_a_lost_file_opens_nothing(start_server, tmp_pat
     (tmp_path / "t").unlink()
     wait_until(lambda: lets_in(server.stub, **bearer("new")) and "not reloaded" in server.log())
     assert not lets_in(server.stub)
+
+
+def with_token(stub, token):
+    methods = ("ExtractBatch", "Match")
+    return SimpleNamespace(**{m: partial(getattr(stub, m), **bearer(token)) for m in methods})
+
+
+@pytest.mark.parametrize("left", ["other\n", "# nobody\n"], ids=["one of two", "the last"])
+def test_open_calls_of_a_revoked_token_take_no_new_work(start_server, faults, tmp_path, left):
+    (tmp_path / "t").write_text("revoked\n" + left)
+    server = start_server("--token-file", tmp_path / "t", env=faults.env())
+    stub = with_token(server.stub, "revoked")
+    faults.set("hold.0")
+    start, data = upload("half sent", IMAGE)
+    revoked = threading.Event()
+
+    def late_request():
+        revoked.wait(PATIENCE_S)
+        yield IMAGE.SerializeToString()
+
+    method = server.channel.stream_stream("/fovea.v1.FeatureService/Extract")
+    single = method(late_request(), timeout=PATIENCE_S, **bearer("revoked"))
+    with (
+        OpenBatch(stub, whole("taken", IMAGE)) as images,
+        OpenBatch(stub, start) as uploading,
+        OpenMatch(stub, held("x", random_set(5))) as pairs,
+    ):
+        faults.wait_until_held()
+        server.wait_for("fovea_calls_open", 4)
+        (tmp_path / "t").write_text(left)
+        wait_until(lambda: not lets_in(server.stub, **bearer("revoked")))
+        revoked.set()
+        images.send(whole("new", IMAGE))
+        uploading.send(data)
+        pairs.send(pair("new", "x", "x"))
+        faults.clear("hold.0")
+
+        name, result = next(images.answers)
+        assert (name, result.complete) == ("taken", True)
+        assert next(uploading.answers)[1].reason == "UNAUTHENTICATED"
+        for call in (single, images.answers, uploading.answers, pairs.answers):
+            assert failure_of(call).reason == "UNAUTHENTICATED"
+    assert server.metric("fovea_device_images_total") == 1
+    assert not lets_in(server.stub)
+
+    (tmp_path / "t").write_text("again\n")
+    wait_until(lambda: lets_in(server.stub, **bearer("again")))
+
+
+def test_silent_stream_ends_when_its_token_is_revoked_and_others_go_on(start_server, tmp_path):
+    (tmp_path / "t").write_text("revoked\nkept\n")
+    server = start_server("--token-file", tmp_path / "t", "--stall-timeout", "1s")
+    with (
+        OpenBatch(with_token(server.stub, "revoked")) as revoked,
+        OpenBatch(with_token(server.stub, "kept")) as kept,
+    ):
+        server.wait_for("fovea_calls_open", 2)
+        (tmp_path / "t").write_text("kept\n")
+        assert "revoked" in failure_of(revoked.answers).message
+        kept.send(whole("a", IMAGE))
+        assert next(kept.answers)[1].complete
 
 
 def test_warns_when_open_to_the_network_without_protection(start_server, keys):

@@ -40,14 +40,15 @@ def test_is_ready_only_once_its_self_test_has_passed(faults, tmp_path):
             assert read_result(early) == extract(server.stub, IMAGE)
 
 
-def test_sigterm_finishes_accepted_work_and_exits_0(start_server, faults):
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP], ids=lambda stop: stop.name)
+def test_signal_finishes_accepted_work_and_exits_0(start_server, faults, stop):
     server = start_server(env=faults.env())
     faults.set("hold.0")
     single = server.stub.Extract(IMAGE, timeout=PATIENCE_S)
     faults.wait_until_held()
     with OpenBatch(server.stub, whole("a", IMAGE), whole("b", IMAGE)) as stream:
         server.wait_for("fovea_queue_depth", 2, stage="compute")
-        server.process.terminate()
+        server.process.send_signal(stop)
         wait_until(lambda: refusal(server.stub, request(b"")).reason == "UNAVAILABLE")
         assert health(server.channel) == "NOT_SERVING"
         assert (server.http("/readyz")[0], server.http("/livez")[0]) == (503, 200)
@@ -58,6 +59,17 @@ def test_sigterm_finishes_accepted_work_and_exits_0(start_server, faults):
         assert dict([next(stream.answers), next(stream.answers)]) == {"a": result, "b": result}
         assert failure_of(stream.answers).code == grpc.StatusCode.UNAVAILABLE
     assert server.wait() == 0
+
+
+def test_sighup_is_ignored_under_nohup(start_server):
+    usual = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        server = start_server()
+    finally:
+        signal.signal(signal.SIGHUP, usual)
+    server.process.send_signal(signal.SIGHUP)
+    extract(server.stub, IMAGE)
+    assert health(server.channel) == "SERVING"
 
 
 def test_sigterm_ends_an_idle_stream_but_lets_an_upload_finish(start_server):

@@ -1,6 +1,5 @@
 """The stated limits: reported, configurable, and enforced with the cure named."""
 
-import socket
 import struct
 
 import cv2
@@ -20,7 +19,7 @@ from api import (
     upload,
     whole,
 )
-from servers import PATIENCE_S, Server, wait_until
+from servers import Server
 
 SMALL = request(texture(48, 32))
 
@@ -140,33 +139,3 @@ def test_stream_is_not_read_beyond_its_images_in_flight(start_server, faults):
         faults.clear("hold.0")
         stream.end()
         assert sum(result.complete for _, result in stream.answers) == 10
-
-
-def test_call_over_the_limit_is_told_to_retry(start_server):
-    server = start_server("--max-calls", 1)
-    with OpenBatch(server.stub):
-        server.wait_for("fovea_calls_open", 1)
-        failure = refusal(server.stub, SMALL)
-        assert (failure.reason, failure.retry_delay_s > 0) == ("OVERLOADED", True)
-    server.wait_for("fovea_calls_open", 0)
-    extract(server.stub, SMALL)
-
-
-def test_connection_over_the_limit_is_closed_until_another_ends(start_server):
-    server = start_server("--max-connections", 2)
-    capabilities(server.stub)
-    host, port = server.address.split(":")
-
-    def connect():
-        return socket.create_connection((host, int(port)), PATIENCE_S)
-
-    def accepted():  # A gRPC server speaks first.
-        with connect() as connection:
-            return connection.recv(1) != b""
-
-    with connect() as second:
-        assert second.recv(1) != b""
-        assert not accepted()
-        assert server.metric("fovea_connections_refused_total") == 1
-        extract(server.stub, SMALL)
-    wait_until(accepted)

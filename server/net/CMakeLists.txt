@@ -1,0 +1,1 @@
+fovea_library(net SOURCES socket.cc)
