@@ -3,18 +3,13 @@
 #include <functional>
 #include <memory>
 #include <string>
-#include <thread>
 
 #include "fovea/telemetry/metrics.h"
-
-namespace httplib {
-class Server;
-}
 
 namespace fovea::server {
 
 // Serves /metrics, /livez and /readyz over plain HTTP, since orchestrators' probes bring no
-// credentials. `ready` is called on any thread.
+// credentials. One thread serves all connections and waits for none. It calls `ready`.
 class HttpEndpoint {
  public:
   // Port 0 takes a free one. Throws Error(kUnavailable) if it cannot listen.
@@ -24,12 +19,11 @@ class HttpEndpoint {
   HttpEndpoint& operator=(const HttpEndpoint&) = delete;
   ~HttpEndpoint();
 
-  int port() const { return port_; }
+  int port() const;
 
  private:
-  std::unique_ptr<httplib::Server> server_;
-  int port_;
-  std::thread thread_;
+  class Impl;
+  std::unique_ptr<Impl> impl_;
 };
 
 }  // namespace fovea::server

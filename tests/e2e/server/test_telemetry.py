@@ -2,7 +2,9 @@
 
 import json
 import re
+import socket
 import subprocess
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import grpc
@@ -53,6 +55,51 @@ def test_manual_lists_every_reason():
 
 def test_probes_answer_on_the_metrics_port(server):
     assert [server.http(path)[0] for path in ("/livez", "/readyz", "/")] == [200, 200, 404]
+
+
+def connect_to_metrics(server):
+    host, port = wait_until(lambda: server.logged("serving metrics"))[0]["address"].split(":")
+    return socket.create_connection((host, int(port)), PATIENCE_S)
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "body"),
+    [
+        (b"GET /readyz?verbose HTTP/1.0", b"200", b"ready\n"),
+        (b"HEAD /livez HTTP/1.1", b"200", b""),
+        (b"DELETE /livez HTTP/1.1", b"405", b""),
+    ],
+)
+def test_metrics_port_answers_once_and_closes(server, line, status, body):
+    with connect_to_metrics(server) as connection, connection.makefile("rb") as answer:
+        connection.sendall(line + b"\r\nHost: localhost\r\n\r\n")
+        head, rest = answer.read().split(b"\r\n\r\n")
+    assert (head.split()[1], rest) == (status, body)
+
+
+def test_probes_and_sigterm_wait_for_no_idle_or_trickling_connection(start_server):
+    server = start_server()
+    before = server.metric("process_open_fds")
+    with ExitStack() as stack:
+        connections = [stack.enter_context(connect_to_metrics(server)) for _ in range(400)]
+        for trickling in connections[-50:]:
+            trickling.sendall(b"GET /met")
+        assert server.http("/livez")[0] == 200
+        assert connections[0].recv(1) == b""  # The oldest gave way.
+        assert server.metric("process_open_fds") <= before + 260
+
+        # The probe came before these had been served or dropped.
+        connections[-1].sendall(b"rics HTTP/1.0\r\n\r\n")
+        assert connections[-1].recv(12) == b"HTTP/1.0 200"
+        server.process.terminate()
+
+        def trickle():
+            with suppress(OSError):
+                connections[-2].sendall(b"x")
+            return server.process.poll() is not None
+
+        wait_until(trickle)
+        assert server.wait() == 0
 
 
 def test_log_has_the_request_id_and_traceparent(server):
