@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
@@ -11,6 +12,7 @@
 #include <map>
 #include <set>
 
+#include "fovea/app/variables.h"
 #include "fovea/core/version.h"
 #include "fovea/rpc/listener.h"
 #include "fovea/rpc/text.h"
@@ -186,7 +188,7 @@ class Flags {
     Number("--lanes", s.lanes, Count(), 0, 64,
            "Queues that a device runs side by side; 0 is 4 on a GPU, otherwise 1");
     Number("--device-memory", s.device_memory_bytes, Bytes(), 0, 64 * kTiB,
-           "Memory to use on each device; 0 is 80% of a GPU's, or half of the host's");
+           "Memory to use on each device; 0 is 80% of a GPU's own, or half of the host's");
     Number("--device-timeout", pool.timeout, Time(), 0.1, 86400,
            "A device that spends longer on an image of up to 16 MP has hung");
     Add("--kernel-cache", "FOLDER", pool.device.cache_folder, "Where built kernels are kept",
@@ -205,7 +207,7 @@ class Flags {
     Number("--max-queue-wait", pipeline.max_queue_wait, Time(), 0, 86400,
            "Take no image that would wait longer");
     Number("--stall-timeout", rpc.stall_timeout, Time(), 0.1, 86400,
-           "Give up on a caller that neither sends its request nor reads its result");
+           "Give up on a request or a result of which less than 64 KiB moves in this time");
     Number("--max-message-size", rpc.max_message_bytes, Bytes(), kKiB, kGiB, "Of a gRPC message");
     Number("--max-image-size", limits.image.max_encoded_bytes, Bytes(), kKiB, kTiB,
            "Of an image file");
@@ -265,16 +267,12 @@ std::string Variable(const std::string& name) {
   return value == nullptr ? "" : value;
 }
 
-// The names of this process's FOVEA_* variables, less those for the client, the load balancer and
-// tests.
 std::set<std::string> ServerVariables() {
   std::set<std::string> names;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view text = *entry;
-    if (!text.starts_with("FOVEA_") || text.starts_with("FOVEA_SERVER=") ||
-        text.starts_with("FOVEA_LB_") || text.starts_with("FOVEA_TEST_"))
-      continue;
-    names.emplace(text.substr(0, text.find('=')));
+    const std::string_view name = text.substr(0, text.find('='));
+    if (name != text && IsForServer(name, text.substr(name.size() + 1))) names.emplace(name);
   }
   return names;
 }
@@ -286,8 +284,7 @@ std::vector<std::string> ReadVariables(CLI::App& app) {
   for (const CLI::Option* option : app.get_options()) {
     if (option->get_group() == "Options") continue;
     const std::string& name = option->get_lnames().front();
-    std::string variable = "FOVEA_" + name;
-    for (char& c : variable) c = c == '-' ? '_' : static_cast<char>(std::toupper(c));
+    const std::string variable = VariableOf(name);
     unknown.erase(variable);
     const char* const value = std::getenv(variable.c_str());
     // Empty counts as unset, except where a failed substitution would turn tokens or TLS off.
@@ -318,6 +315,34 @@ void ReadConfigFile(CLI::App& app, const std::string& path) {
     std::string name = CLI::detail::to_lower(std::string(Trim(line.substr(0, equals))));
     std::ranges::replace(name, '_', '-');
     Set(app, name, std::string(Unquote(Trim(line.substr(equals + 1)))), origin);
+  }
+}
+
+// As the clients start it: a child whose socket only its own user can open.
+bool IsPrivate(const Settings& settings) {
+  constexpr mode_t kOthers = S_IRWXG | S_IRWXO;
+  const mode_t mask = umask(kOthers);
+  umask(mask);
+  return settings.rpc.listen.starts_with("unix:") && settings.exit_with_fd >= 0 &&
+         (mask & kOthers) == kOthers;
+}
+
+// A misspelt variable must not leave the server open when its owner believes that it is guarded.
+void RefuseNearMisses(const Settings& settings, const std::string& config) {
+  if (IsPrivate(settings)) return;
+  const RpcSettings& rpc = settings.rpc;
+  const std::map<std::string_view, std::string> values = {{"token-file", rpc.token_file},
+                                                          {"tls-cert", rpc.tls.certificate},
+                                                          {"tls-key", rpc.tls.key},
+                                                          {"tls-client-ca", rpc.tls.client_ca},
+                                                          {"config", config}};
+  for (const std::string& name : settings.unknown_variables) {
+    const std::string_view meant = ResembledAccessSetting(name);
+    if (meant.empty() || !values.at(meant).empty()) continue;
+    throw Error(Reason::kInvalidOption,
+                fmt::format("{} names no setting, and ignoring it could leave the server open; put "
+                            "a file's path in {} (--{}), or unset it",
+                            name, VariableOf(meant), meant));
   }
 }
 
@@ -358,6 +383,7 @@ std::optional<Settings> ReadSettings(const std::vector<std::string>& arguments,
   if (!config.empty()) ReadConfigFile(app, config);
   settings.unknown_variables = ReadVariables(app);
   Parse(app, arguments, "");
+  RefuseNearMisses(settings, config);
   Check(settings);
   return settings;
 }
@@ -365,7 +391,10 @@ std::optional<Settings> ReadSettings(const std::vector<std::string>& arguments,
 std::vector<pool::Member> ChooseMembers(std::span<const opencl::DeviceInfo> devices,
                                         const Settings& settings, const Resources& resources) {
   using opencl::DeviceKind;
-  const auto cpu_count = std::ranges::count(devices, DeviceKind::kCpu, &opencl::DeviceInfo::kind);
+  const auto shares_host = [](const opencl::DeviceInfo& device) {
+    return device.kind == DeviceKind::kCpu;
+  };
+  const auto sharers = std::ranges::count_if(devices, shares_host);
   std::vector<pool::Member> members;
   for (const opencl::DeviceInfo& device : devices) {
     pool::Member& member =
@@ -373,8 +402,8 @@ std::vector<pool::Member> ChooseMembers(std::span<const opencl::DeviceInfo> devi
     if (member.lanes == 0) member.lanes = device.kind == DeviceKind::kGpu ? kGpuLanes : 1;
     if (member.budget_bytes != 0) continue;
     member.budget_bytes = device.memory_bytes / 5 * 4;
-    if (device.kind == DeviceKind::kCpu) {  // Its memory is the host's.
-      member.budget_bytes = std::min(member.budget_bytes, resources.memory_bytes / 2 / cpu_count);
+    if (shares_host(device)) {  // Its driver reports the machine's memory, not the container's.
+      member.budget_bytes = std::min(member.budget_bytes, resources.memory_bytes / 2 / sharers);
     }
   }
   return members;

@@ -1,5 +1,6 @@
 """Flags, FOVEA_* variables and the config file."""
 
+import os
 import re
 from pathlib import Path
 
@@ -22,6 +23,51 @@ def test_misspelt_variable_is_named_in_a_warning(start_server):
     warnings = server.logged("ignoring a variable that names no setting; --help lists them")
     assert [(w["level"], w["variable"]) for w in warnings] == [("warning", "FOVEA_MAX_PIXLES")]
     assert "secret" not in server.log()
+
+
+NEAR_MISSES = {
+    "FOVEA_TOKEN_FILE": """FOVEA_TOKENS_FILE FOVEA_TOKEN FOVEA_TOKENFILE FOVEA_TOKN_FILE FOVEA_TOKNE
+        fovea_token_file FOVEA-TOKEN-FILE FOEVA_TOKEN_FILE FOVEA_SERVER_TOKEN_FILE FOVEA_API_KEY
+        FOVEA_TOKEN_FILE_NAME FOVEA_AUTH_FILE""",
+    "FOVEA_TLS_CERT": "FOVEA_TLS_CERTIFICATE FOVEA_TSL_CERT FOVEA_SSL_CRT FOVEA_TLS FOVEA_TLS_PORT",
+    "FOVEA_TLS_KEY": "FOVEA_TLS_KEY_FILE FOVEA_PRIVATE_KEY Fovea_Tls_Key",
+    "FOVEA_TLS_CLIENT_CA": "FOVEA_TLS_CA FOVEA_CLIENT_CA_FILE FOVEA_CA_CERT FOVEA_TLS_CLIENT_CERT",
+    "FOVEA_CONFIG": "FOVEA_CONFIG_FILE FOVEA_CONF FOVEA_CONFGI",
+}
+
+
+@pytest.mark.parametrize("right", NEAR_MISSES)
+def test_near_miss_of_an_access_variable_stops_the_start(right):
+    for name in NEAR_MISSES[right].split():
+        ended = run_server("--listen", "127.0.0.1:0", "--log-level", "error", **{name: "s3cret"})
+        assert ended.returncode == 2, name
+        assert f"{name} names no setting" in ended.stderr
+        assert f"in {right} (" in ended.stderr
+        assert "s3cret" not in ended.stderr
+
+
+def test_variables_of_service_links_and_other_programs_are_passed_over(start_server):
+    variables = {"GITHUB_TOKEN": "x", "NOVA_CONFIG": "x", "FOVEA_LB_TLS_CERT": "x"}
+    for alias in ("fovea", "fovea_tls", "fovea_token"):
+        suffixes = {"SERVICE_HOST": "127.0.0.1", "SERVICE_PORT": 1, "SERVICE_PORT_HTTPS": 1}
+        suffixes |= {"PORT": "tcp://127.0.0.1:1", "PORT_1_TCP": "tcp://127.0.0.1:1"}
+        suffixes |= {"PORT_1_TCP_ADDR": "127.0.0.1", "NAME": f"/web/{alias}"}
+        suffixes |= {"ENV_FOVEA_TOKEN_FILE": "/tokens"}
+        variables |= {f"{alias.upper()}_{suffix}": value for suffix, value in suffixes.items()}
+    server = start_server(env=variables)
+    wait_until(lambda: server.logged("ready"))
+    assert "names no setting" not in server.log()
+
+
+def test_near_miss_is_only_a_warning_where_it_leaves_nothing_open(start_server, tmp_path):
+    (tmp_path / "t").write_text("token")
+    guarded = start_server("--token-file", tmp_path / "t", env={"FOVEA_TOKEN": "token"})
+    usual = os.umask(0o077)  # As the clients start a server of their own.
+    try:
+        private = start_server("--listen", f"unix:{tmp_path}/s", env={"FOVEA_API_KEY": "token"})
+    finally:
+        os.umask(usual)
+    wait_until(lambda: all("names no setting" in each.log() for each in (guarded, private)))
 
 
 def test_config_file_is_read_as_editors_save_it(start_server, tmp_path):
