@@ -1,1 +1,3 @@
-fovea_library(pool SOURCES job.cc lanes.cc pool.cc PUBLIC fovea::extract fovea::match Threads::Threads)
+fovea_library(pool
+  SOURCES caller.cc health.cc lanes.cc pool.cc reclaimer.cc scheduler.cc slot.cc task.cc watchdog.cc
+  PUBLIC fovea::opencl Threads::Threads)

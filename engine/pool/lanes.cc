@@ -8,87 +8,80 @@
 #include "fovea/opencl/context.h"
 
 namespace fovea::pool {
+namespace {
 
-bool AreAlike(const Job& a, const Job& b) {
-  return !a.pair && !b.pair && AreAlike(a.input, b.input) && a.options == b.options;
+opencl::Device Open(const Member& member, const PoolSettings& settings) {
+  opencl::DeviceSettings device = settings.device;
+  if (settings.batch_pixels != 0) {
+    device.tuning = device.tuning.value_or(opencl::Tuning::For(member.info));
+    device.tuning->shared_pixels = static_cast<int>(settings.batch_pixels);
+  }
+  return opencl::Device(member.info, device);
 }
 
-Lanes::Lanes(const opencl::DeviceInfo& info, const opencl::DeviceSettings& settings, size_t count,
-             size_t share_bytes)
-    : device_(info, settings), share_bytes_(share_bytes) {
-  lanes_.reserve(count);
-  while (lanes_.size() < count) lanes_.push_back({Extractor(device_), Matcher(device_)});
+}  // namespace
+
+Lanes::Lanes(const Member& member, const PoolSettings& settings, bool test)
+    : member_(member), device_(Open(member, settings)) {
+  while (lanes_.size() <= member.lanes) lanes_.push_back({Workspace(device_)});
+  // Testing every lane also leaves none with a slow first task.
+  for (size_t lane = 0; test && lane < member.lanes; ++lane) {
+    settings.self_test(lanes_[lane].workspace);
+    if (held_bytes(lane) > member.share_bytes()) lanes_[lane].workspace.ReleaseMemory();
+  }
+  device_.context().budget().SetLimit(member.budget_bytes);
 }
 
-bool Lanes::IsHuge(const Job& job) const {
-  constexpr size_t kDeviceBytes = size_t{2} << 30;
-  constexpr size_t kImageBytes = size_t{64} << 20;  // With max_size, the host's part is the larger.
-  return job.device_bytes > std::min(kDeviceBytes, share_bytes_ / 2) ||
-         job.input.image.bytes() > kImageBytes;
+size_t Lanes::held_bytes() const { return device_.context().budget().used_bytes(); }
+
+size_t Lanes::pinned_bytes() const { return device_.context().host_pool().pinned_bytes(); }
+
+size_t Lanes::MostTogether(const Task& task) const {
+  const size_t room_bytes =
+      std::min<size_t>(member_.share_bytes(), device_.info().max_allocation_bytes);
+  return std::clamp<size_t>(room_bytes / std::max<size_t>(task.cost.device_bytes, 1), 1,
+                            task.MostTogether(device_.context().tuning()));
 }
 
-void Lanes::GiveBack(size_t lane) {
-  lanes_[lane].ReleaseMemory();
+void Lanes::GiveBack(size_t lane, Reclaimer::What what) {
+  if (what == Reclaimer::What::kAll) lanes_[lane].workspace.ReleaseMemory();
   device_.context().host_pool().ReleaseIdle();
 #ifdef __GLIBC__
   malloc_trim(0);
 #endif
 }
 
-void Lanes::SelfTest() {
-  for (Lane& lane : lanes_) {
-    for (const AlgorithmOptions& algorithm : BuiltAlgorithms()) lane.extractor.SelfTest(algorithm);
-    lane.matcher.SelfTest();
-  }
-}
+std::vector<Completion> Lanes::Run(size_t lane, const Batch& batch, Tenure tenure,
+                                   std::function<void()> checkpoint) {
+  const Task& first = *batch.front();
+  Workspace& workspace = lanes_[lane].workspace;
+  const bool reuses_buffers = std::exchange(lanes_[lane].last_kind, first.kind()) == first.kind();
+  workspace.limit_bytes = std::max(member_.planning_bytes(), first.cost.device_bytes);
+  workspace.checkpoint = std::move(checkpoint);
+  device_.context().budget().SetExclusive(tenure == Tenure::kExclusive);
 
-void Lanes::Lane::ReleaseMemory() {
-  extractor.ReleaseMemory();
-  matcher.ReleaseMemory();
-}
-
-size_t Lanes::MostTogether(const Job& job) const {
-  if (job.pair) return 1;
-  const size_t room_bytes = std::min<size_t>(share_bytes_, device_.info().max_allocation_bytes);
-  return std::clamp<size_t>(room_bytes / std::max<size_t>(job.device_bytes, 1), 1,
-                            lanes_[0].extractor.MostTogether(job.input, job.options));
-}
-
-std::vector<Completion> Lanes::Run(size_t lane, const Jobs& jobs, bool whole_device) {
-  Lane& own = lanes_[lane];
-  const Job& job = *jobs.front();
-  const size_t kind =
-      job.pair ? std::variant_size_v<AlgorithmOptions> : job.options.algorithm.index();
-  const bool reuses_buffers = std::exchange(own.last_kind, kind) == kind;
-
-  std::vector<Completion> completions(jobs.size(), {.device = device_.info().name});
   const Clock::time_point start = Clock::now();
+  std::vector<Result> results;
   try {
-    if (whole_device) {
-      for (Lane& each : lanes_) each.ReleaseMemory();
+    if (tenure != Tenure::kLane) {
+      for (Lane& each : lanes_) each.workspace.ReleaseMemory();
     } else if (!reuses_buffers &&
-               own.device_bytes() + jobs.size() * job.device_bytes > share_bytes_) {
-      own.ReleaseMemory();
+               held_bytes(lane) + batch.size() * first.cost.device_bytes > member_.share_bytes()) {
+      workspace.ReleaseMemory();
     }
-    if (const std::optional<Pair>& pair = job.pair) {
-      completions[0].result = own.matcher.Find(pair->query, pair->train, pair->options, [&] {
-        if (const std::optional<Error> gone = job.caller->WhyGone()) throw Error(*gone);
-      });
-    } else if (jobs.size() == 1) {
-      completions[0].result = own.extractor.Extract(job.input, job.options, job.device_bytes);
-    } else {
-      std::vector<ExtractInput> inputs;
-      inputs.reserve(jobs.size());
-      for (const auto& each : jobs) inputs.push_back(each->input);
-      std::vector<Features> results = own.extractor.ExtractTogether(inputs, job.options);
-      for (size_t i = 0; i < jobs.size(); ++i) completions[i].result = std::move(results[i]);
-    }
+    results = first.Run(batch, workspace);
   } catch (const std::exception&) {
-    for (Completion& completion : completions) completion.result = CurrentError();
+    results.assign(batch.size(), {.error = CurrentError()});
   }
-  const Seconds part = Seconds(Clock::now() - start) / jobs.size();
-  for (Completion& completion : completions) completion.compute = part;
-  if (own.device_bytes() > share_bytes_) own.ReleaseMemory();
+  const Seconds part = Seconds(Clock::now() - start) / batch.size();
+  workspace.checkpoint = nullptr;
+  if (held_bytes(lane) > (lane < member_.lanes ? member_.share_bytes() : 0))
+    workspace.ReleaseMemory();
+
+  std::vector<Completion> completions;
+  completions.reserve(results.size());
+  for (Result& result : results)
+    completions.push_back({std::move(result), member_.info.name, part});
   return completions;
 }
 

@@ -1,59 +1,52 @@
 #pragma once
 
 #include <cstddef>
-#include <memory>
+#include <functional>
+#include <string_view>
 #include <vector>
 
-#include "fovea/extract/extractor.h"
-#include "fovea/match/matcher.h"
 #include "fovea/opencl/device.h"
-#include "fovea/pool/job.h"
+#include "fovea/pool/reclaimer.h"
+#include "fovea/pool/settings.h"
+#include "fovea/pool/task.h"
 
 namespace fovea::pool {
 
-using Jobs = std::vector<std::shared_ptr<const Job>>;
+// How much of a device a batch has.
+enum class Tenure {
+  kLane,       // A lane, beside the others.
+  kWhole,      // All of its memory, for which the other lanes are idle and give up theirs.
+  kExclusive,  // The same, and nothing will run beside it, so that it cannot hope for more.
+};
 
-// Whether two jobs can share their launches.
-bool AreAlike(const Job& a, const Job& b);
-
-// An open device and its lanes, each of which may keep an equal share of its memory. One thread at
-// a time may use each lane.
+// An open device and its lanes, which stay within its budget together. After the member's own comes
+// a spare lane, which keeps no memory between tasks. One thread at a time may use each lane.
 class Lanes {
  public:
-  // Throws an Error if the device does not open.
-  Lanes(const opencl::DeviceInfo& info, const opencl::DeviceSettings& settings, size_t count,
-        size_t share_bytes);
+  // Throws an Error if the device does not open or, with `test`, fails its self-test.
+  Lanes(const Member& member, const PoolSettings& settings, bool test);
 
+  // These do not call the driver, and any thread may call them.
   const opencl::Device& device() const { return device_; }
-  size_t held_bytes(size_t lane) const { return lanes_[lane].device_bytes(); }
+  size_t held_bytes() const;
+  size_t pinned_bytes() const;
+  size_t MostTogether(const Task& task) const;
 
-  // Whether the memory that a job leaves behind is too much to keep for a job that may never come.
-  bool IsHuge(const Job& job) const;
-  // Returns a lane's buffers, and all idle host memory, to the system.
-  void GiveBack(size_t lane);
+  size_t held_bytes(size_t lane) const { return lanes_[lane].workspace.device_bytes(); }
+  void GiveBack(size_t lane, Reclaimer::What what);
 
-  // Tests every algorithm and matching on every lane, which also leaves none with a slow first job.
-  void SelfTest();
-
-  // How many jobs like this one a lane runs at once. It does not call the driver.
-  size_t MostTogether(const Job& job) const;
-
-  // Runs one job, or several that are alike, each of which is charged an equal part of the time.
-  // With `whole_device` no other lane may be in use, and all give up their memory first.
-  std::vector<Completion> Run(size_t lane, const Jobs& jobs, bool whole_device);
+  // Each task is charged an equal part of the time.
+  std::vector<Completion> Run(size_t lane, const Batch& batch, Tenure tenure,
+                              std::function<void()> checkpoint);
 
  private:
   struct Lane {
-    Extractor extractor;
-    Matcher matcher;
-    size_t last_kind = 0;  // Of job: an algorithm's index, or one more for matching.
-
-    size_t device_bytes() const { return extractor.device_bytes() + matcher.device_bytes(); }
-    void ReleaseMemory();
+    Workspace workspace;
+    std::string_view last_kind;
   };
 
+  Member member_;
   opencl::Device device_;
-  size_t share_bytes_;
   std::vector<Lane> lanes_;
 };
 

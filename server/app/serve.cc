@@ -88,8 +88,8 @@ void LogDevice(const pool::DeviceStatus& device) {
        {"cause", device.cause}});
 }
 
-PipelineSettings WithDevices(const Settings& settings, const Resources& resources,
-                             const Events& events) {
+StageSettings WithDevices(const Settings& settings, const Resources& resources,
+                          const Events& events) {
   const std::vector<opencl::DeviceInfo> all = opencl::ListDevices();
   if (const auto hidden = opencl::ExplainHiddenGpu(all)) Log(LogLevel::kWarning, *hidden);
   const std::vector<opencl::DeviceInfo> chosen = opencl::ChooseDevices(all, settings.devices);
@@ -97,16 +97,16 @@ PipelineSettings WithDevices(const Settings& settings, const Resources& resource
     Log(LogLevel::kInfo, "no GPU was found, so the CPU does the work");
   }
 
-  PipelineSettings pipeline = settings.pipeline;
-  pool::PoolSettings& pool = pipeline.pool;
+  StageSettings stages = settings.stages;
+  pool::PoolSettings& pool = stages.pool;
   pool.members = ChooseMembers(chosen, settings, resources);
   pool.device.max_idle_host_bytes =
-      std::min(pool.device.max_idle_host_bytes, pipeline.host_budget_bytes / 8 / chosen.size());
+      std::min(pool.device.max_idle_host_bytes, stages.host_budget_bytes / 8 / chosen.size());
   pool.on_change = [&events](const pool::DeviceStatus& device) {
     LogDevice(device);
     events.DeviceChanged();
   };
-  return pipeline;
+  return stages;
 }
 
 class Application {
@@ -114,13 +114,13 @@ class Application {
   Application(const Settings& settings, const Resources& resources, const Events& events)
       : settings_(settings),
         events_(events),
-        pipeline_(WithDevices(settings, resources, events)),
-        metrics_(pipeline_) {}
+        stages_(WithDevices(settings, resources, events)),
+        metrics_(stages_) {}
 
   int Run() {
     Listen();
     while (true) {
-      const std::vector<pool::DeviceStatus> devices = pipeline_.pool().devices();
+      const std::vector<pool::DeviceStatus> devices = stages_.pool.devices();
       const auto count = [&](DeviceState state) {
         return static_cast<size_t>(std::ranges::count(devices, state, &pool::DeviceStatus::state));
       };
@@ -139,7 +139,7 @@ class Application {
  private:
   void Listen() {
     try {
-      rpc_ = std::make_unique<RpcServer>(settings_.rpc, pipeline_, metrics_);
+      rpc_ = std::make_unique<RpcServer>(settings_.rpc, stages_, metrics_);
       if (settings_.metrics_listen.empty()) return;
       HostPort where = HostPort::Parse(settings_.metrics_listen);
       http_ = std::make_unique<HttpEndpoint>(where.host, where.port, metrics_,
@@ -192,8 +192,7 @@ class Application {
     rpc_.reset();
     // A kernel or a build cannot be stopped, and a driver that failed may not let go.
     const auto healthy = [](const auto& device) { return device.state == DeviceState::kHealthy; };
-    if (pipeline_.admission().usage().reserved_bytes != 0 ||
-        !std::ranges::all_of(pipeline_.pool().devices(), healthy)) {
+    if (stages_.reserved_bytes() != 0 || !std::ranges::all_of(stages_.pool.devices(), healthy)) {
       ExitNow(status);
     }
     return status;
@@ -207,7 +206,7 @@ class Application {
 
   const Settings& settings_;
   const Events& events_;
-  Pipeline pipeline_;
+  Stages stages_;
   Metrics metrics_;
   std::atomic<bool> ready_ = false;
   bool announced_ = false;

@@ -102,7 +102,7 @@ class Flags {
     app_.add_option("--config", "A file of settings")->type_name("FILE");
     AddServing(settings);
     AddDevices(settings);
-    AddLimits(settings.pipeline, settings.rpc);
+    AddLimits(settings.stages, settings.rpc);
     AddAccess(settings.rpc);
   }
 
@@ -169,7 +169,7 @@ class Flags {
          "HOST:PORT for /metrics, /livez and /readyz");
     Choice("--log-level", s.log_level, {"debug", "info", "warning", "error"}, "The least to log");
     Choice("--log-format", s.log_format, {"text", "json"}, "How to write the log");
-    Number("--decode-threads", s.pipeline.decode_threads, Count(), 1, 1024, "Threads that decode");
+    Number("--decode-threads", s.stages.decode_threads, Count(), 1, 1024, "Threads that decode");
     Number("--network-threads", s.rpc.threads, Count(), 1, 64, "Threads that run calls");
     Number("--drain-delay", s.drain_delay, Time(), 0, 3600,
            "After SIGTERM, go on taking calls this long while load balancers notice");
@@ -183,28 +183,30 @@ class Flags {
 
   void AddDevices(Settings& s) {
     group_ = "Devices";
-    pool::PoolSettings& pool = s.pipeline.pool;
+    pool::PoolSettings& pool = s.stages.pool;
     Text("--devices", s.devices, "CHOICE", "auto, gpu, cpu, all, or numbers such as 0,1");
     Number("--lanes", s.lanes, Count(), 0, 64,
            "Queues that a device runs side by side; 0 is 4 on a GPU, otherwise 1");
     Number("--device-memory", s.device_memory_bytes, Bytes(), 0, 64 * kTiB,
            "Memory to use on each device; 0 is 80% of a GPU's own, or half of the host's");
     Number("--device-timeout", pool.timeout, Time(), 0.1, 86400,
-           "A device that spends longer on an image of up to 16 MP has hung");
+           "A device that spends longer on one short step of its work has hung");
+    Number("--batch-pixels", pool.batch_pixels, Count(), 0, 1e8,
+           "Small images share launches up to this many pixels in all; 0 suits each device");
     Add("--kernel-cache", "FOLDER", pool.device.cache_folder, "Where built kernels are kept",
         [&pool](const std::string& text) { pool.device.cache_folder = text; });
     app_.add_flag_function(
-            "--lazy", [&pool](int64_t count) { pool.self_test = count <= 0; },
+            "--lazy", [&pool](int64_t count) { pool.test_at_start = count <= 0; },
             "Skip the self-test, and build kernels at their first use")
         ->group(group_);
   }
 
-  void AddLimits(PipelineSettings& pipeline, RpcSettings& rpc) {
+  void AddLimits(StageSettings& stages, RpcSettings& rpc) {
     group_ = "Limits";
-    Limits& limits = pipeline.limits;
-    Number("--host-memory", pipeline.host_budget_bytes, Bytes(), kMiB, 64 * kTiB,
+    Limits& limits = stages.limits;
+    Number("--host-memory", stages.host_budget_bytes, Bytes(), kMiB, 64 * kTiB,
            "Memory for uploads, pixels and results");
-    Number("--max-queue-wait", pipeline.max_queue_wait, Time(), 0, 86400,
+    Number("--max-queue-wait", stages.max_queue_wait, Time(), 0, 86400,
            "Take no image that would wait longer");
     Number("--stall-timeout", rpc.stall_timeout, Time(), 0.1, 86400,
            "Give up on a request or a result of which less than 64 KiB moves in this time");
@@ -366,8 +368,8 @@ void Check(const Settings& settings) {
 std::optional<Settings> ReadSettings(const std::vector<std::string>& arguments,
                                      const Resources& resources) {
   Settings settings;
-  settings.pipeline.host_budget_bytes = resources.memory_bytes / 4;
-  settings.pipeline.decode_threads = resources.cpus;
+  settings.stages.host_budget_bytes = resources.memory_bytes / 4;
+  settings.stages.decode_threads = resources.cpus;
   settings.rpc.threads = std::clamp<size_t>(resources.cpus / 4, 1, 8);
 
   Flags flags(settings);

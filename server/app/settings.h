@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "fovea/app/resources.h"
-#include "fovea/pipeline/pipeline.h"
+#include "fovea/pipeline/stages.h"
 #include "fovea/rpc/settings.h"
 #include "fovea/telemetry/log.h"
 
@@ -16,7 +16,7 @@ namespace fovea::server {
 
 struct Settings {
   RpcSettings rpc;
-  PipelineSettings pipeline;  // Without the pool's members, which come from ChooseMembers.
+  StageSettings stages;  // Without the pool's members, which come from ChooseMembers.
   std::string devices = "auto";
   size_t lanes = 0;                  // 0 suits each device.
   uint64_t device_memory_bytes = 0;  // 0 suits each device.

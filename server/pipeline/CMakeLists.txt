@@ -1,3 +1,5 @@
 fovea_library(pipeline
-  SOURCES admission.cc assembler.cc match_session.cc pipeline.cc plan.cc session.cc shelf.cc
-  PUBLIC fovea::image fovea::pool)
+  SOURCES admission.cc assembler.cc decoders.cc descriptor_set_store.cc extract_job.cc
+          extract_session.cc extract_task.cc intake.cc job.cc limits.cc match_job.cc
+          match_session.cc plan.cc session.cc stages.cc waiting_room.cc
+  PUBLIC fovea::extract fovea::image fovea::match fovea::pool)

@@ -1,173 +1,374 @@
 #include "fovea/pipeline/admission.h"
 
 #include <algorithm>
-#include <limits>
+#include <array>
+#include <functional>
 #include <utility>
 
+#include "fovea/pool/task.h"
+
 namespace fovea::server {
+namespace {
 
-std::unique_ptr<Ticket> Admission::Admit(uint64_t caller, Cost cost, Wake wake) {
-  std::unique_ptr<Ticket> ticket(new Ticket(*this, Ticket::Kind::kWork, caller, cost));
-  const std::lock_guard lock(mutex_);
-  if (set_used_bytes_ != 0 && set_used_bytes_ + cost.bytes > work_bytes()) {
-    throw Error(Reason::kOverloaded,
-                "descriptor sets hold memory that so large an image needs; retry after the delay, "
-                "or raise the server's --host-memory");
+using enum Ticket::State;
+
+constexpr Seconds kLeastRetryDelay{0.1};
+constexpr Seconds kMostRetryDelay{5};
+// When this many small single calls wait for memory, more are refused before they are read.
+constexpr size_t kMostSmallWaiters = 8;
+
+}  // namespace
+
+// One pass down the waiting tickets.
+class Admission::Round {
+ public:
+  explicit Round(Admission& admission) : admission_(admission), line_(admission.line_) {}
+
+  Ticket::State Judge(const Ticket& ticket) {
+    if (!ticket.is_set() && ticket.account_->closed_) return kRefused;
+    const bool shut_out =
+        !ticket.is_set() && admission_.set_used_bytes_ + ticket.demand_.bytes > capacity_;
+    if (shut_out) {
+      admission_.shut_out_until_ = pool::After(2 * kMostRetryDelay);
+      return ticket.is_single() ? kRefused : kWaiting;
+    }
+    if (MayHaveMemory(ticket)) return kGranted;
+    // A single call waits on for as long as it is first and those before it are leaving.
+    const Clock::time_point since = line_.IsFirst(&ticket) ? line_.moved_at() : ticket.since_;
+    const bool late = ticket.is_single() && !ticket.admitted_ &&
+                      Clock::now() - since >= admission_.settings_.max_wait;
+    if (late && line_.IsFirst(&ticket)) has_first_ = false;
+    return late ? kRefused : kWaiting;
   }
-  waiting_for_work_.push_back(ticket.get());
-  GrantWork();
-  ticket->wake_ = std::move(wake);
-  return ticket;
-}
 
-std::unique_ptr<Ticket> Admission::Hold(size_t bytes, Wake wake) {
-  std::unique_ptr<Ticket> ticket(new Ticket(*this, Ticket::Kind::kIntake, 0, {bytes}));
-  const std::lock_guard lock(mutex_);
-  waiting_for_intake_.push_back(ticket.get());
-  GrantIntake();
-  ticket->wake_ = std::move(wake);
-  return ticket;
-}
+  void Recount() { totals_ = admission_.Sum(); }
+  bool has_first() const { return has_first_; }
+  bool streams_wait() const { return streams_wait_; }
 
-std::unique_ptr<Ticket> Admission::TryHold(size_t bytes) {
-  const std::lock_guard lock(mutex_);
-  if (intake_used_bytes_ + bytes > intake_bytes()) return nullptr;
-  std::unique_ptr<Ticket> ticket(new Ticket(*this, Ticket::Kind::kIntake, 0, {bytes}));
-  intake_used_bytes_ += bytes;
-  ticket->Grant();
-  return ticket;
-}
-
-std::unique_ptr<Ticket> Admission::TryKeep(size_t bytes) {
-  const std::lock_guard lock(mutex_);
-  const size_t sets = set_used_bytes_ + bytes;
-  const auto shut_out = [&](const Ticket* each) { return sets + each->cost_.bytes > work_bytes(); };
-  if (sets > set_bytes() || work_used_bytes_ + bytes > work_bytes() ||
-      std::ranges::any_of(waiting_for_work_, shut_out)) {
-    return nullptr;
+ private:
+  bool MayHaveMemory(const Ticket& ticket) {
+    if (ticket.admitted_) {
+      if (!ticket.is_set() && !admission_.KeepsUp(*ticket.account_)) return false;
+      return line_.Fits(ticket.missing_bytes()) || Wait(ticket, ticket.missing_bytes());
+    }
+    const Account& account = *ticket.account_;
+    const bool stream = account.is_stream_;
+    // Once first in line it keeps its place, whatever those that pass it do to the queue.
+    const bool judged = line_.IsFirst(&ticket) || !stream;
+    if (!judged && !IsWithinItsShare(ticket)) return false;
+    const size_t need_bytes = ticket.demand_.bytes + (stream ? LeftForSingles(ticket) : 0);
+    const bool fits = line_.Fits(need_bytes) && (!has_first_ || MayPass(ticket));
+    if (!fits && (has_first_ || account.tickets_ != 0)) return false;
+    if (!judged && !HasItsTurn(ticket)) return false;
+    return fits || Wait(ticket, need_bytes);
   }
-  std::unique_ptr<Ticket> ticket(new Ticket(*this, Ticket::Kind::kSet, 0, {bytes}));
-  set_used_bytes_ = sets;
-  work_used_bytes_ += bytes;
-  ticket->Grant();
+
+  // Takes the first place if that is free. Always false.
+  bool Wait(const Ticket& ticket, size_t need_bytes) {
+    if (!std::exchange(has_first_, true)) line_.SetFirst(&ticket, need_bytes);
+    return false;
+  }
+
+  bool IsWithinItsShare(const Ticket& ticket) {
+    const Account& account = *ticket.account_;
+    const size_t own_bytes = account.bytes_ + ticket.demand_.bytes;
+    if (!admission_.KeepsUp(account)) return false;
+    if (!admission_.ReadsSlowly(account)) {
+      return own_bytes <= capacity_ / 4 || account.tickets_ <= admission_.settings_.lanes;
+    }
+    if (account.tickets_ != 0 && own_bytes > capacity_ / 16) return false;
+    // Slow readers share a quarter, in the order in which they came.
+    slow_wait_ |=
+        totals_.slow_bytes != 0 && totals_.slow_bytes + ticket.demand_.bytes > capacity_ / 4;
+    return !slow_wait_;
+  }
+
+  // Streams leave a quarter free, except to be sure of a quarter themselves or for a large image.
+  size_t LeftForSingles(const Ticket& ticket) const {
+    const size_t quarter = capacity_ / 4;
+    const bool entitled = ticket.account_->tickets_ == 0 &&
+                          (totals_.stream_bytes < quarter || ticket.demand_.bytes > quarter);
+    return entitled ? 0 : quarter;
+  }
+
+  // More than a caller's first short image passes only what the server itself cannot hurry.
+  bool MayPass(const Ticket& ticket) const {
+    const size_t stuck_bytes = admission_.set_used_bytes_ + totals_.slow_bytes;
+    const bool brief = ticket.account_->tickets_ == 0 && ticket.demand_.is_short;
+    return line_.MayPass() && !admission_.ReadsSlowly(*ticket.account_) &&
+           (brief || stuck_bytes + line_.first_bytes() > capacity_);
+  }
+
+  bool HasItsTurn(const Ticket& ticket) {
+    const size_t unfinished = ticket.account_->unfinished_;
+    size_t& hopeless_from = hopeless_from_.at(ticket.demand_.is_short ? 1 : 0);
+    if (unfinished < hopeless_from &&
+        admission_.TurnOf(true, unfinished, ticket.demand_.is_short).acceptable) {
+      return true;
+    }
+    hopeless_from = std::min(hopeless_from, unfinished);
+    streams_wait_ = true;
+    return false;
+  }
+
+  Admission& admission_;
+  MemoryLine& line_;
+  const size_t capacity_ = admission_.work_bytes();
+  Totals totals_ = admission_.Sum();
+  bool has_first_ = false;
+  bool slow_wait_ = false;
+  bool streams_wait_ = false;
+  // A caller's wait grows with its own backlog. For long work, and for short.
+  std::array<size_t, 2> hopeless_from_ = {SIZE_MAX, SIZE_MAX};
+};
+
+std::shared_ptr<Ticket> Admission::Admit(std::shared_ptr<Account> account, Demand demand,
+                                         Wake wake) {
+  std::shared_ptr<Ticket> ticket(new Ticket(*this, std::move(account), demand));
+  {
+    const WaitingRoom::Change change(room_);
+    if (ticket->is_single() && !TurnOf(false, 0, demand.is_short).acceptable) return ticket;
+    Enqueue(*ticket);
+  }
+  const auto lock = room_.Lock();
+  if (ticket->state_ == kWaiting) ticket->wake_ = std::move(wake);
   return ticket;
+}
+
+// Single calls alternate with the streams in the line, so that neither kind can keep the other out.
+void Admission::Enqueue(Ticket& ticket) {
+  auto place = waiting_.end();
+  if (ticket.admitted_) {
+    place = waiting_.begin();
+  } else if (ticket.is_single()) {
+    place =
+        std::find_if(waiting_.rbegin(), waiting_.rend(), std::mem_fn(&Ticket::is_single)).base();
+    if (place != waiting_.end()) ++place;
+  }
+  waiting_.insert(place, &ticket);
+  ticket.state_ = kWaiting;
+}
+
+void Admission::Close(Account& account) {
+  const WaitingRoom::Change change(room_);
+  account.closed_ = true;
+}
+
+std::shared_ptr<Ticket> Admission::TryReserveSet(size_t bytes) {
+  std::shared_ptr<Ticket> ticket(new Ticket(*this, nullptr, {}));
+  const auto lock = room_.Lock();
+  ticket->admitted_ = true;
+  ticket->state_ = kGranted;
+  return SetsCanGrow(bytes) ? ticket : nullptr;
+}
+
+// Sets stay for as long as their callers like, so none may shut out work that is waiting.
+bool Admission::SetsCanGrow(size_t bytes) const {
+  const size_t total = set_used_bytes_ + bytes;
+  return total <= set_bytes() && std::ranges::none_of(waiting_, [&](const Ticket* each) {
+           return !each->is_set() && total + each->demand_.bytes > work_bytes();
+         });
 }
 
 Admission::Usage Admission::usage() const {
-  const std::lock_guard lock(mutex_);
-  const Turn turn = TurnAfter(0);
-  return {.reserved_bytes = intake_used_bytes_ + work_used_bytes_,
+  const auto lock = room_.Lock();
+  const size_t small_waiters = std::ranges::count_if(waiting_, [&](const Ticket* each) {
+    return each->is_single() && each->demand_.bytes <= work_bytes() / 16;
+  });
+  return {.reserved_bytes = line_.used_bytes(),
           .set_bytes = set_used_bytes_,
-          .waiting_tickets = waiting_for_intake_.size() + waiting_for_work_.size(),
-          .expected_wait = turn.wait,
-          .full = !turn.acceptable};
+          .waiting_tickets = waiting_.size(),
+          .expected_wait = TurnOf(false, 0, false).wait,
+          .full = small_waiters >= kMostSmallWaiters || !TurnOf(false, 0, true).acceptable,
+          .sets_shut_out_work = Clock::now() < shut_out_until_};
+}
+
+size_t Admission::RoomForStreams() const {
+  const auto lock = room_.Lock();
+  const size_t most = work_bytes() - work_bytes() / 4;
+  return streams_wait_ ? 0 : most - std::min(most, line_.used_bytes());
 }
 
 Seconds Admission::RetryDelay() const {
+  const auto lock = room_.Lock();
   // By then there is room, and the queue has not yet run dry.
-  return std::clamp(usage().expected_wait / 2, Seconds(0.1), Seconds(5));
+  return std::clamp(TurnOf(false, 0, false).wait / 2, kLeastRetryDelay, kMostRetryDelay);
+}
+
+bool Admission::ReadsSlowly(const Account& account) const {
+  return account.was_slow_ || (account.unsent_bytes_ != 0 &&
+                               Clock::now() - account.sending_since_ > settings_.slow_reading);
+}
+
+// Results are made no faster than their caller reads them.
+bool Admission::KeepsUp(const Account& account) const {
+  return account.unsent_bytes_ <= work_bytes() / 32;
+}
+
+Admission::Totals Admission::Sum() const {
+  Totals totals;
+  for (const Account* account : accounts_) {
+    if (account->is_stream_) totals.stream_bytes += account->bytes_;
+    if (ReadsSlowly(*account)) totals.slow_bytes += account->bytes_;
+  }
+  return totals;
 }
 
 // Callers take turns, so a caller's next image waits for no more images of each other caller than
-// it has itself, and one.
-Admission::Turn Admission::TurnAfter(size_t own_unfinished) const {
+// it has itself, and one. Streams leave a quarter of the wait to single calls, and are sure of a
+// quarter themselves.
+Admission::Turn Admission::TurnOf(bool is_stream, size_t own_unfinished, bool is_short) const {
   Seconds wait{};
+  Seconds wait_for_like = {};  // Streams for a stream, and single calls for a single call.
   size_t ahead = 0;
-  for (const auto& [caller, account] : accounts_) {
-    if (account.unfinished == 0) continue;
-    const size_t count = std::min(account.unfinished, own_unfinished + 1);
-    wait += account.backlog * count / account.unfinished;
+  size_t like_ahead = 0;
+  for (const Account* account : accounts_) {
+    if (account->unfinished_ == 0) continue;
+    const size_t count = std::min(account->unfinished_, own_unfinished + 1);
+    const Seconds backlog =
+        is_short && own_unfinished == 0 ? account->backlog_for_short_ : account->backlog_;
+    const Seconds part = backlog * count / account->unfinished_;
+    wait += part;
     ahead += count;
+    if (account->is_stream_ != is_stream) continue;
+    wait_for_like += part;
+    like_ahead += count;
   }
-  const size_t most = settings_.max_images - (own_unfinished == 0 ? 0 : settings_.max_images / 4);
-  return {wait, unfinished_ < most && (wait <= settings_.max_wait || ahead <= settings_.lanes)};
+  const Seconds most = settings_.max_wait;
+  const size_t most_unfinished =
+      settings_.max_unfinished - (is_stream ? settings_.max_unfinished / 4 : 0);
+  const bool in_time =
+      is_stream ? wait <= 0.75 * most || wait_for_like <= most / 4 || like_ahead <= settings_.lanes
+                : wait <= most || like_ahead == 0 || ahead <= settings_.lanes;
+  return {wait, in_time && unfinished_ < most_unfinished};
 }
 
-void Admission::GrantIntake() {
-  while (!waiting_for_intake_.empty()) {
-    Ticket& ticket = *waiting_for_intake_.front();
-    if (intake_used_bytes_ + ticket.cost_.bytes > intake_bytes()) return;
-    intake_used_bytes_ += ticket.cost_.bytes;
-    waiting_for_intake_.pop_front();
-    ticket.Grant();
-  }
-}
-
-void Admission::GrantWork() {
-  size_t hopeless_from = std::numeric_limits<size_t>::max();  // Waits grow with a caller's backlog.
-  for (auto next = waiting_for_work_.begin(); next != waiting_for_work_.end();) {
+bool Admission::Review(WaitingRoom::Wakes& wakes) {
+  streams_wait_ = false;
+  if (waiting_.empty()) return false;
+  Round round(*this);
+  for (auto next = waiting_.begin(); next != waiting_.end();) {
     const auto place = next++;
     Ticket& ticket = **place;
-    const auto known = accounts_.find(ticket.caller_);
-    const bool newcomer = known == accounts_.end();
-    if (work_used_bytes_ + ticket.cost_.bytes > work_bytes() - (newcomer ? 0 : work_bytes() / 4)) {
-      if (newcomer) return;  // Or small images could keep a large one out for ever.
+    ticket.state_ = round.Judge(ticket);
+    if (ticket.state_ == kWaiting) {
+      if (!line_.IsFirst(&ticket)) continue;
+      streams_wait_ |= !ticket.is_single();
+      waiting_.splice(waiting_.begin(), waiting_, place);
       continue;
     }
-    const size_t own_unfinished = newcomer ? 0 : known->second.unfinished;
-    if (own_unfinished >= hopeless_from) continue;
-    if (!TurnAfter(own_unfinished).acceptable) {
-      hopeless_from = own_unfinished;
-      continue;
-    }
-    Account& account = accounts_[ticket.caller_];
-    ++account.tickets;
-    ++account.unfinished;
-    account.backlog += ticket.cost_.time;
-    ++unfinished_;
-    work_used_bytes_ += ticket.cost_.bytes;
-    waiting_for_work_.erase(place);
-    ticket.Grant();
+    waiting_.erase(place);
+    if (line_.IsFirst(&ticket)) line_.SetFirst(nullptr);
+    wakes.push_back(std::exchange(ticket.wake_, nullptr));
+    if (ticket.state_ == kRefused) continue;
+    Grant(ticket);
+    if (next != waiting_.end()) round.Recount();
   }
+  if (!round.has_first()) line_.SetFirst(nullptr);
+  streams_wait_ |= round.streams_wait();
+  return !waiting_.empty();
 }
 
-// Takes a granted image out of the backlog, and leaves it `bytes`.
-void Admission::Settle(Ticket& ticket, size_t bytes) {
-  work_used_bytes_ = work_used_bytes_ - std::exchange(ticket.cost_.bytes, bytes) + bytes;
-  if (std::exchange(ticket.finished_, true)) return;
-  Account& account = accounts_.at(ticket.caller_);
-  --account.unfinished;
-  account.backlog -= ticket.cost_.time;
-  --unfinished_;
+void Admission::Grant(Ticket& ticket) {
+  Resize(ticket, ticket.demand_.bytes);
+  if (std::exchange(ticket.admitted_, true)) return;
+  Account& account = *ticket.account_;
+  accounts_.insert(&account);
+  ++account.tickets_;
+  ++account.unfinished_;
+  ++unfinished_;
+  account.backlog_ += ticket.demand_.time;
+  account.backlog_for_short_ += TimeForShort(ticket.demand_);
 }
+
+Seconds Admission::TimeForShort(const Demand& demand) const {
+  return demand.is_short ? demand.time
+                         : std::min<Seconds>(demand.time, pool::kShortTask / settings_.lanes);
+}
+
+void Admission::Resize(Ticket& ticket, size_t bytes) {
+  if (!ticket.is_set()) ticket.account_->bytes_ += bytes - ticket.holding_.bytes;
+  line_.Resize(ticket.holding_, bytes);
+}
+
+// Takes admitted work out of the backlog.
+void Admission::Settle(Ticket& ticket) {
+  if (std::exchange(ticket.finished_, true)) return;
+  Account& account = *ticket.account_;
+  --account.unfinished_;
+  --unfinished_;
+  account.backlog_ -= ticket.demand_.time;
+  account.backlog_for_short_ -= TimeForShort(ticket.demand_);
+}
+
+void Admission::Release(Ticket& ticket) {
+  if (ticket.state_ == kWaiting) waiting_.remove(&ticket);
+  if (line_.IsFirst(&ticket)) line_.SetFirst(nullptr);
+  const size_t bytes = ticket.holding_.bytes;
+  Resize(ticket, 0);
+  if (ticket.is_set()) set_used_bytes_ -= ticket.demand_.bytes;
+  if (ticket.is_set() || !ticket.admitted_) return;
+  Account& account = *ticket.account_;
+  if (ticket.finished_ && bytes != 0) {
+    account.unsent_bytes_ -= bytes;
+    const Clock::time_point now = Clock::now();
+    account.was_slow_ = now - std::exchange(account.sending_since_, now) > settings_.slow_reading;
+  }
+  Settle(ticket);
+  if (--account.tickets_ == 0) accounts_.erase(&account);
+}
+
+Ticket::Ticket(Admission& admission, std::shared_ptr<Account> account, Demand demand)
+    : admission_(admission), account_(std::move(account)), demand_(demand) {}
 
 Ticket::~Ticket() {
-  const std::lock_guard lock(admission_.mutex_);
-  if (kind_ == Kind::kIntake) {
-    if (granted_) {
-      admission_.intake_used_bytes_ -= cost_.bytes;
-    } else {
-      admission_.waiting_for_intake_.remove(this);
-    }
-    admission_.GrantIntake();
-    return;
-  }
-  if (kind_ == Kind::kSet) {
-    admission_.set_used_bytes_ -= cost_.bytes;
-    admission_.work_used_bytes_ -= cost_.bytes;
-  } else if (granted_) {
-    admission_.Settle(*this, 0);
-    if (--admission_.accounts_[caller_].tickets == 0) admission_.accounts_.erase(caller_);
-  } else {
-    admission_.waiting_for_work_.remove(this);
-  }
-  admission_.GrantWork();
+  const WaitingRoom::Change change(admission_.room_);
+  admission_.Release(*this);
 }
 
-bool Ticket::granted() const {
-  const std::lock_guard lock(admission_.mutex_);
-  return granted_;
+bool Ticket::is_single() const { return !is_set() && !account_->is_stream_; }
+
+Ticket::State Ticket::state() const {
+  const auto lock = admission_.room_.Lock();
+  return state_;
+}
+
+bool Ticket::TryGrow(size_t bytes) {
+  const auto lock = admission_.room_.Lock();
+  if (bytes <= holding_.bytes) return true;
+  if (finished_ || !admission_.line_.Fits(bytes - holding_.bytes) ||
+      !admission_.KeepsUp(*account_)) {
+    return false;
+  }
+  admission_.Resize(*this, demand_.bytes = bytes);
+  return true;
+}
+
+bool Ticket::Grow(size_t kept_bytes, size_t bytes, Wake wake) {
+  const WaitingRoom::Change change(admission_.room_);
+  if (is_set()) {
+    if (!admission_.SetsCanGrow(bytes - demand_.bytes)) return false;
+    admission_.set_used_bytes_ += bytes - demand_.bytes;
+  } else {
+    // If each fits beside all that began to wait before it, they can finish in the reverse order.
+    size_t stuck_bytes = admission_.set_used_bytes_;
+    for (const Ticket* each : admission_.waiting_)
+      stuck_bytes += each->is_set() ? 0 : each->holding_.bytes;
+    if (stuck_bytes + bytes > admission_.work_bytes()) return false;
+  }
+  admission_.Resize(*this, std::min(kept_bytes, holding_.bytes));
+  demand_.bytes = bytes;
+  wake_ = std::move(wake);
+  if (state_ != kWaiting) admission_.Enqueue(*this);
+  return true;
 }
 
 void Ticket::KeepOnly(size_t result_bytes) {
-  const std::lock_guard lock(admission_.mutex_);
-  admission_.Settle(*this, result_bytes);
-  admission_.GrantWork();
-}
-
-void Ticket::Grant() {
-  granted_ = true;
-  if (wake_) wake_();
+  const WaitingRoom::Change change(admission_.room_);
+  admission_.Resize(*this, result_bytes);
+  admission_.Settle(*this);
+  if (account_->unsent_bytes_ == 0) account_->sending_since_ = Clock::now();
+  account_->unsent_bytes_ += result_bytes;
 }
 
 }  // namespace fovea::server

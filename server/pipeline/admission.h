@@ -2,139 +2,168 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <list>
 #include <memory>
-#include <mutex>
-#include <unordered_map>
+#include <unordered_set>
 
-#include "fovea/pool/job.h"
+#include "fovea/pipeline/memory_line.h"
+#include "fovea/pipeline/waiting_room.h"
 
 namespace fovea::server {
 
-using pool::Clock;
-using pool::Seconds;
-
-// What an image takes from the server.
-struct Cost {
-  size_t bytes = 0;  // Host memory: the request, its pixels and its result.
-  Seconds time{};    // How much longer it makes the queue.
+// What an image or a pair takes from the server.
+struct Demand {
+  size_t bytes = 0;      // Host memory: the request, its pixels and its result.
+  Seconds time{};        // How much longer it makes the queue.
+  bool is_short = true;  // It can go ahead beside long work.
 };
 
 struct AdmissionSettings {
   size_t budget_bytes = size_t{1} << 30;
   Seconds max_wait{5};
-  size_t max_images = 4096;  // Admitted and not yet computed.
-  size_t lanes = 1;          // With no more images ahead than this, any wait is accepted.
+  size_t max_unfinished = 4096;
+  size_t lanes = 1;         // With no more work ahead than this, any wait is accepted.
+  Seconds slow_reading{1};  // A caller that takes longer over one result reads slowly.
 };
 
-// Decides when an image may enter the pipeline, by memory and by expected wait.
-//
-// A quarter of the budget is the intake, for uploads and for requests that wait; the rest is for
-// admitted images. Those never need intake, so the two cannot deadlock. A caller that already has
-// an image inside leaves a quarter of that rest to callers that have none.
-//
-// Descriptor sets may borrow a third of that rest. They stay for as long as their callers like, so
-// nothing ever waits for them: a set without room is refused, and so is an image that only their
-// release could make room for.
+// Decides when work may begin, by memory and by expected wait. docs/operations.md has the rules.
 //
 // Any thread may call it, and it must outlive its tickets.
 class Admission {
  public:
-  // A claim on the budget, granted or waiting, which ends when it is destroyed.
+  using Wake = WaitingRoom::Wake;
+
+  // A claim on the budget, which ends when it is destroyed.
   class Ticket;
-  // Says that a waiting ticket was granted. It runs under a lock, so it must not use any ticket.
-  using Wake = std::function<void()>;
+
+  // What one call has inside. Only the Admission touches it.
+  class Account {
+   public:
+    // A stream waits for as long as it must. A single call waits briefly, or is refused.
+    explicit Account(bool is_stream) : is_stream_(is_stream) {}
+
+   private:
+    friend class Admission;
+
+    bool is_stream_;
+    bool closed_ = false;
+    size_t tickets_ = 0;  // Those that were granted.
+    size_t bytes_ = 0;
+    size_t unfinished_ = 0;
+    size_t unsent_bytes_ = 0;
+    Seconds backlog_{};
+    Seconds backlog_for_short_{};  // In which long work counts only until it lets short work by.
+    Clock::time_point sending_since_;  // Of the result that is next to go.
+    bool was_slow_ = false;            // Over the one before.
+  };
 
   struct Usage {
     size_t reserved_bytes = 0;
     size_t set_bytes = 0;  // The part of that which descriptor sets hold.
     size_t waiting_tickets = 0;
-    Seconds expected_wait{};  // For a new caller.
-    bool full = false;        // A new caller would have to wait, however small its image.
+    Seconds expected_wait{};          // For a new caller.
+    bool full = false;                // A single call would be refused, however small its image.
+    bool sets_shut_out_work = false;  // Lately, an image has needed memory that sets hold.
   };
 
   explicit Admission(AdmissionSettings settings) : settings_(settings) {}
 
   const AdmissionSettings& settings() const { return settings_; }
 
-  // The most that one ticket may ask for.
+  // The budget's parts. The first is the Intake's, and sets may borrow from the second.
   size_t intake_bytes() const { return settings_.budget_bytes / 4; }
   size_t work_bytes() const { return settings_.budget_bytes - intake_bytes(); }
   size_t set_bytes() const { return work_bytes() / 3; }
 
-  // Each returns a ticket that is either granted already, or calls `wake` when it is. Admit throws
-  // Error(kOverloaded) if descriptor sets leave too little for it.
-  std::unique_ptr<Ticket> Admit(uint64_t caller, Cost cost, Wake wake);
-  std::unique_ptr<Ticket> Hold(size_t bytes, Wake wake);
+  // The ticket is granted or refused already, or else it calls `wake` when it is.
+  std::shared_ptr<Ticket> Admit(std::shared_ptr<Account> account, Demand demand, Wake wake);
+  // Refuses the tickets that wait, now or later, since their caller has gone.
+  void Close(Account& account);
 
-  // Intake for bytes that have arrived already, ahead of any who wait; null if there is no room.
-  std::unique_ptr<Ticket> TryHold(size_t bytes);
-
-  // Memory for a descriptor set; null if there is no room now.
-  std::unique_ptr<Ticket> TryKeep(size_t bytes);
+  // An empty ticket for a descriptor set to grow; null if all of `bytes` would not fit now.
+  std::shared_ptr<Ticket> TryReserveSet(size_t bytes);
 
   Usage usage() const;
-
+  // The bytes that a stream could have now, if no stream is already waiting its turn.
+  size_t RoomForStreams() const;
   // When a refused caller should try again.
   Seconds RetryDelay() const;
 
  private:
-  struct Account {
-    size_t tickets = 0;
-    size_t unfinished = 0;
-    Seconds backlog{};
+  struct Totals {
+    size_t stream_bytes = 0;
+    size_t slow_bytes = 0;  // Of the callers that read slowly.
   };
   struct Turn {
     Seconds wait{};
     bool acceptable = false;
   };
+  class Round;
 
-  Turn TurnAfter(size_t own_unfinished) const;
-  void GrantIntake();
-  void GrantWork();
-  void Settle(Ticket& ticket, size_t bytes);
+  bool ReadsSlowly(const Account& account) const;
+  bool KeepsUp(const Account& account) const;
+  bool SetsCanGrow(size_t bytes) const;
+  Totals Sum() const;
+  Turn TurnOf(bool is_stream, size_t own_unfinished, bool is_short) const;
+  void Enqueue(Ticket& ticket);
+  bool Review(WaitingRoom::Wakes& wakes);
+  void Grant(Ticket& ticket);
+  Seconds TimeForShort(const Demand& demand) const;
+  void Resize(Ticket& ticket, size_t bytes);
+  void Settle(Ticket& ticket);
+  void Release(Ticket& ticket);
 
   const AdmissionSettings settings_;
-  mutable std::mutex mutex_;
-  std::unordered_map<uint64_t, Account> accounts_;
-  std::list<Ticket*> waiting_for_intake_;
-  std::list<Ticket*> waiting_for_work_;
-  size_t intake_used_bytes_ = 0;
-  size_t work_used_bytes_ = 0;  // With the sets.
-  size_t set_used_bytes_ = 0;
+  MemoryLine line_{work_bytes()};
+  std::unordered_set<const Account*> accounts_;  // Those with a granted ticket.
+  std::list<Ticket*> waiting_;
+  size_t set_used_bytes_ = 0;  // With what they are waiting for.
   size_t unfinished_ = 0;
+  bool streams_wait_ = false;
+  Clock::time_point shut_out_until_;
+  WaitingRoom room_{[this](WaitingRoom::Wakes& wakes) { return Review(wakes); }};
 };
 
 class Admission::Ticket {
  public:
+  enum class State { kWaiting, kGranted, kRefused };
+
   Ticket(const Ticket&) = delete;
   Ticket& operator=(const Ticket&) = delete;
   ~Ticket();
 
-  bool granted() const;
+  State state() const;
 
-  // The admitted image has left the queues, and holds only its result from now on.
+  // For work that has outgrown its estimate: takes `bytes` in all, if that needs no wait.
+  bool TryGrow(size_t bytes);
+  // Keeps only `kept_bytes`, waits at the front for `bytes` in all, and calls `wake` when that is
+  // decided, perhaps at once. False if sets, or others that wait to grow, hold what it would need.
+  bool Grow(size_t kept_bytes, size_t bytes, Wake wake);
+
+  // Once only: the work is done, and holds only its result until that has been sent.
   void KeepOnly(size_t result_bytes);
 
  private:
   friend class Admission;
-  enum class Kind { kIntake, kWork, kSet };
 
-  Ticket(Admission& admission, Kind kind, uint64_t caller, Cost cost)
-      : admission_(admission), kind_(kind), caller_(caller), cost_(cost) {}
+  Ticket(Admission& admission, std::shared_ptr<Account> account, Demand demand);
 
-  void Grant();
+  bool is_set() const { return account_ == nullptr; }
+  bool is_single() const;
+  size_t missing_bytes() const { return demand_.bytes - holding_.bytes; }
 
   Admission& admission_;
-  Kind kind_;
-  uint64_t caller_;
-  Cost cost_;
+  std::shared_ptr<Account> account_;
+  Demand demand_;
+  MemoryLine::Holding holding_;
+  State state_ = State::kRefused;
   Wake wake_;
-  bool granted_ = false;
+  Clock::time_point since_ = Clock::now();
+  bool admitted_ = false;  // If it waits now, that is to grow.
   bool finished_ = false;
 };
 
+using Account = Admission::Account;
 using Ticket = Admission::Ticket;
 
 }  // namespace fovea::server

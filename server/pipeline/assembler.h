@@ -37,6 +37,11 @@ class Assembler {
                  Reason reason = Reason::kInvalidRequest);
 
   bool uploading() const { return upload_.has_value(); }
+  // Of the upload in progress. Memory that has yet to be written to is not resident.
+  size_t held_bytes() const { return upload_ ? upload_->request.bytes() : 0; }
+  size_t missing_bytes() const {
+    return upload_ ? upload_->total_bytes() - upload_->received_bytes : 0;
+  }
 
  private:
   struct Upload {

@@ -6,11 +6,12 @@
 #include <optional>
 #include <utility>
 
+#include "fovea/pipeline/outcome.h"
+
 namespace fovea::server {
 
 // Where other threads leave a session's outcomes. No outcome is destroyed under its lock, since the
 // end of a ticket may wake any session.
-template <typename Outcome>
 class Mailbox {
  public:
   explicit Mailbox(std::function<void()> wake) : wake_(std::move(wake)) {}

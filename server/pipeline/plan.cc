@@ -11,23 +11,7 @@
 namespace fovea::server {
 namespace {
 
-constexpr double kPixelsPerKeypoint = 100;
 constexpr size_t kBookkeepingBytes = size_t{16} << 10;
-
-double Weight(const SiftOptions& sift) {
-  const SiftOptions usual;
-  const double patches = (sift.dsp ? 0.1 * sift.dsp_scales : 0) + (sift.affine ? 1 : 0);
-  return (1 + patches) * (sift.upsample ? 1 : 0.25) * (sift.layers + 3) / (usual.layers + 3) *
-         std::max(1.0, sift.sigma / usual.sigma);
-}
-
-double Weight(const SurfOptions& surf) { return (surf.layers + 2.0) / (SurfOptions().layers + 2); }
-
-double Weight(const FastOptions& /*fast*/) { return 0.5; }
-
-double Weight(const FreakOptions& freak) {
-  return std::visit([](const auto& detector) { return Weight(detector); }, freak.detector);
-}
 
 void CheckAllButData(const Request& request, const Limits& limits) {
   Validate(request.options);
@@ -61,12 +45,21 @@ image::Header ProbeMask(const Payload& mask, const DecodeOptions& options, const
 
 }  // namespace
 
-double WeightedPixels(Size image, size_t supplied_keypoints, const ExtractOptions& options) {
-  const double longer = std::max(image.width, image.height);
-  const double scale = options.max_size == 0 ? 1 : std::min(1.0, options.max_size / longer);
-  const double weight = std::visit([](auto& each) { return Weight(each); }, options.algorithm);
-  return static_cast<double>(image.pixels()) * scale * scale * weight +
-         static_cast<double>(supplied_keypoints) * kPixelsPerKeypoint;
+void CheckWork(Size image, const Work& work, const Limits& limits) {
+  if (work.total() <= static_cast<double>(limits.max_weighted_pixels)) return;
+  const double most = std::max({work.pixels, work.retries, work.keypoints});
+  const std::string_view cause = most == work.keypoints ? "the number and sizes of its keypoints"
+                                 : most == work.retries ? "the retries of min_features"
+                                                        : "these options";
+  const std::string_view cure = most == work.keypoints ? "ask for fewer or smaller ones"
+                                : most == work.retries ? "lower the threshold yourself"
+                                                       : "use fewer layers or a smaller sigma";
+  throw Error(Reason::kLimitExceeded,
+              fmt::format("{} make the {}x{} image as much work as {:.0f} pixels but the limit is "
+                          "{}; {}, shrink it with max_size, or raise the server's "
+                          "--max-weighted-pixels",
+                          cause, image.width, image.height, work.total(),
+                          limits.max_weighted_pixels, cure));
 }
 
 void CheckUpload(const Request& request, UploadSize size, const Limits& limits) {
@@ -92,15 +85,11 @@ Plan MakePlan(const Request& request, const Limits& limits, size_t device_limit_
     plan.decoded_pixels *= 2;
   }
 
-  plan.weighted_pixels = WeightedPixels(header.size, request.keypoint_count(), options);
-  if (plan.weighted_pixels > static_cast<double>(limits.max_weighted_pixels)) {
-    throw Error(Reason::kLimitExceeded,
-                fmt::format("these options make the {}x{} image as much work as {:.0f} pixels but "
-                            "the limit is {}; use fewer layers, a smaller sigma or max_size, or "
-                            "raise the server's --max-weighted-pixels",
-                            header.size.width, header.size.height, plan.weighted_pixels,
-                            limits.max_weighted_pixels));
-  }
+  const SuppliedKeypoints supplied =
+      request.keypoints ? request.keypoints->view() : SuppliedKeypoints();
+  const Work work = EstimateWork(header.size, options, request.keypoints ? &supplied : nullptr);
+  CheckWork(header.size, work, limits);
+  plan.weighted_pixels = work.total();
 
   const MemoryEstimate memory = EstimateMemory({header.size, header.depth, request.mask.has_value(),
                                                 request.keypoint_count(), header.reduction_factor},

@@ -1,94 +1,90 @@
 #include "fovea/pipeline/session.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <utility>
 
 namespace fovea::server {
+namespace {
 
-Session::Session(Pipeline& pipeline, WhenFull when_full, Clock::time_point deadline,
-                 std::function<void()> wake)
-    : pipeline_(pipeline),
-      when_full_(when_full),
-      caller_(std::make_shared<pool::Caller>(deadline)),
-      mailbox_(std::make_shared<Mailbox<Outcome>>(std::move(wake))),
-      assembler_([this](Request request) { Admit(std::move(request)); },
-                 [this](std::string id, const Error& error) {
-                   ++unanswered_;
-                   Fail(std::move(id), error);
-                 }) {}
+constexpr size_t kFirstMessageBytes = size_t{4} << 20;  // A guess, until a stream has sent some.
+
+}  // namespace
+
+Session::Session(Stages& stages, Kind kind, Clock::time_point deadline, std::function<void()> wake)
+    : origin_{stages, std::make_shared<pool::Caller>(deadline),
+              std::make_shared<Mailbox>(std::move(wake)), kind == Kind::kStream},
+      account_(std::make_shared<Account>(origin_.is_stream)),
+      intake_(stages.intake, Waker()),
+      usual_message_bytes_(std::min(kFirstMessageBytes, stages.intake.capacity_bytes() / 8)) {}
 
 Session::~Session() {
-  mailbox_->Close();
-  if (unanswered_ != 0) pipeline_.Cancel(*caller_);
+  origin_.mailbox->Close();
+  if (unanswered_ == 0) return;
+  origin_.caller->Cancel();
+  origin_.stages.admission.Close(*account_);
+  origin_.stages.decoders.Withdraw(*origin_.caller);
+  origin_.stages.pool.Withdraw(*origin_.caller);
 }
 
-bool Session::WantsInput() const {
-  if (uploading()) return intake_->granted();
-  return !waiting_ && unanswered_ < pipeline_.limits().max_images_in_flight;
+WaitingRoom::Wake Session::Waker() const {
+  return [mailbox = origin_.mailbox] { mailbox->Wake(); };
 }
 
-void Session::Begin(Request request, UploadSize size) {
-  const size_t most = pipeline_.admission().intake_bytes();
-  const size_t bytes = request.bytes() + size.image_bytes + size.mask_bytes;
+bool Session::WantsInput() {
+  const Arrivals input = arrivals();
+  const bool room = !waiting_ && unanswered_ < origin_.stages.limits.max_images_in_flight;
+  return !input.paused && (room || uploading()) &&
+         intake_.MayRead(usual_message_bytes_, input.missing_bytes);
+}
+
+void Session::NoteMessage(size_t bytes) {
+  arrived_ = true;
+  usual_message_bytes_ = std::max(bytes, usual_message_bytes_ / 2);
+}
+
+void Session::Admit(const std::string& id, const std::function<std::shared_ptr<Job>()>& make) {
   try {
-    CheckUpload(request, size, pipeline_.limits());
-    if (std::max({size.image_bytes, size.mask_bytes, bytes}) > most) {  // The sum may have wrapped.
-      throw Error(Reason::kLimitExceeded,
-                  fmt::format("an upload may take a quarter of the memory budget, which is {} "
-                              "bytes; send a smaller one, or raise the server's --host-memory",
-                              most));
-    }
-  } catch (const Error& error) {
-    return Refuse(request.id, error);
-  }
-  assembler_.Begin(std::move(request), size);
-  if (uploading()) {
-    intake_ = pipeline_.admission().Hold(bytes, [mailbox = mailbox_] { mailbox->Wake(); });
-  }
-}
-
-void Session::Admit(Request request) {
-  ++unanswered_;
-  Admission& admission = pipeline_.admission();
-  try {
-    const Plan plan = MakePlan(request, pipeline_.limits(), pipeline_.device_limit_bytes());
-    std::unique_ptr<Ticket> ticket = admission.Admit(caller_->id(), pipeline_.CostOf(plan),
-                                                     [mailbox = mailbox_] { mailbox->Wake(); });
-    if (!ticket->granted()) {
-      if (when_full_ == WhenFull::kWait && !intake_) intake_ = admission.TryHold(request.bytes());
-      if (!intake_) return Fail(std::move(request.id), Overloaded());
-    }
-    waiting_ = Waiting{std::move(request), plan, std::move(ticket)};
+    std::shared_ptr<Job> job = make();
+    ticket_ = origin_.stages.admission.Admit(account_, job->demand(), Waker());
+    waiting_ = std::move(job);
   } catch (const std::exception&) {
-    return Fail(std::move(request.id), pool::CurrentError());
+    return Fail(id, pool::CurrentError());
+  }
+  ++unanswered_;
+  if (!origin_.is_stream && ticket_->state() == Ticket::State::kWaiting) {
+    held_bytes_ = waiting_->request_bytes();
+    if (!intake_.TryHoldSingle(held_bytes_)) ticket_.reset();
   }
   Advance();
 }
 
 void Session::Advance() {
-  if (!waiting_ || !waiting_->ticket->granted()) return;
-  pipeline_.Start(caller_, std::move(waiting_->request), waiting_->plan,
-                  std::move(waiting_->ticket),
-                  [mailbox = mailbox_](Outcome outcome) { mailbox->Put(std::move(outcome)); });
-  waiting_.reset();
-  intake_.reset();
+  const Ticket::State state = ticket_ ? ticket_->state() : Ticket::State::kRefused;
+  if (waiting_ && state == Ticket::State::kGranted) {
+    std::exchange(waiting_, nullptr)->Start(std::move(ticket_));
+  } else if (waiting_ && state == Ticket::State::kRefused) {
+    ticket_.reset();
+    Answer(std::exchange(waiting_, nullptr)->id(), Overloaded());
+  }
+  const size_t bytes = arrivals().held_bytes + (waiting_ ? waiting_->request_bytes() : 0);
+  if (std::exchange(held_bytes_, bytes) != bytes || arrived_) {
+    intake_.Hold(bytes, std::exchange(arrived_, false));
+  }
 }
 
 void Session::Fail(std::string id, const Error& error) {
-  intake_.reset();
-  mailbox_->Put({.id = std::move(id), .error = error});
+  ++unanswered_;
+  Answer(std::move(id), error);
+}
+
+void Session::Answer(std::string id, const Error& error) const {
+  origin_.mailbox->Put({.id = std::move(id), .error = error});
 }
 
 std::optional<Outcome> Session::Next() {
-  std::optional<Outcome> outcome = mailbox_->Take();
+  std::optional<Outcome> outcome = origin_.mailbox->Take();
   if (outcome) --unanswered_;
   return outcome;
-}
-
-Error Overloaded() {
-  return {Reason::kOverloaded, "the server is full; retry after the delay, or add servers"};
 }
 
 }  // namespace fovea::server

@@ -7,71 +7,74 @@
 #include <string>
 #include <string_view>
 
-#include "fovea/pipeline/assembler.h"
-#include "fovea/pipeline/mailbox.h"
-#include "fovea/pipeline/pipeline.h"
+#include "fovea/pipeline/job.h"
 
 namespace fovea::server {
 
-// One caller's use of the pipeline: requests in, and exactly one outcome for each out, in the order
-// in which they finish. Nothing here blocks. Destroying it cancels what is unanswered.
+// One call's use of the stages: requests in, and exactly one outcome for each out, in the order in
+// which they finish. Nothing here blocks. Destroying it cancels what is unanswered.
 //
 // One thread at a time may call it.
 class Session {
  public:
-  enum class WhenFull {
-    kWait,    // Keep the request and want no more input, which is back-pressure.
-    kRefuse,  // Answer kOverloaded.
+  enum class Kind {
+    kStream,  // When the server is full it wants no more input, which is back-pressure.
+    kSingle,  // Its one request waits briefly, or is answered kOverloaded.
   };
 
   // `wake` asks the owner to call Advance and Next. It runs on any thread, though never on two at
   // once or after the session's end, and must neither block nor call the session.
-  Session(Pipeline& pipeline, WhenFull when_full, Clock::time_point deadline,
-          std::function<void()> wake);
+  Session(Stages& stages, Kind kind, Clock::time_point deadline, std::function<void()> wake);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
-  ~Session();
+  virtual ~Session();
 
-  bool WantsInput() const;
+  // Each time that this is true, a stream may read one message. It then tells NoteMessage its size,
+  // hands it to one of the derived class's functions, and calls Advance.
+  bool WantsInput();
+  void NoteMessage(size_t bytes);
 
-  // The input, as for an Assembler. Give one message each time that WantsInput is true.
-  void Add(Request request) { assembler_.Add(std::move(request)); }
-  void Begin(Request request, UploadSize size);
-  void Append(const std::string& id, std::string_view chunk) { assembler_.Append(id, chunk); }
-  void Refuse(const std::string& id, const Error& error) { assembler_.Refuse(id, error); }
-  void RefuseChunk(const std::string& id, const Error& error) { assembler_.RefuseChunk(id, error); }
-  void Interrupt(std::string_view cause, Reason reason) { assembler_.Interrupt(cause, reason); }
+  // Fails the upload in progress, if there is one. `cause` says what came in place of its data.
+  virtual void Interrupt(std::string_view cause, Reason reason) = 0;
 
   // Starts the waiting request if its turn has come.
   void Advance();
 
   std::optional<Outcome> Next();
 
-  bool uploading() const { return assembler_.uploading(); }
+  virtual bool uploading() const = 0;
   // Next has returned an outcome for everything that was given.
   bool idle() const { return unanswered_ == 0 && !uploading(); }
 
- private:
-  struct Waiting {
-    Request request;
-    Plan plan;
-    std::unique_ptr<Ticket> ticket;
+ protected:
+  // What the derived class holds of its input, for the intake.
+  struct Arrivals {
+    size_t held_bytes = 0;
+    size_t missing_bytes = 0;  // Of an upload that will stay in the intake until it is whole.
+    bool paused = false;       // It wants no more input for now.
   };
+  virtual Arrivals arrivals() const = 0;
 
-  void Admit(Request request);
+  // Each counts a request. What `make` throws is that request's error.
+  void Admit(const std::string& id, const std::function<std::shared_ptr<Job>()>& make);
   void Fail(std::string id, const Error& error);
 
-  Pipeline& pipeline_;
-  WhenFull when_full_;
-  std::shared_ptr<pool::Caller> caller_;
-  std::shared_ptr<Mailbox<Outcome>> mailbox_;
-  Assembler assembler_;
-  std::unique_ptr<Ticket> intake_;  // For the upload in progress, or the waiting request.
-  std::optional<Waiting> waiting_;
-  size_t unanswered_ = 0;
-};
+  const Origin& origin() const { return origin_; }
+  size_t unanswered() const { return unanswered_; }
+  WaitingRoom::Wake Waker() const;
 
-// The error for a request that the server has no room for now.
-Error Overloaded();
+ private:
+  void Answer(std::string id, const Error& error) const;
+
+  Origin origin_;
+  std::shared_ptr<Account> account_;
+  Intake::Claim intake_;
+  std::shared_ptr<Job> waiting_;
+  std::shared_ptr<Ticket> ticket_;  // For that.
+  size_t unanswered_ = 0;
+  size_t held_bytes_ = 0;  // As the intake was last told.
+  size_t usual_message_bytes_;
+  bool arrived_ = false;  // A message has, since the intake was last told.
+};
 
 }  // namespace fovea::server

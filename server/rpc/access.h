@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "fovea/pool/job.h"
+#include "fovea/pool/caller.h"
 
 namespace fovea::server {
 

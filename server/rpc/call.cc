@@ -213,8 +213,9 @@ void Call::Succeed() {
   Deactivate();
 }
 
-void Call::Fail(const Error& error) {
+void Call::Fail(const Error& error, bool may_retry) {
   if (!active_) return;
+  may_retry_ = may_retry;
   error_ = error;
   status_due_ = true;
   Deactivate();
@@ -229,9 +230,10 @@ void Call::SendStatus() {
     status = {CodeOf(error_->reason()), Presentable(error_->what())};
     context_.AddTrailingMetadata("fovea-reason", NameOf(error_->reason()));
     if (IsTransient(error_->reason())) {
-      const Seconds delay = backend().pipeline.admission().RetryDelay();
-      context_.AddTrailingMetadata("grpc-retry-pushback-ms",
-                                   std::to_string(std::lround(delay.count() * 1000)));
+      const Seconds delay = backend().stages.admission.RetryDelay();
+      context_.AddTrailingMetadata(
+          "grpc-retry-pushback-ms",
+          std::to_string(may_retry_ ? std::lround(delay.count() * 1000) : -1));
     }
   }
   stream_.Finish(status, Expect(finished_));

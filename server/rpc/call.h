@@ -9,7 +9,7 @@
 #include <optional>
 #include <string>
 
-#include "fovea/pipeline/pipeline.h"
+#include "fovea/pipeline/stages.h"
 #include "fovea/rpc/access.h"
 #include "fovea/rpc/occupancy.h"
 #include "fovea/rpc/receive_quota.h"
@@ -22,7 +22,7 @@ namespace fovea::server {
 // What all calls share.
 struct Backend {
   const RpcSettings settings;
-  Pipeline& pipeline;
+  Stages& stages;
   Metrics& metrics;
   ReceiveQuota receive_quota;
   std::optional<Tokens> tokens;
@@ -82,7 +82,8 @@ class Call {
   void Write(const grpc::ByteBuffer& message);
   // These wait for a write in progress.
   void Succeed();
-  void Fail(const Error& error);
+  // Without `may_retry`, the caller is told not to send the request again, whatever the error.
+  void Fail(const Error& error, bool may_retry = true);
 
   // Starts or restarts the stall timeout for input, or stops it.
   void ExpectInput(bool expected);
@@ -138,6 +139,7 @@ class Call {
   bool timer_set_ = false;
   bool status_due_ = false;
   bool cancelled_ = false;
+  bool may_retry_ = true;
   std::optional<Occupancy::Slot> slot_;
   std::optional<StallWatch> input_watch_;
   std::optional<StallWatch> write_watch_;

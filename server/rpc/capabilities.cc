@@ -1,6 +1,7 @@
 #include "fovea/core/version.h"
 #include "fovea/extract/extractor.h"
-#include "fovea/pipeline/match_session.h"
+#include "fovea/pipeline/descriptor_set_store.h"
+#include "fovea/pipeline/match_job.h"
 #include "fovea/rpc/methods.h"
 #include "fovea/rpc/options.h"
 #include "fovea/rpc/responses.h"
@@ -24,8 +25,8 @@ void WriteDevice(const pool::DeviceStatus& status, v1::Device& device) {
 }
 
 void WriteLimits(const Backend& backend, v1::Limits& message) {
-  const Limits& limits = backend.pipeline.limits();
-  const Admission& admission = backend.pipeline.admission();
+  const Limits& limits = backend.stages.limits;
+  const Admission& admission = backend.stages.admission;
   message.set_max_message_bytes(backend.settings.max_message_bytes);
   message.set_max_image_bytes(limits.image.max_encoded_bytes);
   message.set_max_pixels(limits.image.max_pixels);
@@ -39,15 +40,15 @@ void WriteLimits(const Backend& backend, v1::Limits& message) {
   message.set_max_calls(backend.settings.max_calls);
   WriteDuration(admission.settings().max_wait, *message.mutable_max_queue_wait());
   WriteDuration(backend.settings.stall_timeout, *message.mutable_stall_timeout());
-  message.set_max_held_sets(Shelf::kMostSets);
-  message.set_max_held_set_bytes(Shelf::MostBytes(admission));
+  message.set_max_held_sets(DescriptorSetStore::kMostSets);
+  message.set_max_held_set_bytes(DescriptorSetStore::MostBytes(admission));
   message.set_max_comparisons(MaxComparisons(limits));
 }
 
 v1::GetCapabilitiesResponse Describe(const Backend& backend) {
   v1::GetCapabilitiesResponse response;
   response.set_version(std::string(Version()));
-  for (const pool::DeviceStatus& status : backend.pipeline.pool().devices()) {
+  for (const pool::DeviceStatus& status : backend.stages.pool.devices()) {
     WriteDevice(status, *response.add_devices());
   }
   for (const AlgorithmOptions& defaults : BuiltAlgorithms()) {

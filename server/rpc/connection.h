@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "fovea/net/socket.h"
-#include "fovea/pool/job.h"
+#include "fovea/pool/caller.h"
 
 namespace fovea::server {
 

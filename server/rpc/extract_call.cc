@@ -1,6 +1,6 @@
 #include <utility>
 
-#include "fovea/pipeline/session.h"
+#include "fovea/pipeline/extract_session.h"
 #include "fovea/rpc/methods.h"
 #include "fovea/rpc/requests.h"
 #include "fovea/rpc/responses.h"
@@ -16,9 +16,9 @@ class SessionCall : public Call {
   using Call::Call;
 
  protected:
-  void Open(Session::WhenFull when_full) {
+  void Open(Session::Kind kind) {
     session_ =
-        std::make_unique<Session>(backend().pipeline, when_full, deadline(), [this] { Wake(); });
+        std::make_unique<ExtractSession>(backend().stages, kind, deadline(), [this] { Wake(); });
   }
 
   void End() override {
@@ -26,7 +26,7 @@ class SessionCall : public Call {
     response_.reset();
   }
 
-  Session& session() { return *session_; }
+  ExtractSession& session() { return *session_; }
 
   // Writes more of the response in hand. False once all of it has been sent, or if there is none.
   bool KeepSending() {
@@ -42,7 +42,7 @@ class SessionCall : public Call {
   }
 
   void Send(Outcome outcome, Response::Envelope envelope) {
-    const Seconds delay = outcome.error ? backend().pipeline.admission().RetryDelay() : Seconds();
+    const Seconds delay = outcome.error ? backend().stages.admission.RetryDelay() : Seconds();
     sending_since_ = Clock::now();
     response_.emplace(std::move(outcome), envelope, delay);
     KeepSending();
@@ -64,7 +64,7 @@ class SessionCall : public Call {
   }
 
  private:
-  std::unique_ptr<Session> session_;
+  std::unique_ptr<ExtractSession> session_;
   std::optional<Response> response_;
   Clock::time_point sending_since_;
 };
@@ -75,8 +75,8 @@ class ExtractCall : public SessionCall {
 
  private:
   void Begin() override {
-    Open(Session::WhenFull::kRefuse);
-    if (backend().pipeline.admission().usage().full) return session().Refuse("", Overloaded());
+    Open(Session::Kind::kSingle);
+    if (backend().stages.admission.usage().full) return session().Refuse("", Overloaded());
     ExpectInput(true);
     Read();
   }
@@ -89,6 +89,7 @@ class ExtractCall : public SessionCall {
   void OnEndOfInput() override { Fail({Reason::kInvalidRequest, "the call has no request"}); }
 
   void Proceed() override {
+    session().Advance();
     if (KeepSending()) return;
     if (answered_) return Succeed();
     std::optional<Outcome> outcome = session().Next();
@@ -96,7 +97,7 @@ class ExtractCall : public SessionCall {
     answered_ = true;
     if (const std::optional<Error> error = outcome->error) {
       Record(*outcome);
-      return Fail(*error);
+      return Fail(*error, /*may_retry=*/!outcome->blamed);
     }
     Send(std::move(*outcome), Response::Envelope::kExtract);
   }
@@ -109,7 +110,7 @@ class BatchCall : public StreamCall<SessionCall> {
   using StreamCall::StreamCall;
 
  private:
-  void Begin() override { Open(Session::WhenFull::kWait); }
+  void Begin() override { Open(Session::Kind::kStream); }
 
   void Feed(grpc::ByteBuffer& message) override {
     FeedBatch(message, backend().settings.max_message_bytes, session());

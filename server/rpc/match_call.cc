@@ -17,9 +17,9 @@
 namespace fovea::server {
 namespace {
 
-void WriteHeader(const PairOutcome& outcome, v1::MatchHeader& header) {
-  header.set_match_count(outcome.matches.size());
-  WriteOptions(outcome.options, *header.mutable_options());
+void WriteHeader(const Outcome& outcome, v1::MatchHeader& header) {
+  header.set_match_count(outcome.pair.matches.size());
+  WriteOptions(outcome.pair.options, *header.mutable_options());
   header.set_device(Presentable(outcome.device));
   WriteDuration(outcome.timings.queue, *header.mutable_timings()->mutable_queue());
   WriteDuration(outcome.timings.compute, *header.mutable_timings()->mutable_compute());
@@ -47,7 +47,7 @@ class MatchSessionCall : public Call {
   std::string_view Unit() const override { return "pairs"; }
 
   void Begin() override {
-    session_ = std::make_unique<MatchSession>(backend().pipeline, deadline(), [this] { Wake(); });
+    session_ = std::make_unique<MatchSession>(backend().stages, deadline(), [this] { Wake(); });
   }
   void End() override { session_.reset(); }
 
@@ -88,24 +88,23 @@ class MatchCall : public StreamCall<MatchSessionCall> {
   }
 
   void OnIdle() override {
-    if (!session().shelf().in_the_way()) return;
+    if (!session().sets().in_the_way()) return;
     Fail({Reason::kOverloaded,
           fmt::format("the call was idle for {:g} s while room for sets was short; send its sets "
                       "again on a new call",
                       backend().settings.stall_timeout.count())});
   }
 
-  void Open(const PairOutcome& outcome, v1::MatchResponse& message) {
-    unsent_ = outcome.matches;
+  void Open(const Outcome& outcome, v1::MatchResponse& message) {
+    unsent_ = outcome.pair.matches;
     if (!outcome.error) return WriteHeader(outcome, *message.mutable_header());
-    WriteError(*outcome.error, backend().pipeline.admission().RetryDelay(),
-               *message.mutable_error());
+    WriteError(outcome, backend().stages.admission.RetryDelay(), *message.mutable_error());
   }
 
-  void Record(const PairOutcome& outcome) {
+  void Record(const Outcome& outcome) {
     CountAnswer(!outcome.error);
     if (!outcome.error) {
-      return backend().metrics.PairSucceeded(outcome.matches.size(), outcome.timings);
+      return backend().metrics.PairSucceeded(outcome.pair.matches.size(), outcome.timings);
     }
     const Reason reason = outcome.error->reason();
     backend().metrics.PairFailed(NameOf(reason));
@@ -116,7 +115,7 @@ class MatchCall : public StreamCall<MatchSessionCall> {
          {"cause", outcome.error->what()}});
   }
 
-  std::optional<PairOutcome> outcome_;  // The one that is being sent.
+  std::optional<Outcome> outcome_;  // The one that is being sent.
   std::span<const Match> unsent_;
 };
 

@@ -107,25 +107,26 @@ std::string Shorten(const std::string& id) {
   return id.substr(0, length);
 }
 
-void FeedShelf(v1::MatchRequest& message, uint64_t bytes, uint64_t most_bytes, Shelf& shelf) {
+void FeedSets(v1::MatchRequest& message, uint64_t bytes, uint64_t most_bytes,
+              DescriptorSetStore& sets) {
   const std::string& id = message.id();
-  if (id.size() > kLongestId) return shelf.Interrupt();  // A pair that names it will say so.
-  if (message.has_release()) return shelf.Release(id);
+  if (id.size() > kLongestId) return sets.Interrupt();  // A pair that names it will say so.
+  if (message.has_release()) return sets.Release(id);
   try {
     CheckMessageSize(bytes, most_bytes, "send the set in smaller chunks");
   } catch (const Error& error) {
-    if (message.has_set()) shelf.Release(id);
-    return shelf.Refuse(id, error);
+    if (message.has_set()) sets.Release(id);
+    return sets.Refuse(id, error);
   }
-  if (message.has_chunk()) return shelf.Append(id, message.chunk());
+  if (message.has_chunk()) return sets.Append(id, message.chunk());
   v1::DescriptorSet& set = *message.mutable_set();
-  shelf.Begin(id, {static_cast<DescriptorType>(set.descriptor_type()), set.descriptor_length()},
-              set.count(), std::move(*set.mutable_descriptors()));
+  sets.Begin(id, {static_cast<DescriptorType>(set.descriptor_type()), set.descriptor_length()},
+             set.count(), std::move(*set.mutable_descriptors()));
 }
 
 }  // namespace
 
-void FeedExtract(grpc::ByteBuffer& bytes, uint64_t max_message_bytes, Session& session) {
+void FeedExtract(grpc::ByteBuffer& bytes, uint64_t max_message_bytes, ExtractSession& session) {
   try {
     CheckMessageSize(bytes.Length(), max_message_bytes);
     auto message = Parse<v1::ExtractRequest>(bytes);
@@ -135,7 +136,8 @@ void FeedExtract(grpc::ByteBuffer& bytes, uint64_t max_message_bytes, Session& s
   }
 }
 
-void FeedBatch(grpc::ByteBuffer& bytes, uint64_t max_message_bytes, Session& session) {
+void FeedBatch(grpc::ByteBuffer& bytes, uint64_t max_message_bytes, ExtractSession& session) {
+  session.NoteMessage(bytes.Length());
   auto message = Parse<v1::ExtractBatchRequest>(bytes);
   const std::string id = Shorten(message.id());
   try {
@@ -156,9 +158,10 @@ void FeedBatch(grpc::ByteBuffer& bytes, uint64_t max_message_bytes, Session& ses
 }
 
 void FeedMatch(grpc::ByteBuffer& bytes, uint64_t max_message_bytes, MatchSession& session) {
+  session.NoteMessage(bytes.Length());
   auto message = Parse<v1::MatchRequest>(bytes);
   if (message.has_set() || message.has_chunk() || message.has_release()) {
-    return FeedShelf(message, bytes.Length(), max_message_bytes, session.shelf());
+    return FeedSets(message, bytes.Length(), max_message_bytes, session.sets());
   }
   try {
     if (!message.has_pair()) {

@@ -5,15 +5,15 @@
 
 #include <cstdint>
 
+#include "fovea/pipeline/extract_session.h"
 #include "fovea/pipeline/match_session.h"
-#include "fovea/pipeline/session.h"
 
 namespace fovea::server {
 
 // Each gives the session a message of its call. What is wrong with one image, set or pair becomes
 // an outcome; each throws an Error only for bytes that are not such a message.
-void FeedExtract(grpc::ByteBuffer& bytes, uint64_t max_message_bytes, Session& session);
-void FeedBatch(grpc::ByteBuffer& bytes, uint64_t max_message_bytes, Session& session);
+void FeedExtract(grpc::ByteBuffer& bytes, uint64_t max_message_bytes, ExtractSession& session);
+void FeedBatch(grpc::ByteBuffer& bytes, uint64_t max_message_bytes, ExtractSession& session);
 void FeedMatch(grpc::ByteBuffer& bytes, uint64_t max_message_bytes, MatchSession& session);
 
 }  // namespace fovea::server

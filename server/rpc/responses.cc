@@ -71,21 +71,22 @@ grpc::Slice Lend(const Features& features, std::span<const T> column, size_t fir
 }
 
 void WriteHeader(const Outcome& outcome, v1::ResultHeader& header) {
-  const Features& features = outcome.features;
-  header.set_width(outcome.size.width);
-  header.set_height(outcome.size.height);
-  header.set_exif_orientation(outcome.exif_orientation);
+  const Features& features = outcome.image.features;
+  header.set_width(outcome.image.size.width);
+  header.set_height(outcome.image.size.height);
+  header.set_exif_orientation(outcome.image.exif_orientation);
   header.set_feature_count(features.size());
   header.set_found_count(features.found_count);
   header.set_descriptor_type(static_cast<v1::DescriptorType>(features.descriptor_format.type));
   header.set_descriptor_length(features.descriptor_format.length);
-  WriteOptions(outcome.options, *header.mutable_options());
+  WriteOptions(outcome.image.options, *header.mutable_options());
   header.set_device(Presentable(outcome.device));
   WriteDuration(outcome.timings.decode, *header.mutable_timings()->mutable_decode());
   WriteDuration(outcome.timings.queue, *header.mutable_timings()->mutable_queue());
   WriteDuration(outcome.timings.compute, *header.mutable_timings()->mutable_compute());
   if (const auto lowered = features.lowered_threshold) header.set_lowered_threshold(*lowered);
-  for (const std::string& warning : outcome.warnings) header.add_warnings(Presentable(warning));
+  for (const std::string& warning : outcome.image.warnings)
+    header.add_warnings(Presentable(warning));
   header.set_version(std::string(Version()));
 }
 
@@ -201,11 +202,13 @@ void WriteDuration(Seconds seconds, google::protobuf::Duration& message) {
       std::chrono::round<std::chrono::nanoseconds>(seconds).count());
 }
 
-void WriteError(const Error& error, Seconds retry_delay, v1::Error& message) {
+void WriteError(const Outcome& outcome, Seconds retry_delay, v1::Error& message) {
+  const Error& error = outcome.error.value();
   message.set_code(CodeOf(error.reason()));
   message.set_reason(static_cast<v1::ErrorReason>(error.reason()));
   message.set_message(Presentable(error.what()));
-  if (IsTransient(error.reason())) WriteDuration(retry_delay, *message.mutable_retry_delay());
+  if (IsTransient(error.reason()) && !outcome.blamed)
+    WriteDuration(retry_delay, *message.mutable_retry_delay());
 }
 
 grpc::ByteBuffer Serialize(const google::protobuf::MessageLite& message) {
@@ -219,7 +222,7 @@ Response::Response(Outcome outcome, Envelope envelope, Seconds retry_delay)
 
 grpc::ByteBuffer Response::NextMessage() {
   if (!std::exchange(opened_, true)) return Opening();
-  return outcome_.readable ? ReadableChunk() : PackedChunk();
+  return outcome_.image.readable ? ReadableChunk() : PackedChunk();
 }
 
 grpc::ByteBuffer Response::Opening() const {
@@ -229,17 +232,17 @@ grpc::ByteBuffer Response::Opening() const {
   }
   v1::ExtractBatchResponse message;
   message.set_id(outcome_.id);
-  WriteError(*outcome_.error, retry_delay_, *message.mutable_error());
+  WriteError(outcome_, retry_delay_, *message.mutable_error());
   return Serialize(message);
 }
 
 size_t Response::RowsThatFit(size_t row_bytes) const {
-  return std::min(outcome_.features.size() - next_row_, kChunkBytes / row_bytes);
+  return std::min(outcome_.image.features.size() - next_row_, kChunkBytes / row_bytes);
 }
 
 grpc::ByteBuffer Response::PackedChunk() {
   using Chunk = v1::FeatureChunk;
-  const Features& features = outcome_.features;
+  const Features& features = outcome_.image.features;
   const size_t frame_bytes = features.affine_frames.empty() ? 0 : sizeof(AffineFrame);
   const size_t count = RowsThatFit(sizeof(Keypoint) + 3 * sizeof(int32_t) + frame_bytes +
                                    features.descriptor_format.bytes());
@@ -267,7 +270,7 @@ grpc::ByteBuffer Response::PackedChunk() {
 
 grpc::ByteBuffer Response::ReadableChunk() {
   constexpr size_t kMostBytesBesideDescriptor = 96;
-  const Features& features = outcome_.features;
+  const Features& features = outcome_.image.features;
   const size_t count =
       RowsThatFit(kMostBytesBesideDescriptor + features.descriptor_format.length * sizeof(float));
   return Wrap(envelope_, outcome_.id, [&](auto& message) {

@@ -8,7 +8,7 @@
 #include <cstddef>
 #include <string>
 
-#include "fovea/pipeline/pipeline.h"
+#include "fovea/pipeline/outcome.h"
 
 namespace google::protobuf {
 class Duration;
@@ -36,8 +36,8 @@ bool IsTransient(Reason reason);
 std::string Presentable(std::string text);
 
 void WriteDuration(Seconds seconds, google::protobuf::Duration& message);
-// `retry_delay` is added if the error is transient.
-void WriteError(const Error& error, Seconds retry_delay, v1::Error& message);
+// `retry_delay` is added if the outcome's error is transient, and the request is not to blame.
+void WriteError(const Outcome& outcome, Seconds retry_delay, v1::Error& message);
 grpc::ByteBuffer Serialize(const google::protobuf::MessageLite& message);
 
 // The messages that answer one image. Packed arrays are not copied: gRPC is lent the memory that
@@ -50,7 +50,7 @@ class Response {
   Response(Outcome outcome, Envelope envelope, Seconds retry_delay);
 
   const Outcome& outcome() const { return outcome_; }
-  bool finished() const { return opened_ && next_row_ == outcome_.features.size(); }
+  bool finished() const { return opened_ && next_row_ == outcome_.image.features.size(); }
   grpc::ByteBuffer NextMessage();
 
  private:

@@ -184,9 +184,9 @@ struct RpcServer::Impl {
   std::unique_ptr<grpc::Server> server;
   Listener listener{backend.settings.listen};
 
-  Impl(const RpcSettings& settings, Pipeline& pipeline, Metrics& metrics)
-      : backend{settings, pipeline, metrics,
-                ReceiveQuota(std::max(pipeline.admission().settings().budget_bytes / 2,
+  Impl(const RpcSettings& settings, Stages& stages, Metrics& metrics)
+      : backend{settings, stages, metrics,
+                ReceiveQuota(std::max(stages.admission.settings().budget_bytes / 2,
                                       2 * LargestMessage(settings)))} {}
 
   void Accept(UniqueFd socket) {
@@ -203,9 +203,9 @@ struct RpcServer::Impl {
   }
 };
 
-RpcServer::RpcServer(const RpcSettings& settings, Pipeline& pipeline, Metrics& metrics) {
+RpcServer::RpcServer(const RpcSettings& settings, Stages& stages, Metrics& metrics) {
   CaptureLibraryLogs();
-  impl_ = std::make_unique<Impl>(settings, pipeline, metrics);
+  impl_ = std::make_unique<Impl>(settings, stages, metrics);
   Impl& self = *impl_;
   const bool tls = !settings.tls.certificate.empty();
   if (!settings.token_file.empty()) self.backend.tokens.emplace(settings.token_file);

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "fovea/pipeline/pipeline.h"
+#include "fovea/pipeline/stages.h"
 #include "fovea/rpc/settings.h"
 #include "fovea/telemetry/metrics.h"
 
@@ -15,7 +15,7 @@ class RpcServer {
  public:
   // Takes calls from now on, with health at NOT_SERVING. Throws an Error if the address or the
   // credentials cannot be used.
-  RpcServer(const RpcSettings& settings, Pipeline& pipeline, Metrics& metrics);
+  RpcServer(const RpcSettings& settings, Stages& stages, Metrics& metrics);
   RpcServer(const RpcServer&) = delete;
   RpcServer& operator=(const RpcServer&) = delete;
   // Cancels the calls that are still open.

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "fovea/pool/job.h"
+#include "fovea/pool/caller.h"
 
 namespace fovea::server {
 

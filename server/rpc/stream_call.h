@@ -11,7 +11,7 @@
 namespace fovea::server {
 
 // The course of a call that is a stream each way: back-pressure, stalls, draining and its end.
-// `Base` is a Call with a session(), which is a Session or like one.
+// `Base` is a Call with a session(), which is a Session.
 template <typename Base>
 class StreamCall : public Base {
  public:

@@ -49,17 +49,17 @@ void Put(Family<Metric>& family, Number value, const Labels& labels = {}) {
   family.Add(labels).Increment(static_cast<double>(value));
 }
 
-void ReadQueues(const Pipeline& pipeline, Registry& now) {
-  const Admission& admission = pipeline.admission();
+void ReadQueues(const Stages& stages, Registry& now) {
+  const Admission& admission = stages.admission;
   const Admission::Usage usage = admission.usage();
   auto& depth = Gauges(now, "fovea_queue_depth", "Images that wait for a stage.");
   Put(depth, usage.waiting_tickets, {{"stage", "admission"}});
-  Put(depth, pipeline.queued_for_decoding(), {{"stage", "decode"}});
-  Put(depth, pipeline.pool().queued_jobs(), {{"stage", "compute"}});
+  Put(depth, stages.decoders.queued(), {{"stage", "decode"}});
+  Put(depth, stages.pool.queued_tasks(), {{"stage", "compute"}});
   Put(Gauges(now, "fovea_expected_wait_seconds", "How long a new caller's image would wait."),
       std::max(0.0, usage.expected_wait.count()));
   Put(Gauges(now, "fovea_host_reserved_bytes", "Host memory reserved for images."),
-      usage.reserved_bytes);
+      stages.reserved_bytes());
   Put(Gauges(now, "fovea_held_set_bytes", "Host memory reserved for descriptor sets."),
       usage.set_bytes);
   Put(Gauges(now, "fovea_host_budget_bytes", "Host memory that may be reserved for images."),
@@ -69,10 +69,12 @@ void ReadQueues(const Pipeline& pipeline, Registry& now) {
 void ReadDevices(const pool::Pool& pool, Registry& now) {
   using enum pool::DeviceState;
   auto& states = Gauges(now, "fovea_device_state", "1 for the state that the device is in.");
-  auto& held = Gauges(now, "fovea_device_held_bytes", "Device memory kept between images.");
+  auto& held = Gauges(now, "fovea_device_held_bytes", "Device memory that is allocated.");
   auto& budget = Gauges(now, "fovea_device_budget_bytes", "Device memory that may be used.");
   auto& busy = Counters(now, "fovea_device_busy_seconds_total", "Time with an image in work.");
   auto& images = Counters(now, "fovea_device_images_total", "Images started on the device.");
+  auto& batches =
+      Counters(now, "fovea_device_batches_total", "Groups of them that shared launches.");
   auto& faults = Counters(now, "fovea_device_faults_total", "Images that met a device fault.");
   for (const pool::DeviceStatus& device : pool.devices()) {
     Labels labels = {{"device", std::to_string(device.member.info.index)},
@@ -80,7 +82,8 @@ void ReadDevices(const pool::Pool& pool, Registry& now) {
     Put(held, device.held_bytes, labels);
     Put(budget, device.member.budget_bytes, labels);
     Put(busy, device.busy.count(), labels);
-    Put(images, device.jobs, labels);
+    Put(images, device.tasks, labels);
+    Put(batches, device.batches, labels);
     Put(faults, device.faults, labels);
     for (const pool::DeviceState state : {kStarting, kHealthy, kQuarantined, kDead}) {
       labels["state"] = NameOf(state);
@@ -147,8 +150,7 @@ struct Metrics::Recorded {
   Histogram& pair_compute = Durations(pair_stages, {{"stage", "compute"}});
 };
 
-Metrics::Metrics(const Pipeline& pipeline)
-    : pipeline_(pipeline), recorded_(std::make_unique<Recorded>()) {}
+Metrics::Metrics(const Stages& stages) : stages_(stages), recorded_(std::make_unique<Recorded>()) {}
 
 Metrics::~Metrics() = default;
 
@@ -161,8 +163,8 @@ void Metrics::CallEnded(const std::string& method, const std::string& code, Seco
 }
 
 void Metrics::ImageSucceeded(const Outcome& outcome, Seconds sending) {
-  Put(recorded_->images, 1, {{"algorithm", std::string(NameOf(outcome.options.algorithm))}});
-  recorded_->features.Increment(static_cast<double>(outcome.features.size()));
+  Put(recorded_->images, 1, {{"algorithm", std::string(NameOf(outcome.image.options.algorithm))}});
+  recorded_->features.Increment(static_cast<double>(outcome.image.features.size()));
   recorded_->queue.Observe(outcome.timings.queue.count());
   recorded_->decode.Observe(outcome.timings.decode.count());
   recorded_->compute.Observe(outcome.timings.compute.count());
@@ -192,8 +194,8 @@ void Metrics::CallEvicted() { recorded_->evicted_calls.Increment(); }
 
 std::string Metrics::Render() const {
   Registry now;
-  ReadQueues(pipeline_, now);
-  ReadDevices(pipeline_.pool(), now);
+  ReadQueues(stages_, now);
+  ReadDevices(stages_.pool, now);
   ReadProcess(now);
   const prometheus::TextSerializer serializer;
   return serializer.Serialize(recorded_->registry.Collect()) + serializer.Serialize(now.Collect());

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "fovea/pipeline/pipeline.h"
+#include "fovea/pipeline/stages.h"
 
 namespace fovea::server {
 
@@ -11,7 +11,7 @@ namespace fovea::server {
 // may call it.
 class Metrics {
  public:
-  explicit Metrics(const Pipeline& pipeline);
+  explicit Metrics(const Stages& stages);
   Metrics(const Metrics&) = delete;
   Metrics& operator=(const Metrics&) = delete;
   ~Metrics();
@@ -32,7 +32,7 @@ class Metrics {
  private:
   struct Recorded;
 
-  const Pipeline& pipeline_;
+  const Stages& stages_;
   std::unique_ptr<Recorded> recorded_;
 };
 

@@ -5,45 +5,45 @@
 #include <string>
 
 #include "choices.h"
-#include "fovea/pipeline/shelf.h"
+#include "fovea/pipeline/descriptor_set_store.h"
 
 namespace fovea::server {
 namespace {
 
-void Step(Choices& input, Shelf& shelf, std::map<std::string, std::string>& sent) {
+void Step(Choices& input, DescriptorSetStore& sets, std::map<std::string, std::string>& sent) {
   const std::string id(1, static_cast<char>(input.Below(100)));
   switch (input.Below(8)) {
     case 0:
       sent.erase(id);
-      return shelf.Release(id);
+      return sets.Release(id);
     case 1:
       sent.erase(id);
-      return shelf.Refuse(id, {Reason::kLimitExceeded, "too long"});
+      return sets.Refuse(id, {Reason::kLimitExceeded, "too long"});
     case 2:
-      return shelf.Interrupt();
+      return sets.Interrupt();
     case 3:
     case 4: {
       const DescriptorFormat format = {static_cast<DescriptorType>(input.Below(5)), input.Below(5)};
       const size_t rows = input.Below(9);
       sent[id] = input.Bytes(input.Below(20));
-      return shelf.Begin(id, format, rows, sent[id]);
+      return sets.Begin(id, format, rows, sent[id]);
     }
     default:
       const std::string chunk = input.Bytes(input.Below(20));
       sent[id] += chunk;
-      shelf.Append(id, chunk);
+      sets.Append(id, chunk);
   }
 }
 
 void Run(Choices input, Admission& admission) {
-  Shelf shelf(admission);
+  DescriptorSetStore sets(admission, {});
   std::map<std::string, std::string> sent;
   while (!input.rest.empty()) {
-    Step(input, shelf, sent);
-    Require(admission.usage().set_bytes <= Shelf::MostBytes(admission));
+    Step(input, sets, sent);
+    Require(admission.usage().set_bytes <= DescriptorSetStore::MostBytes(admission));
     const std::string id(1, static_cast<char>(input.Below(100)));
     try {
-      const auto bytes = shelf.Find(id)->bytes;
+      const auto bytes = sets.Find(id)->bytes;
       Require(sent.at(id) ==
               std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size()));
     } catch (const Error& error) {

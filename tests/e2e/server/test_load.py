@@ -4,7 +4,6 @@ import socket
 import threading
 
 import grpc
-import numpy as np
 import pytest
 from api import (
     OpenBatch,
@@ -13,23 +12,11 @@ from api import (
     failure_of,
     read_result,
     refusal,
-    request,
-    supplied,
-    texture,
     upload,
     whole,
 )
 from servers import PATIENCE_S, wait_until
-
-SMALL = request(texture(48, 32))
-
-# A result of 2 MB, and a client that buffers little of it.
-BULKY = request(
-    texture(48, 32),
-    keypoints=supplied(np.tile([20, 16, 1], (4000, 1))),
-    sift={"descriptor_type": "DESCRIPTOR_TYPE_FLOAT32"},
-)
-SMALL_WINDOW = [("grpc.http2.bdp_probe", 0)]
+from traffic import BULKY, SMALL, SMALL_WINDOW, padded
 
 
 @pytest.fixture
@@ -57,15 +44,8 @@ def assert_told_to_retry(failure):
     assert 0 < failure.retry_delay_s <= 5
 
 
-def padded(size):
-    """SMALL in a request of about this many bytes."""
-    message = request(np.pad(texture(48, 32), ((0, 0), (0, size // 32 - 48))))
-    message.image.raw.width, message.image.raw.stride_bytes = 48, size // 32
-    return message
-
-
 def test_memory_is_admitted_by_bytes(busy_server, faults):
-    server, running = busy_server("--host-memory", "8MiB", image=padded(4 << 20))
+    server, running = busy_server("--host-memory", "8MiB", "--max-queue-wait", "1s", image=padded(4 << 20))
     assert_told_to_retry(refusal(server.stub, padded(3 << 20)))
     smalls = [server.stub.Extract(SMALL, timeout=PATIENCE_S) for _ in range(4)]
     server.wait_for("fovea_queue_depth", 4, stage="compute")
@@ -92,11 +72,12 @@ def test_long_expected_wait_refuses_a_call_and_holds_back_a_stream(busy_server, 
     read_result(queued)
 
 
-def test_stream_whose_request_cannot_even_wait_is_told_to_retry_it(busy_server, faults):
+def test_stream_whose_request_is_more_than_the_room_to_wait_in_is_still_only_paused(busy_server, faults):
     server, running = busy_server("--host-memory", "8MiB", image=padded(4 << 20))
-    assert_told_to_retry(batch(server.stub, [whole("a", padded(3 << 20))])["a"])
-    faults.clear("hold.0")
-    read_result(running)
+    with OpenBatch(server.stub, whole("a", padded(3 << 20))) as stream:
+        server.wait_for("fovea_queue_depth", 1, stage="admission")
+        faults.clear("hold.0")
+        assert next(stream.answers) == ("a", read_result(running))
 
 
 def test_uploads_larger_together_than_the_budget_all_finish(start_server):
@@ -223,6 +204,6 @@ def test_caller_that_vanishes_mid_call_leaves_nothing(start_server, how):
         connection.sendall(frame(1, 4, 1, block) + frame(0, 0, 1, len(start).to_bytes(5) + start))
         wait_until(lambda: server.metric("fovea_calls_open") + server.metric("fovea_calls_total"))
         if how == "closes":
-            wait_until(lambda: server.metric("fovea_host_reserved_bytes") > 1 << 20)
+            wait_until(lambda: server.metric("fovea_host_reserved_bytes") > 0)
             connection.close()
         assert_nothing_is_left(server)

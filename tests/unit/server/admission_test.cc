@@ -2,148 +2,243 @@
 
 #include <gtest/gtest.h>
 
+#include <deque>
 #include <random>
-#include <semaphore>
 #include <thread>
 #include <vector>
 
-#include "fovea/pipeline/pace.h"
+#include "fovea/faults/faults.h"
+#include "fovea/pipeline/duration_estimator.h"
 
 namespace fovea::server {
 namespace {
 
-using Tickets = std::vector<std::unique_ptr<Ticket>>;
+using fovea::testing::WaitUntil;
+using Tickets = std::deque<std::shared_ptr<Ticket>>;
+using enum Ticket::State;
 
-// 400 bytes of intake and 1200 for work, of which a caller's further images may fill 900.
-constexpr AdmissionSettings kSettings = {.budget_bytes = 1600, .max_wait = Seconds(10)};
+// 1200 bytes for work, of which a quarter is 300.
+constexpr AdmissionSettings kSettings = {
+    .budget_bytes = 1600, .max_wait = Seconds(1000), .slow_reading = Seconds(1000)};
+
+std::shared_ptr<Account> Stream() { return std::make_shared<Account>(true); }
+std::shared_ptr<Account> Single() { return std::make_shared<Account>(false); }
+
+// Admits images for as long as they are granted. The last one waits.
+Tickets Fill(Admission& admission, const std::function<std::shared_ptr<Account>()>& account,
+             Demand demand) {
+  Tickets tickets;
+  while (tickets.emplace_back(admission.Admit(account(), demand, {}))->state() == kGranted)
+    continue;
+  return tickets;
+}
 
 TEST(Admission, WakesAWaiterWhenMemoryIsReleased) {
   Admission admission(kSettings);
   int wakes = 0;
-  auto first = admission.Admit(1, {1000}, [&] { ++wakes; });
-  const auto second = admission.Admit(2, {300}, [&] { ++wakes; });
-  EXPECT_TRUE(first->granted());
-  EXPECT_FALSE(second->granted());
+  auto first = admission.Admit(Single(), {1000}, [&] { ++wakes; });
+  const auto second = admission.Admit(Single(), {300}, [&] { ++wakes; });
+  EXPECT_EQ(second->state(), kWaiting);
   EXPECT_EQ(admission.usage().reserved_bytes, 1000);
 
   first->KeepOnly(900);
-  EXPECT_TRUE(second->granted());
+  EXPECT_EQ(second->state(), kGranted);
   EXPECT_EQ(wakes, 1);
   first.reset();
   EXPECT_EQ(admission.usage().reserved_bytes, 300);
 }
 
-TEST(Admission, SmallImagesCannotOvertakeALargeOneThatWaits) {
+TEST(Admission, SmallImagesPassALargeOneOnlyWhileItWouldWaitAnyway) {
   Admission admission(kSettings);
-  const auto inside = admission.Admit(1, {100}, {});
-  auto large = admission.Admit(2, {1200}, {});
-  const auto small = admission.Admit(3, {1}, {});
-  EXPECT_FALSE(small->granted());
-  large.reset();
-  EXPECT_TRUE(small->granted());
-}
+  auto inside = admission.Admit(Single(), {100}, {});
+  const auto large = admission.Admit(Stream(), {1200}, {});
+  auto passer = admission.Admit(Single(), {1}, {});
+  EXPECT_EQ(passer->state(), kGranted);
+  EXPECT_EQ(admission.Admit(Single(), {1, Seconds(9), false}, {})->state(), kWaiting);
 
-TEST(Admission, SetsBorrowAThirdOfTheMemoryForWork) {
-  Admission admission(kSettings);
-  auto set = admission.TryKeep(400);
-  ASSERT_TRUE(set);
-  EXPECT_FALSE(admission.TryKeep(1));
-  const auto image = admission.Admit(1, {800}, {});
-  const auto next = admission.Admit(2, {1}, {});
-  EXPECT_TRUE(image->granted());
-  EXPECT_FALSE(next->granted());
-  set.reset();
-  EXPECT_TRUE(next->granted());
-  EXPECT_FALSE(admission.TryKeep(400));
-}
-
-TEST(Admission, NoImageIsLeftWaitingForASet) {
-  Admission admission(kSettings);
-  auto set = admission.TryKeep(100);
-  EXPECT_THROW(admission.Admit(1, {1101}, {}), Error);
-
-  auto inside = admission.Admit(1, {100}, {});
-  const auto large = admission.Admit(2, {1100}, {});
-  EXPECT_FALSE(admission.TryKeep(1));
   inside.reset();
-  EXPECT_TRUE(large->granted());
+  EXPECT_EQ(admission.Admit(Single(), {1}, {})->state(), kWaiting);
+  passer.reset();
+  EXPECT_EQ(large->state(), kGranted);
 }
 
-TEST(Admission, ABatchLeavesMemoryForANewCaller) {
+TEST(Admission, ALargeSingleCallGetsInBesideABatch) {
   Admission admission(kSettings);
-  Tickets batch;
-  while (batch.emplace_back(admission.Admit(1, {100}, {}))->granted()) continue;
-  EXPECT_EQ(admission.usage().reserved_bytes, 900);
-  EXPECT_TRUE(admission.Admit(2, {300}, {})->granted());
+  const auto account = Stream();
+  Tickets batch = Fill(admission, [&] { return account; }, {100});
+  EXPECT_EQ(admission.usage().reserved_bytes, 300);
+  const auto large = admission.Admit(Single(), {1150}, {});
+  while (batch.size() > 1) {
+    EXPECT_EQ(large->state(), kWaiting);
+    batch.pop_front();
+  }
+  EXPECT_EQ(large->state(), kGranted);
+}
+
+TEST(Admission, StreamsLeaveMemoryAndTimeForSingleCalls) {
+  for (const Demand demand : {Demand{100}, Demand{1, Seconds(100)}}) {
+    Admission admission(kSettings);
+    const Tickets streams = Fill(admission, Stream, demand);
+    EXPECT_EQ(streams.back()->state(), kWaiting);
+    EXPECT_FALSE(admission.usage().full);
+    const auto first = admission.Admit(Single(), demand, {});
+    EXPECT_EQ(first->state(), kGranted);
+    EXPECT_EQ(admission.Admit(Single(), demand, {})->state(), kGranted);
+  }
+}
+
+TEST(Admission, AFloodOfSingleCallsLeavesAStreamItsTurn) {
+  Admission admission(kSettings);
+  Tickets singles = Fill(admission, Single, {50});
+  while (!admission.usage().full) singles.push_back(admission.Admit(Single(), {50}, {}));
+  const auto stream = admission.Admit(Stream(), {50}, {});
+  int turns = 0;
+  for (; turns < 100 && stream->state() == kWaiting; ++turns) {
+    singles.push_back(admission.Admit(Single(), {50}, {}));
+    singles.pop_front();
+  }
+  EXPECT_LE(turns, 9);
+}
+
+TEST(Admission, ASingleCallStopsWaitingForMemoryThatNobodyReleases) {
+  Admission admission({.budget_bytes = 1600, .max_wait = Seconds(0.05)});
+  const auto inside = admission.Admit(Stream(), {1000}, {});
+  const auto stream = admission.Admit(Stream(), {1000}, {});
+  const auto single = admission.Admit(Single(), {1000}, {});
+  WaitUntil([&] { return single->state() == kRefused; });
+  EXPECT_EQ(stream->state(), kWaiting);
+}
+
+TEST(Admission, AStreamGetsNoMoreUntilItReadsItsResults) {
+  Admission admission(kSettings);
+  const auto account = Stream();
+  auto unread = admission.Admit(account, {100}, {});
+  unread->KeepOnly(50);
+  const auto next = admission.Admit(account, {1}, {});
+  EXPECT_EQ(next->state(), kWaiting);
+  EXPECT_EQ(admission.Admit(Stream(), {1100}, {})->state(), kGranted);
+  unread.reset();
+  EXPECT_EQ(next->state(), kGranted);
+}
+
+TEST(Admission, SlowReadersShareAQuarter) {
+  Admission admission({.budget_bytes = 1600, .slow_reading = Seconds(-1)});
+  const auto slow_reader = [&] {
+    auto account = Stream();
+    admission.Admit(account, {1}, {})->KeepOnly(1);
+    return account;
+  };
+  Tickets slow = Fill(admission, slow_reader, {100});
+  EXPECT_EQ(admission.usage().reserved_bytes, 300);
+  EXPECT_EQ(admission.Admit(Stream(), {900}, {})->state(), kGranted);
+  slow.pop_front();
+  EXPECT_EQ(slow.back()->state(), kGranted);
+}
+
+TEST(Admission, WorkThatOutgrowsItsEstimateTakesMoreOrWaitsAtTheFront) {
+  Admission admission(kSettings);
+  auto dense = admission.Admit(Stream(), {100}, {});
+  auto other = admission.Admit(Stream(), {100}, {});
+  const auto large = admission.Admit(Stream(), {1100}, {});
+  EXPECT_TRUE(dense->TryGrow(1100));
+  EXPECT_FALSE(dense->TryGrow(1190));
+  int wakes = 0;
+  ASSERT_TRUE(dense->Grow(20, 1190, [&] { ++wakes; }));
+  EXPECT_EQ(admission.usage().reserved_bytes, 120);
+  EXPECT_FALSE(other->Grow(20, 1190, {})) << "they would wait for each other";
+  other.reset();
+  EXPECT_EQ(dense->state(), kGranted);
+  EXPECT_EQ(wakes, 1);
+}
+
+TEST(Admission, ACallerThatLeavesStopsWaiting) {
+  Admission admission(kSettings);
+  const auto inside = admission.Admit(Stream(), {1200}, {});
+  const auto account = Stream();
+  const auto waiting = admission.Admit(account, {1}, {});
+  admission.Close(*account);
+  EXPECT_EQ(waiting->state(), kRefused);
+}
+
+TEST(Admission, SetsCountAsTheyArriveAndBorrowAThirdOfTheMemoryForWork) {
+  Admission admission(kSettings);
+  auto set = admission.TryReserveSet(400);
+  const auto rival = admission.TryReserveSet(400);
+  ASSERT_TRUE(set && rival);
+  auto image = admission.Admit(Single(), {900}, {});
+  ASSERT_TRUE(set->Grow(0, 400, {}));
+  EXPECT_EQ(set->state(), kWaiting);
+  EXPECT_FALSE(rival->Grow(0, 1, {}));
+  EXPECT_FALSE(admission.TryReserveSet(1));
+  image.reset();
+  EXPECT_EQ(set->state(), kGranted);
+}
+
+TEST(Admission, AnImageThatSetsShutOutStopsThemGrowingAndHoldsUpNobody) {
+  Admission admission(kSettings);
+  auto set = admission.TryReserveSet(100);
+  ASSERT_TRUE(set->Grow(0, 100, {}));
+  EXPECT_FALSE(admission.usage().sets_shut_out_work);
+  EXPECT_EQ(admission.Admit(Single(), {1101}, {})->state(), kRefused);
+  EXPECT_TRUE(admission.usage().sets_shut_out_work);
+
+  const auto large = admission.Admit(Stream(), {1101}, {});
+  EXPECT_FALSE(admission.TryReserveSet(1));
+  EXPECT_EQ(admission.Admit(Stream(), {1000, Seconds(9), false}, {})->state(), kGranted);
+  set.reset();
+  EXPECT_EQ(large->state(), kGranted);
 }
 
 TEST(Admission, ABatchsBacklogCountsAsOneImageForANewCaller) {
   Admission admission(kSettings);
-  Tickets batch;
-  while (batch.emplace_back(admission.Admit(1, {1, Seconds(3)}, {}))->granted()) continue;
+  const auto account = Stream();
+  const Tickets batch = Fill(admission, [&] { return account; }, {1, Seconds(200)});
   EXPECT_EQ(batch.size(), 5);
-  EXPECT_EQ(admission.usage().expected_wait, Seconds(3));
-  EXPECT_TRUE(admission.Admit(2, {1, Seconds(3)}, {})->granted());
+  EXPECT_EQ(admission.usage().expected_wait, Seconds(200));
+  EXPECT_EQ(admission.Admit(Single(), {1, Seconds(200)}, {})->state(), kGranted);
 }
 
-TEST(Admission, IsFullWhenTheExpectedWaitIsTooLong) {
+TEST(Admission, RefusesASingleCallWhenTheExpectedWaitIsTooLong) {
   Admission admission(kSettings);
-  Tickets singles;
-  for (int caller = 0; caller < 3; ++caller) {
-    EXPECT_FALSE(admission.usage().full);
-    singles.push_back(admission.Admit(caller, {1, Seconds(4)}, {}));
-  }
+  Tickets singles = Fill(admission, Single, {1, Seconds(400)});
+  EXPECT_EQ(singles.size(), 4);
+  EXPECT_EQ(singles.back()->state(), kRefused);
   EXPECT_TRUE(admission.usage().full);
   EXPECT_EQ(admission.RetryDelay(), Seconds(5));
-
-  const auto late = admission.Admit(9, {1, Seconds(4)}, {});
-  EXPECT_FALSE(late->granted());
   singles[0]->KeepOnly(1);
-  EXPECT_TRUE(late->granted());
+  EXPECT_FALSE(admission.usage().full);
 }
 
-TEST(Admission, KeepsTheDeviceFedWithImagesThatEachOutlastTheLongestWait) {
+TEST(Admission, LongWorkKeepsTheDeviceFedAndLetsShortWorkIn) {
   Admission admission(kSettings);
-  const auto running = admission.Admit(1, {1, Seconds(60)}, {});
-  const auto next = admission.Admit(2, {1, Seconds(60)}, {});
-  EXPECT_TRUE(next->granted());
-  EXPECT_FALSE(admission.Admit(3, {1, Seconds(60)}, {})->granted());
+  const Tickets singles = Fill(admission, Single, {1, Seconds(6000), false});
+  EXPECT_EQ(singles.size(), 3);
+  EXPECT_EQ(admission.Admit(Single(), {1}, {})->state(), kGranted);
 }
 
 TEST(Admission, BoundsTheNumberOfImages) {
-  Admission admission({.max_images = 2});
-  const auto first = admission.Admit(1, {}, {});
-  const auto second = admission.Admit(2, {}, {});
-  EXPECT_TRUE(second->granted());
-  EXPECT_FALSE(admission.Admit(3, {}, {})->granted());
-}
-
-TEST(Admission, AFullIntakeNeverKeepsWorkOut) {
-  Admission admission(kSettings);
-  auto upload = admission.Hold(400, {});
-  const auto next = admission.Hold(1, {});
-  EXPECT_FALSE(next->granted());
-  EXPECT_EQ(admission.TryHold(1), nullptr);
-  EXPECT_TRUE(admission.Admit(1, {1200}, {})->granted());
-  upload.reset();
-  EXPECT_TRUE(next->granted());
+  Admission admission({.max_unfinished = 2});
+  EXPECT_EQ(Fill(admission, Single, {}).size(), 3);
 }
 
 TEST(Admission, RacingCallersAllGetInAndStayInsideTheBudget) {
   Admission admission(kSettings);
-  const auto call = [&](uint64_t caller) {
-    std::mt19937 random(caller);
-    for (int i = 0; i < 500; ++i) {
-      std::counting_semaphore<> turn(0);
-      const auto wait = [&](std::unique_ptr<Ticket> ticket) {
-        while (!ticket->granted()) (void)turn.try_acquire_for(std::chrono::milliseconds(50));
-        return ticket;
-      };
-      const auto intake = wait(admission.Hold(random() % 401, [&] { turn.release(); }));
-      const Cost cost = {random() % 1201, Seconds(random() % 8)};
-      const auto work = wait(admission.Admit(caller, cost, [&] { turn.release(); }));
-      ASSERT_LE(admission.usage().reserved_bytes, kSettings.budget_bytes);
-      work->KeepOnly(cost.bytes / 2);
+  const auto call = [&](uint64_t seed) {
+    std::mt19937 random(seed);
+    const auto account = seed % 2 == 0 ? Stream() : Single();
+    for (int i = 0; i < 300; ++i) {
+      const size_t bytes = random() % 1201;
+      const auto ticket =
+          admission.Admit(account, {bytes, Seconds(random() % 8), random() % 2 == 0}, {});
+      while (ticket->state() == kWaiting)
+        std::this_thread::sleep_for(std::chrono::microseconds(50));
+      ASSERT_EQ(ticket->state(), kGranted);
+      if (i % 4 == 0 && ticket->Grow(bytes / 4, bytes + (1200 - bytes) / 2, {})) {
+        while (ticket->state() == kWaiting)
+          std::this_thread::sleep_for(std::chrono::microseconds(50));
+      }
+      ASSERT_LE(admission.usage().reserved_bytes, admission.work_bytes());
+      ticket->KeepOnly(bytes / 2);
     }
   };
   {
@@ -154,12 +249,12 @@ TEST(Admission, RacingCallersAllGetInAndStayInsideTheBudget) {
   EXPECT_EQ(admission.usage().expected_wait, Seconds(0));
 }
 
-TEST(Pace, LearnsADeviceAndShrugsOffOneSlowImage) {
-  Pace pace(Seconds(200e-9));
-  for (int i = 0; i < 100; ++i) pace.Observe(1e6, Seconds(0.002));
-  EXPECT_NEAR(pace.Predict(1e7).count(), 0.02, 0.001);
-  pace.Observe(1e6, Seconds(30));
-  EXPECT_LT(pace.Predict(1e6).count(), 0.003);
+TEST(DurationEstimator, LearnsADeviceAndShrugsOffOneSlowImage) {
+  DurationEstimator estimator(Seconds(200e-9));
+  for (int i = 0; i < 100; ++i) estimator.Observe(1e6, Seconds(0.002));
+  EXPECT_NEAR(estimator.Predict(1e7).count(), 0.02, 0.001);
+  estimator.Observe(1e6, Seconds(30));
+  EXPECT_LT(estimator.Predict(1e6).count(), 0.003);
 }
 
 }  // namespace

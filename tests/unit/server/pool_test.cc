@@ -11,12 +11,16 @@
 
 #include "fovea/extract/extractor.h"
 #include "fovea/faults/faults.h"
+#include "fovea/opencl/context.h"
+#include "fovea/pipeline/extract_task.h"
+#include "fovea/pipeline/stages.h"
 #include "fovea/testing/images.h"
 
 namespace fovea::pool {
 namespace {
 
 using fovea::testing::WaitUntil;
+using server::ExtractTask;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using enum DeviceState;
@@ -24,9 +28,27 @@ using enum DeviceState;
 constexpr size_t kBudgetBytes = size_t{256} << 20;
 
 std::optional<Reason> ReasonOf(const Completion& completion) {
-  const auto* error = std::get_if<Error>(&completion.result);
+  const std::optional<Error>& error = completion.result.error;
   return error ? std::optional(error->reason()) : std::nullopt;
 }
+
+Features FeaturesOf(const Completion& completion) {
+  return std::any_cast<Features>(completion.result.value);
+}
+
+// Makes progress until its caller leaves.
+struct EndlessTask : Task {
+  explicit EndlessTask(std::shared_ptr<Caller> own) { caller = std::move(own); }
+
+  std::string_view kind() const override { return "endless"; }
+  std::vector<Result> Run(std::span<const std::shared_ptr<const Task>> /*batch*/,
+                          Workspace& workspace) const override {
+    while (true) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+      workspace.checkpoint();
+    }
+  }
+};
 
 class PoolTest : public ::testing::Test {
  protected:
@@ -48,44 +70,55 @@ class PoolTest : public ::testing::Test {
     return std::ranges::count(pool_->devices(), state, &DeviceStatus::state);
   }
 
-  uint64_t JobsStarted() const {
-    uint64_t jobs = 0;
-    for (const DeviceStatus& device : pool_->devices()) jobs += device.jobs;
-    return jobs;
+  uint64_t TasksStarted() const {
+    uint64_t tasks = 0;
+    for (const DeviceStatus& device : pool_->devices()) tasks += device.tasks;
+    return tasks;
   }
 
-  Job MakeJob(uint32_t seed = 1, std::shared_ptr<Caller> caller = std::make_shared<Caller>()) {
+  static ExtractTask MakeTask(uint32_t seed = 1,
+                              std::shared_ptr<Caller> caller = std::make_shared<Caller>()) {
     const auto image = std::make_shared<testing::TestImage>(testing::Texture({96, 64}, seed));
-    return {.caller = std::move(caller), .input = {image->view()}, .input_storage = image};
+    ExtractTask task;
+    task.caller = std::move(caller);
+    task.input = {image->view()};
+    task.input_storage = image;
+    return task;
   }
 
-  std::future<Completion> Submit(Job job) {
+  template <typename Kind>
+  void Send(Kind task, Pool::Done done) {
+    pool_->Submit(std::make_shared<Kind>(std::move(task)), std::move(done));
+  }
+
+  template <typename Kind>
+  std::future<Completion> Submit(Kind task) {
     auto promise = std::make_shared<std::promise<Completion>>();
-    pool_->Submit(std::move(job),
-                  [promise](Completion done) { promise->set_value(std::move(done)); });
+    Send(std::move(task), [promise](Completion done) { promise->set_value(std::move(done)); });
     return promise->get_future();
   }
 
-  // A job that stays on the first device until "hold.any" is cleared.
+  // A task that stays on the first device until "hold.any" is cleared.
   std::future<Completion> Occupy() {
     faults_.Set("hold.any");
-    auto job = Submit(MakeJob());
+    auto task = Submit(MakeTask());
     WaitUntil([&] { return faults_.Has("held.0"); });
-    return job;
+    return task;
   }
 
   void ExpectRight(const Completion& completion, uint32_t seed = 1) {
-    ASSERT_EQ(ReasonOf(completion), std::nullopt) << std::get<Error>(completion.result).what();
+    ASSERT_EQ(ReasonOf(completion), std::nullopt) << completion.result.error->what();
     if (!alone_) alone_.emplace(opencl::Device(faults_.devices()[0]));
-    const Features expected = alone_->Extract(MakeJob(seed).input, {});
-    const auto& features = std::get<Features>(completion.result);
+    const Features expected = alone_->Extract(MakeTask(seed).input, {});
+    const Features features = FeaturesOf(completion);
     EXPECT_GT(features.size(), 10);
     EXPECT_TRUE(std::ranges::equal(features.keypoints, expected.keypoints));
     EXPECT_TRUE(std::ranges::equal(features.descriptors, expected.descriptors));
   }
 
   testing::Faults faults_;
-  PoolSettings settings_{.self_test = false, .quarantine = Seconds(0.001)};
+  PoolSettings settings_{
+      .self_test = server::SelfTest, .test_at_start = false, .quarantine = Seconds(0.001)};
   std::vector<DeviceState> changes_;
   std::optional<Pool> pool_;
   std::optional<Extractor> alone_;
@@ -94,92 +127,107 @@ class PoolTest : public ::testing::Test {
 TEST_F(PoolTest, EveryLaneOfTwoDevicesWorksAtOnceAndGivesTheSameFeatures) {
   Start(2, 2);
   faults_.Set("hold.any");
-  std::vector<std::future<Completion>> jobs;
-  while (jobs.size() < 12) jobs.push_back(Submit(MakeJob(jobs.size())));
-  WaitUntil([&] { return JobsStarted() == 4; });
-  EXPECT_EQ(pool_->queued_jobs(), 8);
-  EXPECT_EQ(pool_->devices()[1].jobs, 2);
+  std::vector<std::future<Completion>> tasks;
+  while (tasks.size() < 12) tasks.push_back(Submit(MakeTask(tasks.size())));
+  WaitUntil([&] { return TasksStarted() == 4; });
+  EXPECT_EQ(pool_->queued_tasks(), 8);
+  EXPECT_EQ(pool_->devices()[1].tasks, 2);
 
   faults_.Clear("hold.any");
-  for (size_t i = 0; i < jobs.size(); ++i) ExpectRight(jobs[i].get(), i);
+  for (size_t i = 0; i < tasks.size(); ++i) ExpectRight(tasks[i].get(), i);
   EXPECT_GT(pool_->devices()[1].busy, Seconds(0));
 }
 
 class SharingPoolTest : public PoolTest {
  protected:
   SharingPoolTest() {
-    settings_.device.tuning.emplace(opencl::Tuning::For(faults_.devices()[0])).shared_pixels =
-        4 * 96 * 64;
+    settings_.batch_pixels = 4 * 96 * 64;
     Start(1);
   }
 
-  // Queues five jobs that are alike, with `between` after the first, behind one that holds the
+  // Queues five tasks that are alike, with `between` after the first, behind one that holds the
   // device. That one starts although it has no company.
   std::vector<Completion> RunFive(const std::function<void()>& between, const std::string& fault) {
     faults_.Set("hold.any");
-    pool_->Submit(MakeJob(), [&](const auto&) { faults_.Set(fault); });
+    Send(MakeTask(), [&](const auto&) { faults_.Set(fault); });
     WaitUntil([&] { return faults_.Has("held.0"); });
-    std::vector<std::future<Completion>> jobs;
-    jobs.push_back(Submit(MakeJob(0)));
+    std::vector<std::future<Completion>> tasks;
+    tasks.push_back(Submit(MakeTask(0)));
     between();
-    while (jobs.size() < 5) jobs.push_back(Submit(MakeJob(jobs.size())));
+    while (tasks.size() < 5) tasks.push_back(Submit(MakeTask(tasks.size())));
     faults_.Clear("hold.any");
-    std::vector<Completion> completions(jobs.size());
-    std::ranges::transform(jobs, completions.begin(), &std::future<Completion>::get);
+    std::vector<Completion> completions(tasks.size());
+    std::ranges::transform(tasks, completions.begin(), &std::future<Completion>::get);
     return completions;
   }
 };
 
-TEST_F(SharingPoolTest, WaitingJobsThatAreAlikeRunTogetherAndOthersApart) {
+TEST_F(SharingPoolTest, WaitingTasksThatAreAlikeRunTogetherAndOthersApart) {
   std::future<Completion> limited;
   std::future<Completion> late;
   const auto submit_others = [&] {
-    Job job = MakeJob();
-    job.options.max_features = 3;
-    limited = Submit(job);
-    late = Submit(MakeJob(1, std::make_shared<Caller>(Clock::now())));
+    ExtractTask task = MakeTask();
+    task.options.max_features = 3;
+    limited = Submit(task);
+    late = Submit(MakeTask(1, std::make_shared<Caller>(Clock::now())));
   };
   const std::vector<Completion> five = RunFive(submit_others, "none");
   for (size_t i = 0; i < five.size(); ++i) {
     ExpectRight(five[i], i);
     EXPECT_EQ(five[i].compute == five[0].compute, i < 4);
   }
-  EXPECT_EQ(std::get<Features>(limited.get().result).size(), 3);
+  EXPECT_EQ(FeaturesOf(limited.get()).size(), 3);
   EXPECT_EQ(ReasonOf(late.get()), Reason::kDeadlineExceeded);
 }
 
-TEST_F(SharingPoolTest, JobsThatRunOutOfMemoryTogetherAreEachTriedAlone) {
-  const std::vector<Completion> five = RunFive([] {}, "exhaust.0.once");
+TEST_F(SharingPoolTest, OneTasksErrorLeavesItsCompanyTheirResults) {
+  std::future<Completion> refused;
+  const auto submit_refused = [&] {
+    ExtractTask task = MakeTask();
+    task.approve = [](size_t, size_t) { throw Error(Reason::kLimitExceeded, ""); };
+    refused = Submit(task);
+  };
+  const std::vector<Completion> five = RunFive(submit_refused, "none");
   for (size_t i = 0; i < five.size(); ++i) ExpectRight(five[i], i);
-  EXPECT_EQ(JobsStarted(), 1 + 5 + 4);
+  const Completion own = refused.get();
+  EXPECT_EQ(ReasonOf(own), Reason::kLimitExceeded);
+  EXPECT_EQ(own.compute, five[0].compute) << "they shared their launches";
 }
 
-TEST_F(SharingPoolTest, AFaultEndsOnlyTheJobsThatMetItAndCountsOnce) {
+TEST_F(SharingPoolTest, TasksThatRunOutOfMemoryTogetherAreEachTriedAlone) {
+  const std::vector<Completion> five = RunFive([] {}, "exhaust.0.once");
+  for (size_t i = 0; i < five.size(); ++i) ExpectRight(five[i], i);
+  EXPECT_EQ(TasksStarted(), 1 + 5);
+}
+
+TEST_F(SharingPoolTest, AFaultEndsOnlyTheTasksThatMetItAndCountsOnce) {
   const std::vector<Completion> five = RunFive([] {}, "lose.0.once");
-  for (size_t i = 0; i < 4; ++i) EXPECT_EQ(ReasonOf(five[i]), Reason::kDeviceFault);
+  for (size_t i = 0; i < 4; ++i) {
+    EXPECT_EQ(ReasonOf(five[i]), Reason::kDeviceFault);
+    EXPECT_FALSE(five[i].blamed);
+  }
   ExpectRight(five[4], 4);
   EXPECT_EQ(pool_->devices()[0].faults, 1);
 }
 
-TEST_F(PoolTest, JobsThatFaultedTogetherHaveTheirSecondChancesApart) {
-  settings_.device.tuning.emplace(opencl::Tuning::For(faults_.devices()[0])).shared_pixels =
-      4 * 96 * 64;
+TEST_F(PoolTest, TasksThatFaultedTogetherHaveTheirSecondChancesApart) {
+  settings_.batch_pixels = 4 * 96 * 64;
   Start(2);
   for (const std::string device : {"0", "1"}) faults_.Set("hold." + device);
   for (int i = 0; i < 2; ++i) {
-    pool_->Submit(MakeJob(), [&](const auto&) { faults_.Set("lose.any.once"); });
-    WaitUntil([&] { return JobsStarted() == i + 1U; });
+    Send(MakeTask(), [&](const auto&) { faults_.Set("lose.any.once"); });
+    WaitUntil([&] { return TasksStarted() == i + 1U; });
   }
-  std::vector<std::future<Completion>> jobs;
-  while (jobs.size() < 4) jobs.push_back(Submit(MakeJob(jobs.size())));
+  std::vector<std::future<Completion>> tasks;
+  while (tasks.size() < 4) tasks.push_back(Submit(MakeTask(tasks.size())));
 
   faults_.Clear("hold.0");
   WaitUntil([&] {
-    return pool_->devices()[0].faults == 1 && Count(kHealthy) == 2 && pool_->queued_jobs() == 4;
+    return pool_->devices()[0].faults == 1 && Count(kHealthy) == 2 && pool_->queued_tasks() == 4;
   });
   faults_.Clear("hold.1");
-  EXPECT_EQ(ReasonOf(jobs[0].get()), Reason::kDeviceFault);
-  for (size_t i = 1; i < jobs.size(); ++i) ExpectRight(jobs[i].get(), i);
+  EXPECT_EQ(ReasonOf(tasks[0].get()), Reason::kDeviceFault);
+  for (size_t i = 1; i < tasks.size(); ++i) ExpectRight(tasks[i].get(), i);
 }
 
 TEST_F(PoolTest, CallersTakeTurns) {
@@ -187,32 +235,32 @@ TEST_F(PoolTest, CallersTakeTurns) {
   Occupy();
   std::string order;
   const auto batch = std::make_shared<Caller>();
-  for (int i = 0; i < 3; ++i) pool_->Submit(MakeJob(1, batch), [&](const auto&) { order += 'b'; });
-  pool_->Submit(MakeJob(), [&](const auto&) { order += 's'; });
-  auto last = Submit(MakeJob(1, batch));
+  for (int i = 0; i < 3; ++i) Send(MakeTask(1, batch), [&](const auto&) { order += 'b'; });
+  Send(MakeTask(), [&](const auto&) { order += 's'; });
+  auto last = Submit(MakeTask(1, batch));
   faults_.Clear("hold.any");
   last.get();
   EXPECT_EQ(order, "bsbb");
 }
 
-TEST_F(PoolTest, RefusesAJobWhenTheQueueIsFull) {
-  settings_.max_queued_jobs = 1;
+TEST_F(PoolTest, RefusesATaskWhenTheQueueIsFull) {
+  settings_.max_queued_tasks = 1;
   Start(1);
   Occupy();
-  auto queued = Submit(MakeJob());
-  EXPECT_EQ(ReasonOf(Submit(MakeJob()).get()), Reason::kOverloaded);
+  auto queued = Submit(MakeTask());
+  EXPECT_EQ(ReasonOf(Submit(MakeTask()).get()), Reason::kOverloaded);
   faults_.Clear("hold.any");
   ExpectRight(queued.get());
 }
 
-TEST_F(PoolTest, JobsThatNobodyWantsNeverReachADevice) {
+TEST_F(PoolTest, TasksThatNobodyWantsNeverReachADevice) {
   Start(1);
   Occupy();
   const auto withdrawn = std::make_shared<Caller>();
   const auto cancelled = std::make_shared<Caller>();
-  auto at_once = Submit(MakeJob(1, withdrawn));
-  auto in_turn = Submit(MakeJob(1, cancelled));
-  auto late = Submit(MakeJob(1, std::make_shared<Caller>(Clock::now())));
+  auto at_once = Submit(MakeTask(1, withdrawn));
+  auto in_turn = Submit(MakeTask(1, cancelled));
+  auto late = Submit(MakeTask(1, std::make_shared<Caller>(Clock::now())));
   cancelled->Cancel();
   pool_->Withdraw(*withdrawn);
   EXPECT_EQ(ReasonOf(at_once.get()), Reason::kCancelled);
@@ -220,78 +268,163 @@ TEST_F(PoolTest, JobsThatNobodyWantsNeverReachADevice) {
   faults_.Clear("hold.any");
   EXPECT_EQ(ReasonOf(in_turn.get()), Reason::kCancelled);
   EXPECT_EQ(ReasonOf(late.get()), Reason::kDeadlineExceeded);
-  EXPECT_EQ(JobsStarted(), 1);
+  EXPECT_EQ(TasksStarted(), 1);
 }
 
-TEST_F(PoolTest, AJobLargerThanALanesShareHasTheDeviceToItself) {
+TEST_F(PoolTest, ATaskLargerThanALanesShareHasTheDeviceToItself) {
   Start(1, 3);
   auto running = Occupy();
-  Job job = MakeJob();
-  job.device_bytes = kBudgetBytes;
-  auto large = Submit(job);
-  WaitUntil([&] { return pool_->queued_jobs() == 0; });
-  auto behind = Submit(MakeJob());
+  ExtractTask task = MakeTask();
+  task.cost.device_bytes = kBudgetBytes;
+  auto large = Submit(task);
+  WaitUntil([&] { return pool_->queued_tasks() == 0; });
+  auto behind = Submit(MakeTask());
   EXPECT_EQ(behind.wait_for(std::chrono::milliseconds(50)), std::future_status::timeout);
-  EXPECT_EQ(JobsStarted(), 1);
+  EXPECT_EQ(TasksStarted(), 1);
 
   faults_.Clear("hold.any");
   for (auto* each : {&running, &large, &behind}) ExpectRight(each->get());
-  EXPECT_NO_THROW(pool_->RequireRoom(kBudgetBytes));
-  EXPECT_THROW(pool_->RequireRoom(kBudgetBytes + 1), Error);
 }
 
-TEST_F(PoolTest, ALaneKeepsNoMoreThanItsShare) {
-  settings_.members = {{faults_.devices()[0], 1, 1000}, {faults_.devices()[1], 1, kBudgetBytes}};
+TEST_F(PoolTest, ATaskMayOutgrowItsLanesShareButLeavesNothingOfIt) {
+  settings_.members = {{faults_.devices()[0], 8, 4 << 20}};
   Start(0);
-  faults_.Set("hold.any");
-  std::array jobs = {Submit(MakeJob()), Submit(MakeJob())};
-  WaitUntil([&] { return JobsStarted() == 2; });
-  faults_.Clear("hold.any");
-  for (auto& job : jobs) ExpectRight(job.get());
+  ExpectRight(Submit(MakeTask()).get());
   EXPECT_EQ(pool_->devices()[0].held_bytes, 0);
-  EXPECT_GT(pool_->devices()[1].held_bytes, 1000);
+}
+
+TEST_F(PoolTest, ATaskThatOutgrowsTheWholeBudgetIsTriedAloneAndThenRefusedForGood) {
+  settings_.members = {{faults_.devices()[0], 2, 500'000}};
+  Start(0);
+  const Completion completion = Submit(MakeTask()).get();
+  ASSERT_EQ(ReasonOf(completion), Reason::kLimitExceeded);
+  EXPECT_THAT(completion.result.error->what(), HasSubstr("--device-memory"));
+  EXPECT_EQ(TasksStarted(), 2);
+  EXPECT_THAT(changes_, ElementsAre(kHealthy));
+}
+
+TEST_F(PoolTest, TasksAreSpreadOverDevicesAndRunWhereTheyWerePlaced) {
+  Start(2);
+  const std::optional<Placement> first = pool_->Place({});
+  const std::optional<Placement> second = pool_->Place({});
+  ASSERT_EQ(second.value().index, 1 - first.value().index);
+  for (uint64_t count = 1; count <= 5; ++count) {
+    ExtractTask task = MakeTask();
+    task.placement = second;
+    ExpectRight(Submit(task).get());
+    EXPECT_EQ(pool_->devices()[second->index].tasks, count);
+  }
+}
+
+TEST_F(PoolTest, ADeviceTakesTheTasksOfABusyOne) {
+  Start(2);
+  ExtractTask task = MakeTask();
+  task.placement = pool_->Place({});
+  ASSERT_EQ(task.placement.value().index, 0);
+  faults_.Set("hold.0");
+  auto held = Submit(task);
+  WaitUntil([&] { return faults_.Has("held.0"); });
+  const Completion taken = Submit(task).get();
+  faults_.Clear("hold.0");
+  ExpectRight(taken);
+  ExpectRight(held.get());
+}
+
+TEST_F(PoolTest, EveryIdleDeviceUnpinsALargeInputThatItNeverRan) {
+  Start(2);
+  std::vector<Placement> placements = {pool_->Place({}).value(), pool_->Place({}).value()};
+  for (const Placement& each : placements) {
+    AllocateHost(each, 100 << 20);
+    EXPECT_GE(each.device.context().host_pool().pinned_bytes(), 100 << 20);
+  }
+  for (const Placement& each : placements) {
+    const opencl::HostPool& pinned = each.device.context().host_pool();
+    WaitUntil([&] { return pinned.pinned_bytes() == 0; });
+  }
+}
+
+TEST_F(PoolTest, LongWorkIsNoHangLetsShortWorkByAndStopsWhenItsCallerLeaves) {
+  Start(1);
+  const auto caller = std::make_shared<Caller>();
+  auto endless = Submit(EndlessTask(caller));
+  ExpectRight(Submit(MakeTask()).get());
+
+  ExtractTask long_task = MakeTask();
+  long_task.cost.time = Seconds(60);
+  auto patient = Submit(long_task);
+  long_task.start_by = Clock::now();
+  EXPECT_EQ(ReasonOf(Submit(long_task).get()), Reason::kOverloaded);
+  EXPECT_EQ(pool_->queued_tasks(), 1);
+
+  caller->Cancel();
+  EXPECT_EQ(ReasonOf(endless.get()), Reason::kCancelled);
+  ExpectRight(patient.get());
+}
+
+TEST_F(PoolTest, ShortWorkPassesALargeTaskThatWaitsForTheWholeDevice) {
+  Start(1, 2);
+  const auto caller = std::make_shared<Caller>();
+  auto endless = Submit(EndlessTask(caller));
+  WaitUntil([&] { return TasksStarted() == 1; });
+  ExtractTask task = MakeTask();
+  task.cost.device_bytes = kBudgetBytes;
+  auto large = Submit(task);
+  WaitUntil([&] { return pool_->queued_tasks() == 0; });
+  ExpectRight(Submit(MakeTask()).get());
+  caller->Cancel();
+  ExpectRight(large.get());
+}
+
+TEST_F(PoolTest, TheWatchdogTimesStepsAndNotTasks) {
+  settings_.timeout = Seconds(0.5);
+  Start(1);
+  const auto caller = std::make_shared<Caller>(After(3 * settings_.timeout));
+  EXPECT_EQ(ReasonOf(Submit(EndlessTask(caller)).get()), Reason::kDeadlineExceeded);
+  EXPECT_THAT(changes_, ElementsAre(kHealthy));
 }
 
 TEST_F(PoolTest, BadInputDoesNotCountAgainstTheDevice) {
   Start(1);
-  Job job = MakeJob();
-  job.options.algorithm = SiftOptions{.layers = 0};
-  EXPECT_EQ(ReasonOf(Submit(job).get()), Reason::kInvalidOption);
+  ExtractTask task = MakeTask();
+  task.options.algorithm = SiftOptions{.layers = 0};
+  EXPECT_EQ(ReasonOf(Submit(task).get()), Reason::kInvalidOption);
   EXPECT_THAT(changes_, ElementsAre(kHealthy));
 }
 
-TEST_F(PoolTest, AFaultedJobMovesToAnotherDeviceAndTheFirstRecovers) {
+TEST_F(PoolTest, AFaultedTaskMovesToAnotherDeviceAndTheFirstRecovers) {
   Start(2, 2);
   faults_.Set("lose.any.once");
-  ExpectRight(Submit(MakeJob()).get());
+  ExpectRight(Submit(MakeTask()).get());
   WaitUntil([&] { return Count(kHealthy) == 2; });
   EXPECT_THAT(changes_, ElementsAre(kHealthy, kHealthy, kQuarantined, kHealthy));
-  for (const DeviceStatus& device : pool_->devices()) EXPECT_EQ(device.jobs, 1);
+  for (const DeviceStatus& device : pool_->devices()) EXPECT_EQ(device.tasks, 1);
 }
 
-TEST_F(PoolTest, AJobIsTriedElsewhereOnlyOnce) {
+TEST_F(PoolTest, ATaskIsTriedElsewhereOnlyOnce) {
   Start(2);
   faults_.Set("lose.0.once");
   faults_.Set("lose.1.once");
-  EXPECT_EQ(ReasonOf(Submit(MakeJob()).get()), Reason::kDeviceFault);
-  EXPECT_EQ(JobsStarted(), 2);
-  ExpectRight(Submit(MakeJob()).get());
+  const Completion twice = Submit(MakeTask()).get();
+  EXPECT_EQ(ReasonOf(twice), Reason::kDeviceFault);
+  EXPECT_TRUE(twice.blamed);
+  EXPECT_EQ(TasksStarted(), 2);
+  ExpectRight(Submit(MakeTask()).get());
 }
 
 TEST_F(PoolTest, ADeviceThatKeepsFailingDiesAndFailsTheQueue) {
   Start(1);
   auto running = Occupy();
-  auto queued = Submit(MakeJob());
+  auto queued = Submit(MakeTask());
   faults_.Set("lose.0");
   faults_.Clear("hold.any");
   EXPECT_EQ(ReasonOf(running.get()), Reason::kDeviceFault);
   EXPECT_EQ(ReasonOf(queued.get()), Reason::kUnavailable);
-  EXPECT_EQ(ReasonOf(Submit(MakeJob()).get()), Reason::kUnavailable);
+  EXPECT_EQ(ReasonOf(Submit(MakeTask()).get()), Reason::kUnavailable);
   EXPECT_THAT(changes_, ElementsAre(kHealthy, kQuarantined, kQuarantined, kQuarantined, kDead));
 }
 
 TEST_F(PoolTest, ADeviceThatGivesWrongResultsFailsItsSelfTest) {
-  settings_.self_test = true;
+  settings_.test_at_start = true;
   faults_.Set("skip.1");
   Start(2);
   EXPECT_EQ(pool_->devices()[0].state, kHealthy);
@@ -302,43 +435,53 @@ TEST_F(PoolTest, ADeviceThatGivesWrongResultsFailsItsSelfTest) {
 TEST_F(PoolTest, AFailedAllocationIsTriedOnceMoreAndHarmsNothing) {
   Start(1, 2);
   faults_.Set("exhaust.0.once");
-  ExpectRight(Submit(MakeJob()).get());
+  ExpectRight(Submit(MakeTask()).get());
   faults_.Set("allocate.0");
-  EXPECT_NE(pool_->AllocateHost(1 << 24), nullptr);
+  EXPECT_NE(AllocateHost(pool_->Place({}), 1 << 24), nullptr);
   faults_.Clear("allocate.0");
   faults_.Set("exhaust.0");
-  EXPECT_EQ(ReasonOf(Submit(MakeJob()).get()), Reason::kOutOfMemory);
-  EXPECT_EQ(JobsStarted(), 4);
+  EXPECT_EQ(ReasonOf(Submit(MakeTask()).get()), Reason::kOutOfMemory);
+  EXPECT_EQ(TasksStarted(), 4);
   faults_.Clear("exhaust.0");
-  ExpectRight(Submit(MakeJob()).get());
+  ExpectRight(Submit(MakeTask()).get());
   EXPECT_THAT(changes_, ElementsAre(kHealthy));
 }
 
-TEST_F(PoolTest, TheWatchdogWritesOffAHungDeviceAndItsJobsMove) {
-  // Only the first device has room for the last job, whose time runs out at once.
-  settings_.members = {{faults_.devices()[0], 3, kBudgetBytes}, {faults_.devices()[1], 1, 1000}};
-  Start(0);
-  faults_.Set("hang.0");
-  faults_.Set("hold.1");
-  std::vector<std::future<Completion>> innocent;
-  while (pool_->devices()[0].jobs == 0) {
-    innocent.push_back(Submit(MakeJob()));
-    WaitUntil([&] { return JobsStarted() == innocent.size(); });
+// Hangs on the first device, and ends at once on any other.
+struct HangingTask : Task {
+  std::string_view kind() const override { return "hanging"; }
+  std::vector<Result> Run(std::span<const std::shared_ptr<const Task>> /*batch*/,
+                          Workspace& workspace) const override {
+    while (workspace.limit_bytes > 1000) std::this_thread::sleep_for(std::chrono::hours(1));
+    return {{}};
   }
-  Job job = MakeJob();
-  job.device_bytes = 2000;
-  job.patience = 0.001;
-  EXPECT_EQ(ReasonOf(Submit(job).get()), Reason::kDeviceFault);
-  EXPECT_EQ(pool_->devices()[0].state, kDead);
+};
 
-  faults_.Clear("hold.1");
-  for (auto& each : innocent) EXPECT_EQ(ReasonOf(each.get()), std::nullopt);
+TEST_F(PoolTest, TheWatchdogWritesOffAHungDeviceBlamesTheFirstToStallAndMovesTheRest) {
+  settings_.timeout = Seconds(2);
+  settings_.members = {{faults_.devices()[0], 2, kBudgetBytes}, {faults_.devices()[1], 1, 1000}};
+  Start(0);
+  HangingTask task;
+  task.caller = std::make_shared<Caller>();
+  task.cost.device_bytes = 2000;  // Only the first device has room for it.
+  task.placement = pool_->Place(task.cost);
+  auto guilty = Submit(task);
+  WaitUntil([&] { return pool_->devices()[0].busy > Seconds(0.5); });
+  task.cost.device_bytes = 0;
+  auto innocent = Submit(task);
+
+  const Completion completion = guilty.get();
+  EXPECT_EQ(ReasonOf(completion), Reason::kDeviceFault);
+  EXPECT_TRUE(completion.blamed);
+  EXPECT_EQ(ReasonOf(innocent.get()), std::nullopt);
+  EXPECT_EQ(pool_->devices()[0].tasks, 2);
+  EXPECT_EQ(pool_->devices()[0].state, kDead);
 }
 
-TEST_F(PoolTest, StoppingFailsQueuedJobsAndFinishesRunningOnes) {
+TEST_F(PoolTest, StoppingFailsQueuedTasksAndFinishesRunningOnes) {
   Start(1);
   auto running = Occupy();
-  auto queued = Submit(MakeJob());
+  auto queued = Submit(MakeTask());
   const std::jthread stopper([&] { pool_.reset(); });
   EXPECT_EQ(ReasonOf(queued.get()), Reason::kUnavailable);
   faults_.Clear("hold.any");

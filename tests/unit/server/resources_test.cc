@@ -59,8 +59,8 @@ TEST(Resources, AreTheMachinesWithoutLimits) {
 TEST(Resources, SetTheDefaultBudgetsLanesAndThreads) {
   const Resources container = {.memory_bytes = 8000, .cpus = 8};
   const Settings settings = ReadSettings({}, container).value();
-  EXPECT_EQ(settings.pipeline.host_budget_bytes, 2000);
-  EXPECT_EQ(settings.pipeline.decode_threads, 8);
+  EXPECT_EQ(settings.stages.host_budget_bytes, 2000);
+  EXPECT_EQ(settings.stages.decode_threads, 8);
   EXPECT_EQ(settings.rpc.threads, 2);
 
   const std::vector<opencl::DeviceInfo> devices = {

@@ -27,7 +27,7 @@ TEST(Response, LendsItsArraysToTheTransportAndKeepsThemAliveMeanwhile) {
                            .descriptors = descriptors,
                            .descriptor_format = {.length = 128}};
       features.storage = std::move(arrays);
-      Response response({.features = std::move(features)}, envelope, {});
+      Response response({.image = {std::move(features)}}, envelope, {});
       for (std::vector<grpc::Slice> slices; !response.finished();) {
         ASSERT_TRUE(response.NextMessage().Dump(&slices).ok());
         sent.insert(sent.end(), slices.begin(), slices.end());

@@ -8,14 +8,16 @@
 #include <thread>
 
 #include "fovea/faults/faults.h"
+#include "fovea/pipeline/extract_session.h"
 #include "fovea/pipeline/match_session.h"
+#include "fovea/pipeline/plan.h"
 #include "fovea/testing/images.h"
 
 namespace fovea::server {
 namespace {
 
 using fovea::testing::WaitUntil;
-using enum Session::WhenFull;
+using enum Session::Kind;
 
 Request MakeRequest(std::string id, Size size = {48, 32}) {
   const testing::TestImage image = testing::Texture(size);
@@ -26,10 +28,10 @@ Request MakeRequest(std::string id, Size size = {48, 32}) {
 }
 
 // A session that, like a call, makes progress only when it is woken.
-class Client : public Session {
+class Client : public ExtractSession {
  public:
-  Client(Pipeline& pipeline, WhenFull when_full, std::atomic<bool>& woken)
-      : Session(pipeline, when_full, Clock::time_point::max(), [&woken] { woken = true; }),
+  Client(Stages& stages, Kind kind, std::atomic<bool>& woken)
+      : ExtractSession(stages, kind, Clock::time_point::max(), [&woken] { woken = true; }),
         woken_(woken) {}
 
   // Waits to be woken, and takes the outcomes: a reason for each failure.
@@ -40,6 +42,13 @@ class Client : public Session {
       const auto reason = outcome->error ? std::optional(outcome->error->reason()) : std::nullopt;
       EXPECT_TRUE(answers.emplace(outcome->id, reason).second) << outcome->id;
     }
+  }
+
+  // Waits until it may read, as if a small message then came.
+  void AwaitTurn() {
+    Advance();
+    while (!WantsInput()) Step();
+    NoteMessage(100);
   }
 
   void Finish() {
@@ -59,31 +68,32 @@ class SessionTest : public ::testing::Test {
     for (const auto& device : faults_.devices()) settings_.pool.members.push_back({device, 2, ~0U});
     settings_.host_budget_bytes =
         MakePlan(MakeRequest("id"), {}, SIZE_MAX).host_bytes * images * 4 / 3 + 99;
-    pipeline_.emplace(settings_);
+    stages_.emplace(settings_);
   }
 
   void TearDown() override {
     faults_.Clear("hold.any");
-    WaitUntil([&] { return pipeline_->admission().usage().reserved_bytes == 0; });
+    WaitUntil([&] { return stages_->reserved_bytes() == 0; });
   }
 
   testing::Faults faults_;
-  PipelineSettings settings_{.decode_threads = 3, .pool = {.self_test = false}};
-  std::optional<Pipeline> pipeline_;
+  StageSettings settings_{
+      .max_queue_wait = Seconds(0.2), .decode_threads = 3, .pool = {.test_at_start = false}};
+  std::optional<Stages> stages_;
   std::atomic<bool> woken_ = false;
 };
 
 TEST_F(SessionTest, AFullServerStopsAStreamAndRefusesASingleCall) {
   Start(1);
   faults_.Set("hold.any");
-  Client stream(*pipeline_, kWait, woken_);
+  Client stream(*stages_, kStream, woken_);
   stream.Add(MakeRequest("1"));
   ASSERT_TRUE(stream.WantsInput());
   stream.Add(MakeRequest("2"));
   EXPECT_FALSE(stream.WantsInput());
 
   std::atomic<bool> woken = false;
-  Client single(*pipeline_, kRefuse, woken);
+  Client single(*stages_, kSingle, woken);
   single.Add(MakeRequest(""));
   single.Finish();
   EXPECT_EQ(single.answers.at(""), Reason::kOverloaded);
@@ -96,18 +106,18 @@ TEST_F(SessionTest, AFullServerStopsAStreamAndRefusesASingleCall) {
 
 TEST_F(SessionTest, AResultHoldsItsMemoryUntilItHasBeenSent) {
   Start(4);
-  Client client(*pipeline_, kWait, woken_);
+  Client client(*stages_, kStream, woken_);
   client.Add(MakeRequest("id"));
   std::optional<Outcome> outcome;
   WaitUntil([&] { return (outcome = client.Next()).has_value(); });
-  ASSERT_GT(outcome->features.size(), 0);
-  EXPECT_EQ(pipeline_->admission().usage().reserved_bytes, outcome->features.size() * (28 + 128));
+  ASSERT_GT(outcome->image.features.size(), 0);
+  EXPECT_EQ(stages_->reserved_bytes(), outcome->image.features.size() * (28 + 128));
 }
 
 TEST_F(SessionTest, UnreadErrorsCountAsImagesInFlight) {
   settings_.limits.max_images_in_flight = 2;
   Start(4);
-  Client client(*pipeline_, kWait, woken_);
+  Client client(*stages_, kStream, woken_);
   client.Add({.id = "1"});
   client.Add({.id = "2"});
   EXPECT_FALSE(client.WantsInput());
@@ -117,9 +127,9 @@ TEST_F(SessionTest, UnreadErrorsCountAsImagesInFlight) {
 
 TEST_F(SessionTest, WhatCouldNeverFitIsRefusedAndDoesNotWait) {
   Start(1);
-  Client client(*pipeline_, kWait, woken_);
+  Client client(*stages_, kStream, woken_);
   client.Add(MakeRequest("large", {400, 300}));
-  client.Begin({.id = "upload"}, {pipeline_->admission().intake_bytes() + 1, 0});
+  client.Begin({.id = "upload"}, {stages_->admission.intake_bytes() + 1, 0});
   const Payload raw = {.raw = image::RawLayout{}};
   client.Begin({.id = "wraps", .image = raw, .mask = raw}, {1ULL << 63, 1ULL << 63});
   client.Finish();
@@ -134,21 +144,21 @@ TEST_F(SessionTest, RacingStreamsGetOneAnswerAnImageWhileOthersVanishAndDevicesF
     std::mt19937 random(seed);
     for (int round = 0; round < 6; ++round) {
       std::atomic<bool> woken = false;
-      Client client(*pipeline_, kWait, woken);
+      Client client(*stages_, kStream, woken);
       std::map<std::string, std::optional<Reason>> expected;
       for (int i = 0; i < 8; ++i) {
         const std::string id = std::to_string(i);
         Request request = MakeRequest(id);
         expected[id] = random() % 4 == 0 ? std::optional(Reason::kInvalidImage) : std::nullopt;
         if (expected[id]) request.image.data.pop_back();
-        while (!client.WantsInput()) client.Step();
+        client.AwaitTurn();
         if (random() % 2 == 0) {
           client.Add(std::move(request));
           continue;
         }
         const std::string data = std::exchange(request.image.data, "");
         client.Begin(std::move(request), {data.size(), 0});
-        while (!client.WantsInput()) client.Step();
+        client.AwaitTurn();
         client.Append(id, data);
       }
       if (seed == 0 && round == 2) faults_.Set("lose.0.once");
@@ -165,20 +175,21 @@ TEST_F(SessionTest, RacingMatchersReplaceSetsThatAreInUseAndSomeVanish) {
   Start(8);
   const auto matcher = [&](bool vanishes) {
     constexpr int kPairs = 20;
-    MatchSession session(*pipeline_, Clock::time_point::max(), [] {});
+    MatchSession session(*stages_, Clock::time_point::max(), [] {});
     int answers = 0;
     const auto take_answers = [&] {
       session.Advance();
-      while (const std::optional<PairOutcome> outcome = session.Next()) {
+      while (const std::optional<Outcome> outcome = session.Next()) {
         ++answers;
-        EXPECT_EQ(outcome->matches, std::vector<Match>(1, {0, 0, std::stof(outcome->id)}));
+        EXPECT_EQ(outcome->pair.matches, std::vector<Match>(1, {0, 0, std::stof(outcome->id)}));
       }
       return true;
     };
-    session.shelf().Begin("zero", {.length = 1}, 1, std::string(1, 0));
+    session.sets().Begin("zero", {.length = 1}, 1, std::string(1, 0));
     for (char i = 0; i < kPairs; ++i) {
       WaitUntil([&] { return take_answers() && session.WantsInput(); });
-      session.shelf().Begin("i", {.length = 1}, 1, std::string(1, i));
+      session.NoteMessage(1);
+      session.sets().Begin("i", {.length = 1}, 1, std::string(1, i));
       session.Add(std::to_string(i), "i", "zero", {.ratio = 0});
     }
     if (vanishes) return;

@@ -1,4 +1,4 @@
-#include "fovea/pipeline/shelf.h"
+#include "fovea/pipeline/descriptor_set_store.h"
 
 #include <fmt/core.h>
 
@@ -11,28 +11,36 @@ namespace {
 // Refusals are outside the memory budget.
 constexpr size_t kMostListedRefusals = 64;
 
+Error NoRoom() {
+  return {
+      Reason::kOverloaded,
+      "the server has no room for it now; release your sets, and send it again after the delay"};
+}
+
 }  // namespace
 
-struct Shelf::Set {
-  Set(std::unique_ptr<Ticket> granted, size_t cost, std::shared_ptr<std::atomic<size_t>> total)
+struct DescriptorSetStore::Set {
+  Set(std::shared_ptr<Ticket> granted, size_t cost, std::shared_ptr<std::atomic<size_t>> total)
       : ticket(std::move(granted)), cost_bytes(cost), bytes_in_memory(std::move(total)) {
     *bytes_in_memory += cost_bytes;
   }
   Set(const Set&) = delete;
   Set& operator=(const Set&) = delete;
   ~Set() {
-    ticket.reset();  // First, so that a shelf that is no longer overfull finds the room.
+    ticket.reset();  // First, so that a store that is no longer overfull finds the room.
     *bytes_in_memory -= cost_bytes;
   }
 
-  std::unique_ptr<Ticket> ticket;
+  std::shared_ptr<Ticket> ticket;
+  size_t reserved_bytes = 0;
   size_t cost_bytes;
   std::shared_ptr<std::atomic<size_t>> bytes_in_memory;
   std::string data;
   Descriptors view;  // Of all of `data`, including what has yet to arrive.
 };
 
-void Shelf::Begin(const std::string& id, DescriptorFormat format, size_t rows, std::string data) {
+void DescriptorSetStore::Begin(const std::string& id, DescriptorFormat format, size_t rows,
+                               std::string data) {
   Release(id);
   try {
     Hold(id, format, rows, std::move(data));
@@ -41,7 +49,8 @@ void Shelf::Begin(const std::string& id, DescriptorFormat format, size_t rows, s
   }
 }
 
-void Shelf::Hold(const std::string& id, DescriptorFormat format, size_t rows, std::string data) {
+void DescriptorSetStore::Hold(const std::string& id, DescriptorFormat format, size_t rows,
+                              std::string data) {
   Validate(format, rows);
   const size_t bytes = rows * format.bytes();
   if (data.size() > bytes) {
@@ -57,13 +66,10 @@ void Shelf::Hold(const std::string& id, DescriptorFormat format, size_t rows, st
                     "release some, or raise the server's --host-memory",
                     sets_.size() + 1, held_bytes_ + cost_bytes, kMostSets, MostBytes(admission_)));
   }
-  std::unique_ptr<Ticket> ticket = admission_.TryKeep(cost_bytes);
-  if (!ticket) {
-    throw Error(Reason::kOverloaded,
-                "the server has no room for it now; release your sets, and send it again after "
-                "the delay");
-  }
+  std::shared_ptr<Ticket> ticket = admission_.TryReserveSet(cost_bytes);
+  if (!ticket) throw NoRoom();
   auto set = std::make_shared<Set>(std::move(ticket), cost_bytes, bytes_in_memory_);
+  Reserve(*set, cost_bytes - bytes + data.size());
   set->data = std::move(data);
   set->data.reserve(bytes);
   set->view = {std::as_bytes(std::span(set->data.data(), bytes)), format};
@@ -73,7 +79,25 @@ void Shelf::Hold(const std::string& id, DescriptorFormat format, size_t rows, st
   if (!whole) arriving_ = id;
 }
 
-void Shelf::Append(const std::string& id, std::string_view chunk) {
+void DescriptorSetStore::Reserve(Set& set, size_t more_bytes) {
+  if (!set.ticket->Grow(set.reserved_bytes, set.reserved_bytes + more_bytes, wake_)) throw NoRoom();
+  set.reserved_bytes += more_bytes;
+  growing_ = set.ticket;
+  growth_bytes_ = more_bytes;
+}
+
+size_t DescriptorSetStore::unreserved_bytes() const {
+  const std::shared_ptr<Ticket> ticket = growing_.lock();
+  return ticket && ticket->state() == Ticket::State::kWaiting ? growth_bytes_ : 0;
+}
+
+bool DescriptorSetStore::in_the_way() const {
+  const Admission::Usage usage = admission_.usage();
+  return !sets_.empty() && (usage.sets_shut_out_work ||
+                            usage.set_bytes + MostBytes(admission_) > admission_.set_bytes());
+}
+
+void DescriptorSetStore::Append(const std::string& id, std::string_view chunk) {
   if (chunk.empty()) return;
   if (arriving_ != id) {
     return Refuse(id, {Reason::kInvalidRequest,
@@ -84,24 +108,29 @@ void Shelf::Append(const std::string& id, std::string_view chunk) {
   if (chunk.size() > set.view.bytes.size() - set.data.size()) {
     return Interrupt(fmt::format("a chunk of {} bytes overran the end", chunk.size()));
   }
+  try {
+    Reserve(set, chunk.size());
+  } catch (const Error& error) {
+    return Refuse(id, error);
+  }
   set.data.append(chunk);
   if (set.data.size() == set.view.bytes.size()) arriving_.reset();
 }
 
-void Shelf::Release(const std::string& id) {
+void DescriptorSetStore::Release(const std::string& id) {
   Interrupt();
   Forget(id);
   refusals_.erase(id);
 }
 
-void Shelf::Refuse(const std::string& id, const Error& error) {
+void DescriptorSetStore::Refuse(const std::string& id, const Error& error) {
   if (arriving_ == id) arriving_.reset();
   Interrupt();
   // Once the list is full, this may be a chunk of a set whose real error is the unlisted one.
   if (sets_.contains(id) || !unlisted_refusal_) NoteRefusal(id, error);
 }
 
-void Shelf::Interrupt(std::string_view cause, Reason reason) {
+void DescriptorSetStore::Interrupt(std::string_view cause, Reason reason) {
   if (!arriving_) return;
   const std::string id = std::exchange(arriving_, std::nullopt).value();
   const Set& set = *sets_.at(id);
@@ -109,12 +138,12 @@ void Shelf::Interrupt(std::string_view cause, Reason reason) {
                                        set.view.bytes.size())});
 }
 
-void Shelf::Forget(const std::string& id) {
+void DescriptorSetStore::Forget(const std::string& id) {
   if (const auto node = sets_.extract(id)) held_bytes_ -= node.mapped()->cost_bytes;
 }
 
 // A set's first error stays, since its chunks would otherwise hide it.
-void Shelf::NoteRefusal(const std::string& id, const Error& error) {
+void DescriptorSetStore::NoteRefusal(const std::string& id, const Error& error) {
   Forget(id);
   if (refusals_.contains(id)) return;
   if (refusals_.size() < kMostListedRefusals) {
@@ -124,7 +153,7 @@ void Shelf::NoteRefusal(const std::string& id, const Error& error) {
   }
 }
 
-std::shared_ptr<const Descriptors> Shelf::Find(const std::string& id) const {
+std::shared_ptr<const Descriptors> DescriptorSetStore::Find(const std::string& id) const {
   if (const auto set = sets_.find(id); set != sets_.end() && arriving_ != id) {
     return {set->second, &set->second->view};
   }

@@ -1,4 +1,4 @@
-#include "fovea/pool/job.h"
+#include "fovea/pool/caller.h"
 
 #include <new>
 

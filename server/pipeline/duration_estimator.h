@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <mutex>
 
-#include "fovea/pool/job.h"
+#include "fovea/pool/caller.h"
 
 namespace fovea::server {
 
 // Learns how long a stage takes for an amount of work. Any thread may call it.
-class Pace {
+class DurationEstimator {
  public:
-  explicit Pace(pool::Seconds first_guess_per_pixel)
-      : time_(first_guess_per_pixel * kOverheadPixels) {}
+  explicit DurationEstimator(pool::Seconds first_guess_a_pixel)
+      : time_(first_guess_a_pixel * kOverheadPixels) {}
 
   pool::Seconds Predict(double pixels) const {
     const std::lock_guard lock(mutex_);

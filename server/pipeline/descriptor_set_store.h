@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "fovea/core/error.h"
 #include "fovea/core/matches.h"
@@ -18,7 +19,7 @@ namespace fovea::server {
 // stands for exactly the bytes that were sent for it, or for the error that refused them.
 //
 // One thread at a time may call it. Its sets may outlive it, on any thread.
-class Shelf {
+class DescriptorSetStore {
  public:
   static constexpr size_t kMostSets = 65536;
   static constexpr size_t kOverheadBytes = 256;  // What a set counts for, beside its id and data.
@@ -26,7 +27,9 @@ class Shelf {
   // Half of the room for sets, so that one caller cannot take it all.
   static size_t MostBytes(const Admission& admission) { return admission.set_bytes() / 2; }
 
-  explicit Shelf(Admission& admission) : admission_(admission) {}
+  // `wake` says that unreserved_bytes has fallen to 0.
+  DescriptorSetStore(Admission& admission, Admission::Wake wake)
+      : admission_(admission), wake_(std::move(wake)) {}
 
   // A message for each: a set with the first of its bytes, the next bytes of one, its release, and
   // a message about it that was found to be invalid.
@@ -44,22 +47,27 @@ class Shelf {
   std::shared_ptr<const Descriptors> Find(const std::string& id) const;
 
   bool uploading() const { return arriving_.has_value(); }
+  // Memory is reserved as bytes arrive. These have arrived and wait for it, and no more should
+  // come.
+  size_t unreserved_bytes() const;
   // Released sets that pairs still use take it over MostBytes.
   bool overfull() const { return *bytes_in_memory_ > MostBytes(admission_); }
-  // It holds sets, and the room that all callers leave is less than another may ask for.
-  bool in_the_way() const {
-    return !sets_.empty() &&
-           admission_.usage().set_bytes + MostBytes(admission_) > admission_.set_bytes();
-  }
+  // It holds sets, and the room that all callers leave is less than another may ask for or an image
+  // needs.
+  bool in_the_way() const;
 
  private:
   struct Set;
 
   void Hold(const std::string& id, DescriptorFormat format, size_t rows, std::string data);
+  void Reserve(Set& set, size_t more_bytes);
   void Forget(const std::string& id);
   void NoteRefusal(const std::string& id, const Error& error);
 
   Admission& admission_;
+  Admission::Wake wake_;
+  std::weak_ptr<Ticket> growing_;  // The last that was asked for more,
+  size_t growth_bytes_ = 0;        // and how much.
   std::map<std::string, std::shared_ptr<Set>> sets_;
   std::optional<std::string> arriving_;  // The id of the one that is not yet whole.
   size_t held_bytes_ = 0;

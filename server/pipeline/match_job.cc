@@ -1,0 +1,89 @@
+#include "fovea/pipeline/match_job.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "fovea/match/matcher.h"
+
+namespace fovea::server {
+namespace {
+
+// On a GPU and on a CPU alike, SIFT spends on a pixel about what these comparisons take.
+constexpr uint64_t kComparisonsPerPixel = 100;
+constexpr double kComparisonBytes = 128;
+
+struct MatchTask final : pool::Task {
+  std::string_view kind() const override { return "match"; }
+
+  std::vector<pool::Result> Run(std::span<const std::shared_ptr<const Task>> /*batch*/,
+                                pool::Workspace& workspace) const override {
+    std::vector<pool::Result> results(1);
+    results[0].value =
+        workspace.Get<Matcher>().Find(*pair.query, *pair.train, pair.options, workspace.checkpoint);
+    return results;
+  }
+
+  Pair pair;
+};
+
+// In weighted pixels. Throws Error(kLimitExceeded) if it is too much.
+double WorkOf(const Descriptors& query, const Descriptors& train, const Limits& limits) {
+  const double comparisons =
+      static_cast<double>(query.size()) * static_cast<double>(train.size()) *
+      std::max(1.0, static_cast<double>(query.format.bytes()) / kComparisonBytes);
+  if (const uint64_t most = MaxComparisons(limits); comparisons > static_cast<double>(most)) {
+    throw Error(Reason::kLimitExceeded,
+                fmt::format("{} rows by {} make {:.0f} comparisons but the limit is {}; match "
+                            "fewer descriptors, or raise the server's --max-weighted-pixels",
+                            query.size(), train.size(), comparisons, most));
+  }
+  // With few rows on one side, moving the other's is most of the work.
+  return comparisons / kComparisonsPerPixel +
+         static_cast<double>(query.bytes.size() + train.bytes.size()) / kComparisonBytes;
+}
+
+class MatchJob final : public Job {
+ public:
+  MatchJob(Origin origin, std::string id, Pair pair) : Job(std::move(origin), std::move(id)) {
+    Validate(*pair.query, *pair.train);
+    const double work = WorkOf(*pair.query, *pair.train, stages().limits);
+    const MatchMemory memory = EstimateMemory(*pair.query, *pair.train);
+    const Admission& admission = stages().admission;
+    constexpr std::string_view kCure = "match fewer descriptors";
+    RequireMemory("the pair", "host", memory.host_bytes,
+                  admission.work_bytes() - admission.set_bytes(), kCure);
+    RequireMemory("the pair", "device", memory.device_bytes,
+                  stages().pool.largest_member().budget_bytes, kCure);
+    SetCost({memory.host_bytes, memory.device_bytes, work, stages().matching.Predict(work)});
+    outcome().pair.options = pair.options;
+    task_->pair = std::move(pair);
+  }
+
+ private:
+  void Run() override { Submit(std::move(task_)); }
+
+  size_t TakeResult(pool::Completion& completion) override {
+    stages().matching.Observe(cost().work, completion.compute);
+    std::vector<Match>& matches = outcome().pair.matches;
+    matches = std::any_cast<std::vector<Match>>(std::move(completion.result.value));
+    return matches.capacity() * sizeof(Match);
+  }
+
+  std::shared_ptr<MatchTask> task_ = std::make_shared<MatchTask>();
+};
+
+}  // namespace
+
+uint64_t MaxComparisons(const Limits& limits) {
+  return std::min(limits.max_weighted_pixels, UINT64_MAX / kComparisonsPerPixel) *
+         kComparisonsPerPixel;
+}
+
+std::shared_ptr<Job> MakeMatchJob(Origin origin, std::string id, Pair pair) {
+  return std::make_shared<MatchJob>(std::move(origin), std::move(id), std::move(pair));
+}
+
+}  // namespace fovea::server
