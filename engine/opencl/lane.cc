@@ -10,6 +10,7 @@
 namespace fovea::opencl {
 
 constexpr std::chrono::microseconds kNap(50);
+constexpr size_t kMostDepth = 65'000;  // Groups along the third dimension, which drivers limit.
 
 void Buffer::Reserve(size_t bytes) {
   const size_t slices = sliced_ ? lane_.images_ : 1;
@@ -111,17 +112,24 @@ void Lane::Enqueue(const Kernel& kernel, const Grid& grid, size_t images) {
       static_cast<double>(images) *
       std::max({grid.samples / all_groups, static_cast<double>(grid.traffic_bytes) / 2 / all_groups,
                 Grid::kLeastGroupSamples});
-  const size_t part_groups = std::max<size_t>(static_cast<size_t>(StepSamples() / group_samples),
-                                              context().info().compute_units);
+  const bool in_depth = tuning().shape == KernelShape::kCpu;
+  const size_t part_groups =
+      std::min(std::max<size_t>(static_cast<size_t>(StepSamples() / group_samples),
+                                context().info().compute_units),
+               in_depth ? kMostDepth / images : SIZE_MAX);
   const size_t size = grid.group_size;
   for (size_t first = 0; first < grid.groups; first += part_groups) {
     const size_t groups = std::min(part_groups, grid.groups - first);
     const double samples = static_cast<double>(groups) * group_samples;
     if (queued_samples_ > 0 && queued_samples_ + samples > StepSamples()) Finish();
     queued_samples_ += samples;
-    // The offset is for kernels/common/prelude.cl.
-    queue_.enqueueNDRangeKernel(kernel.kernel_, {first * size, grid.groups, 0},
-                                {groups * size, 1, images}, {size, 1, 1}, nullptr,
+    // kernels/common/prelude.cl undoes this. PoCL 3.1 aborts if a kernel is running on one queue
+    // when another launches it wider than ever before, so in the CPU shape the width never changes.
+    const auto [offset, items] = in_depth ? std::pair(cl::NDRange(first, grid.groups, groups),
+                                                      cl::NDRange(size, 1, groups * images))
+                                          : std::pair(cl::NDRange(first * size, grid.groups, 0),
+                                                      cl::NDRange(groups * size, 1, images));
+    queue_.enqueueNDRangeKernel(kernel.kernel_, offset, items, {size, 1, 1}, nullptr,
                                 Record(kernel.name_, first == 0 ? images * grid.traffic_bytes : 0));
   }
 }

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "fovea/pipeline/outcome.h"
 #include "fovea/pipeline/stages.h"
 
 namespace fovea::server {

@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
+import numpy as np
 import pytest
 from api import Failure, OpenBatch, answers, batch, encode, extract, request, texture, upload, whole
 from matching import held, match, opencv, pair, random_set
@@ -24,7 +25,8 @@ GOOD = [
     request(checkerboard(120)),
     padded(900_000),
 ]
-LARGE = padded(14 * MIB)
+# Its pixels take most of the memory for work.
+LARGE = request(encode(np.kron(texture(48, 32), np.ones((100, 100), np.uint8))), max_size=48)
 SETS = [random_set(300, 128, seed) for seed in range(3)]
 
 
@@ -34,6 +36,7 @@ class Callers:
     def __init__(self, server, reference):
         self._server = server
         self._right = [extract(reference.stub, each) for each in GOOD]
+        self._large = extract(reference.stub, LARGE)
         self._bulky = extract(reference.stub, BULKY)
 
     def _check(self, chosen, pairs):
@@ -77,7 +80,7 @@ class Callers:
                 assert next(stream.answers)[1] == self._bulky
 
     def large_call(self, _):
-        assert self._until_admitted(LARGE) == self._right[0]
+        assert self._until_admitted(LARGE) == self._large
 
     def small_calls(self, chance):
         for each in chance.choices(range(3), k=5):
