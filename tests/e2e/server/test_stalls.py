@@ -187,3 +187,16 @@ def test_what_paused_streams_have_sent_gets_no_call_cancelled(start_server, faul
             stream.end()
         for stream in streams:
             assert [result.complete for _, result in stream.answers] == [True] * 7
+
+
+@pytest.mark.slow
+def test_quiet_stream_that_answers_pings_stays_open(start_server, tmp_path):
+    with ExitStack() as stack:
+        streams = []
+        for listen in ("127.0.0.1:0", f"unix:{tmp_path}/s"):
+            server = start_server("--stall-timeout", "1s", "--listen", listen)
+            streams.append(stack.enter_context(OpenBatch(server.stub)))
+        time.sleep(15)  # A silent connection is closed after 11 s.
+        for stream in streams:
+            stream.send(whole("a", SMALL))
+            assert next(stream.answers)[1].complete
