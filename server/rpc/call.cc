@@ -155,7 +155,7 @@ void Call::OnRead(bool ok) {
 }
 
 void Call::Write(const grpc::ByteBuffer& message) {
-  write_watch_.emplace(StallWatch::Direction::kWrite);
+  write_watch_.emplace(StallWatch::Awaited::kWrite);
   if (slot_) slot_->connection().MessageWritten(message.Length());
   stream_.Write(message, Expect(written_));
 }
@@ -168,8 +168,9 @@ void Call::OnWritten(bool ok) {
 }
 
 void Call::ExpectInput(bool expected) {
+  using enum StallWatch::Awaited;
   input_watch_.reset();
-  if (expected) input_watch_.emplace(StallWatch::Direction::kRead);
+  if (expected) input_watch_.emplace(AwaitsWork() ? kRequest : kChunk);
 }
 
 void Call::OnStalledInput() {

@@ -3,7 +3,7 @@
 namespace fovea::server {
 namespace {
 
-// Calls take turns at the socket. This is ample for one turn, which is a message of up to 1 MiB.
+// Calls take turns at each end of a connection, and a turn is at most a flow-control window.
 constexpr uint64_t kTurnBytes = uint64_t{4} << 20;
 
 }  // namespace
@@ -30,11 +30,21 @@ bool StallWatch::Progressed(const Traffic& now) const {
       delivered <= first_.tcp.delivered_bytes + first_.queued_bytes + now.calls * kTurnBytes;
   // A full link also holds up reads, since the caller's leave to send more travels on it.
   if (delivering && now.tcp.unsent_bytes != 0) return true;
-  if (direction_ == Direction::kWrite) {
+  if (awaited_ == Awaited::kWrite) {
     return delivering && now.messages_written == previous_.messages_written;
   }
   return now.tcp.received_bytes >= at_progress_.tcp.received_bytes + kLeastProgressBytes &&
-         now.unread_bytes >= kLeastProgressBytes * checks_ / kChecksPerTimeout;
+         MayBeArriving(now);
+}
+
+bool StallWatch::MayBeArriving(const Traffic& now) const {
+  const uint64_t received = now.tcp.received_bytes - first_.tcp.received_bytes;
+  const bool link_is_full = now.unread_bytes >= kLeastProgressBytes / 4;
+  if (link_is_full && received <= now.calls * kTurnBytes) return true;  // It may await its turn.
+  // An upload holds memory, so it must also have kept a quarter of the pace of the other calls. A
+  // request need not, since a proxy may have put it on one connection with much faster callers.
+  if (awaited_ == Awaited::kChunk && now.unread_bytes * 4 * now.calls < received) return false;
+  return now.unread_bytes >= kLeastProgressBytes * checks_ / kChecksPerTimeout;
 }
 
 }  // namespace fovea::server

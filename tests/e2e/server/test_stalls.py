@@ -1,11 +1,13 @@
 """A slow link or a paused server is no stall, and a busy connection does not hide one."""
 
+import itertools
 import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
+import grpc
 import numpy as np
 import pytest
 from api import (
@@ -119,6 +121,28 @@ def test_stalled_upload_is_caught_on_a_busy_connection(hasty, neighbour):
     start, first, _ = upload("stalled", padded(1 << 20), [1000])
     with kept_busy(stub, neighbour), OpenBatch(stub, start, first) as stream:
         assert next(stream.answers)[1].reason == "DEADLINE_EXCEEDED"
+
+
+def test_stalled_upload_is_caught_beside_a_batch_whose_data_waits(start_server):
+    server = start_server("--stall-timeout", "1s", "--max-images-in-flight", 2)
+    neighbours = (whole(str(i), padded(1 << 20)) for i in itertools.count())
+    busy = server.stub.ExtractBatch(neighbours, timeout=PATIENCE_S)
+    next(busy)
+    start, first, _ = upload("stalled", padded(1 << 20), [1000])
+    with OpenBatch(server.stub, start, first) as stream, ThreadPoolExecutor(1) as thread:
+        reading = thread.submit(failure_of, busy)
+        failure = next(stream.answers)[1]
+        busy.cancel()
+    assert failure.reason == "DEADLINE_EXCEEDED"
+    assert reading.result().code == grpc.StatusCode.CANCELLED
+
+
+@pytest.mark.slow
+def test_request_waits_its_turn_behind_others_on_a_slow_link(hasty):
+    ahead = [whole(str(i), padded(1 << 20)) for i in range(5)]
+    with Throttle(hasty, up=RATE) as link, OpenBatch(link.stub, *ahead) as stream:
+        result = next(stream.answers)[1]
+        assert extract(link.stub, padded(100_000)) == result
 
 
 def test_stalled_reader_is_caught_on_a_busy_connection_and_holds_up_nobody(start_server):
