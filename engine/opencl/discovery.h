@@ -29,6 +29,7 @@ struct DeviceInfo {
   uint64_t local_memory_bytes = 0;
   size_t max_work_group_size = 0;
   int compute_units = 0;
+  bool shares_host_memory = false;  // As a CPU or an integrated GPU does.
 };
 
 // Every device of every installed driver; empty when there is none.

@@ -394,7 +394,7 @@ std::vector<pool::Member> ChooseMembers(std::span<const opencl::DeviceInfo> devi
                                         const Settings& settings, const Resources& resources) {
   using opencl::DeviceKind;
   const auto shares_host = [](const opencl::DeviceInfo& device) {
-    return device.kind == DeviceKind::kCpu;
+    return device.kind == DeviceKind::kCpu || device.shares_host_memory;
   };
   const auto sharers = std::ranges::count_if(devices, shares_host);
   std::vector<pool::Member> members;

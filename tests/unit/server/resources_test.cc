@@ -73,5 +73,19 @@ TEST(Resources, SetTheDefaultBudgetsLanesAndThreads) {
   EXPECT_EQ(members[1].budget_bytes, 4000);
 }
 
+TEST(Resources, AreSharedByIntegratedGpusAndCpus) {
+  const Resources container = {.memory_bytes = 8000, .cpus = 8};
+  const std::vector<opencl::DeviceInfo> devices = {
+      {.kind = opencl::DeviceKind::kGpu, .memory_bytes = 100'000, .shares_host_memory = true},
+      {.kind = opencl::DeviceKind::kGpu, .memory_bytes = 100'000},
+      {.kind = opencl::DeviceKind::kCpu, .memory_bytes = 100'000}};
+  const std::vector<pool::Member> members = ChooseMembers(devices, Settings(), container);
+  EXPECT_EQ(members[0].budget_bytes, 2000);
+  EXPECT_EQ(members[1].budget_bytes, 80'000);
+  EXPECT_EQ(members[2].budget_bytes, 2000);
+  EXPECT_EQ(ChooseMembers(std::span(devices).first(1), Settings(), container)[0].budget_bytes,
+            4000);
+}
+
 }  // namespace
 }  // namespace fovea::server
