@@ -25,10 +25,10 @@ endfunction()
 
 install_libraries(core core)
 install_headers(core engine/core
-  error.h features.h host_memory.h image.h input.h matches.h options.h version.h)
+  error.h features.h host_memory.h image.h input.h matches.h options.h staged_jpeg.h version.h)
 
 # The libraries are static, so those that the public ones use inside are installed too.
-set(inner common fast freak kernels sift)
+set(inner common fast freak jpeg kernels sift)
 if(FOVEA_WITH_SURF)
   list(APPEND inner surf)
 endif()

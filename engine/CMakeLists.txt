@@ -1,6 +1,7 @@
 add_subdirectory(core)
 add_subdirectory(image)
 add_subdirectory(opencl)
+add_subdirectory(jpeg)
 add_subdirectory(common)
 add_subdirectory(sift)
 if(FOVEA_WITH_SURF)

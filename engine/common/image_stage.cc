@@ -40,12 +40,7 @@ DeviceImage ImageStage::Upload(std::span<const ExtractInput> inputs, Size workin
         fmt::format("{}x{} pixels are too many for the kernels; shrink the image with max_size",
                     working.width, working.height));
   }
-  full_.Reserve(image.bytes() + kImageSlackBytes);
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    lane_.Focus(i);
-    lane_.Upload(inputs[i].image.pixels, full_, image.bytes());
-  }
-  lane_.Share(inputs.size());
+  FillFull(inputs);
   const DeviceImage full = {&full_, image.size, image.depth};
   const DeviceImage wanted = {&shrunk_, working, keep_depth ? image.depth : GreyDepth::kUint8};
   const Reduction grid = inputs.front().reduction.value_or(Reduction{image.size});
@@ -57,6 +52,38 @@ DeviceImage ImageStage::Upload(std::span<const ExtractInput> inputs, Size workin
                image.size.width, grid.full.width, grid.full.height, grid.factor, grid.overhang_left,
                grid.overhang_top, working.width, working.height, wanted.is_float(), shrunk_);
   return wanted;
+}
+
+void ImageStage::FillFull(std::span<const ExtractInput> inputs) {
+  const GreyView& image = inputs.front().image;
+  full_.Reserve(image.bytes() + kImageSlackBytes);
+  jpegs_.clear();
+  std::vector<JpegDecoder::Item> items;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (const std::optional<StagedJpeg>& jpeg = inputs[i].jpeg) {
+      if (JpegDecoder::SizeOf(*jpeg) != image.size || image.depth != GreyDepth::kUint8)
+        throw Error(Reason::kInvalidImage, "the image's size or depth is not its staged JPEG's");
+      jpegs_.push_back(i);
+      items.push_back({*jpeg, full_.OffsetOf(i)});
+    } else {
+      lane_.Focus(i);
+      lane_.Upload(inputs[i].image.pixels, full_, image.bytes());
+    }
+  }
+  if (!items.empty()) {
+    if (!decoder_) decoder_.emplace(lane_);
+    decoder_->Decode(items, full_);
+  }
+  lane_.Share(inputs.size());
+}
+
+void ImageStage::RequestVerdicts() {
+  if (!jpegs_.empty()) decoder_->RequestVerdicts();
+}
+
+std::optional<JpegDecline> ImageStage::DeclineOf(size_t image) const {
+  const auto found = std::ranges::find(jpegs_, image);
+  return found == jpegs_.end() ? std::nullopt : decoder_->VerdictOf(found - jpegs_.begin());
 }
 
 DeviceImage ImageStage::UploadMasks(std::span<const ExtractInput> inputs) {

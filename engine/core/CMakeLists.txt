@@ -1,2 +1,4 @@
-fovea_library(core SOURCES host_memory.cc input.cc matches.cc options.cc version.cc PUBLIC fmt::fmt)
+fovea_library(core
+  SOURCES host_memory.cc input.cc matches.cc options.cc staged_jpeg.cc version.cc
+  PUBLIC fmt::fmt)
 set_source_files_properties(version.cc PROPERTIES COMPILE_DEFINITIONS FOVEA_VERSION="${PROJECT_VERSION}")

@@ -68,7 +68,7 @@ void Validate(const SuppliedKeypoints& supplied) {
 
 void Validate(const ExtractInput& input) {
   const Size size = input.image.size;
-  if (size.width < 1 || size.height < 1 || input.image.pixels == nullptr) {
+  if (size.width < 1 || size.height < 1 || (input.image.pixels == nullptr && !input.jpeg)) {
     throw Error(Reason::kInvalidImage,
                 fmt::format("the {}x{} image has no pixels", size.width, size.height));
   }

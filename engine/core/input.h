@@ -6,6 +6,7 @@
 
 #include "fovea/core/features.h"
 #include "fovea/core/image.h"
+#include "fovea/core/staged_jpeg.h"
 
 namespace fovea {
 
@@ -34,6 +35,7 @@ struct ExtractInput {
   std::optional<GreyView> mask;  // 8-bit, of the full size; zero excludes.
   std::optional<SuppliedKeypoints> keypoints;
   std::optional<Reduction> reduction;  // If `image` is smaller than what all else refers to.
+  std::optional<StagedJpeg> jpeg;      // In place of the pixels of `image`, which has their size.
 
   Size full_size() const { return reduction ? reduction->full : image.size; }
 };

@@ -1,5 +1,7 @@
 #include "fovea/extract/extractor.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <exception>
 #include <functional>
@@ -23,9 +25,12 @@ namespace fovea {
 namespace {
 
 Workload WorkloadOf(const ExtractInput& input) {
-  return {input.full_size(), input.image.depth, input.mask.has_value(),
+  return {input.full_size(),
+          input.image.depth,
+          input.mask.has_value(),
           input.keypoints ? input.keypoints->keypoints.size() : 0,
-          input.reduction ? input.reduction->factor : 1};
+          input.reduction ? input.reduction->factor : 1,
+          input.jpeg ? JpegDecoder::DeviceBytes(*input.jpeg) : 0};
 }
 
 // Like images that share their launches, and their results so far.
@@ -97,7 +102,9 @@ class Workspace {
     std::vector<size_t> too_few;  // They come last, since a list that grows loses the others.
     for (size_t i = 0; i < inputs.size(); ++i) {
       context_.lane.Focus(i);
-      if (counts[i].admitted < wanted) {
+      if (const std::optional<JpegDecline> decline = images_.DeclineOf(i)) {
+        batch.results[i] = *decline;
+      } else if (counts[i].admitted < wanted) {
         too_few.push_back(i);
       } else {
         batch.results[i] = Conclude(batch, i, pipeline, job, counts[i]);
@@ -136,10 +143,13 @@ class Workspace {
       }
       pipeline.Screen(list_);
       selector_.Admit(list_, pipeline.GroupWeights());
+      images_.RequestVerdicts();
       std::vector<kernels::ListCounts> counts = list_.ReadCounts();
       size_t needed = 0;
-      for (const kernels::ListCounts& each : counts)
-        needed = std::max<size_t>({needed, each.candidates, each.keypoints});
+      for (size_t i = 0; i < counts.size(); ++i) {
+        if (counts.size() == batch.inputs.size() && images_.DeclineOf(i)) continue;
+        needed = std::max<size_t>({needed, counts[i].candidates, counts[i].keypoints});
+      }
       if (needed <= list_.capacity()) return counts;
       capacity = needed + needed / 4;  // Later stages saw only part, and may need more.
       const MemoryPlan before = batch.Plan(context_.lane.context());
@@ -201,10 +211,17 @@ bool CanShareLaunches(std::span<const ExtractInput> inputs) {
 
 Features ValueOf(ExtractResult result) {
   if (const auto* error = std::get_if<Error>(&result)) throw *error;
+  if (const auto* decline = std::get_if<JpegDecline>(&result)) {
+    throw Error(Reason::kUnsupportedFormat,
+                fmt::format("the device declined the JPEG ({}); give it to image::Decode",
+                            NameOf(*decline)));
+  }
   return std::get<Features>(std::move(result));
 }
 
 }  // namespace
+
+bool CanDecodeJpeg(const opencl::DeviceInfo& device) { return JpegDecoder::RunsOn(device); }
 
 bool AreAlike(const ExtractInput& a, const ExtractInput& b) {
   const auto shape = [](const GreyView& view) { return std::pair(view.size, view.depth); };

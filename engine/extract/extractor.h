@@ -35,6 +35,7 @@ struct Workload {
   bool masked = false;
   size_t supplied_keypoints = 0;
   int reduction_factor = 1;  // `size` is the full one.
+  size_t decoder_bytes = 0;  // For a staged JPEG, the device's part of its image::StagingNeed.
 };
 
 constexpr size_t kNoMemoryLimit = SIZE_MAX;
@@ -48,7 +49,12 @@ MemoryEstimate EstimateMemory(const Workload& workload, const ExtractOptions& op
 // Whether two inputs differ only in their pixels and masks, so that they can share launches.
 bool AreAlike(const ExtractInput& a, const ExtractInput& b);
 
-using ExtractResult = std::variant<Features, Error>;
+// Whether a device has the work-groups and local memory to decode a staged JPEG. On a CPU that is
+// far slower than image::Decode.
+bool CanDecodeJpeg(const opencl::DeviceInfo& device);
+
+// A staged JPEG that the device declines is to be given again as pixels, from image::Decode.
+using ExtractResult = std::variant<Features, Error, JpegDecline>;
 
 // How the caller of Extractor::ExtractEach keeps the work in bounds. Every part is optional.
 struct ExtractControl {
@@ -75,7 +81,8 @@ class Extractor {
 
   // Builds the algorithm's kernels if this is their first use. Throws an Error: for bad input or
   // options; kLimitExceeded if the image can never fit the device; kOutOfMemory if it does not fit
-  // now; kDeviceFault if the driver fails. The input is no longer read once it returns or throws.
+  // now; kDeviceFault if the driver fails. It throws kUnsupportedFormat if the device declines a
+  // staged JPEG. The input is no longer read once it returns or throws.
   //
   // A scale space that would take it over `device_limit_bytes`, or that is more than the device can
   // allocate at once, is done in overlapping bands of rows, with the same result. Input in memory

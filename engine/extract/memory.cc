@@ -46,7 +46,8 @@ Need NeedOf(const Workload& workload, const ExtractOptions& options, size_t leas
   }
 
   const Size uploaded = Reduction{workload.size, workload.reduction_factor}.reduced();
-  device.fixed_bytes += GreyView{nullptr, uploaded, workload.depth}.bytes() + mask.pixels();
+  device.fixed_bytes +=
+      GreyView{nullptr, uploaded, workload.depth}.bytes() + mask.pixels() + workload.decoder_bytes;
   if (working != workload.size || uploaded != workload.size ||
       workload.depth != GreyDepth::kUint8) {
     device.fixed_bytes +=

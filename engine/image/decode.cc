@@ -54,6 +54,11 @@ Opened Open(const Source& source, const DecodeOptions& options, const Limits& li
   opened.read_size = Reduction{stored.size, header.reduction_factor}.reduced();
   const size_t image_bytes = GreyView{nullptr, opened.read_size, stored.depth}.bytes();
   header.decode_bytes = stored.work_bytes + image_bytes * (header.exif_orientation == 1 ? 1 : 2);
+  header.staging = stored.staging;
+  if (auto* need = std::get_if<StagingNeed>(&header.staging)) {
+    need->host_bytes += stored.work_bytes;
+    if (options.stretch_contrast) header.staging = JpegDecline::kStretchContrast;
+  }
   return opened;
 }
 
@@ -81,6 +86,13 @@ GreyImage Read(const Opened& opened, Canvas::Purpose purpose, const HostAllocato
   return Orient(ReadStored(opened, purpose, AllocateOnHeap).view(), orientation, allocate);
 }
 
+std::optional<Reduction> ReductionOf(const Opened& opened) {
+  const Header& header = opened.header;
+  if (header.reduction_factor == 1) return std::nullopt;
+  return OrientedReduction(opened.reader->stored().size, header.reduction_factor,
+                           header.exif_orientation);
+}
+
 }  // namespace
 
 Header Probe(const Source& source, const DecodeOptions& options, const Limits& limits,
@@ -91,14 +103,20 @@ Header Probe(const Source& source, const DecodeOptions& options, const Limits& l
 Decoded Decode(const Source& source, const DecodeOptions& options, const Limits& limits,
                const HostAllocator& allocate, uint32_t max_size) {
   const Opened opened = Open(source, options, limits, max_size);
-  const Header& header = opened.header;
-  Decoded decoded{Read(opened, Canvas::Purpose::kImage, allocate), header.exif_orientation};
+  Decoded decoded{Read(opened, Canvas::Purpose::kImage, allocate), opened.header.exif_orientation};
   decoded.warnings = AdjustLevels(decoded.image, options.stretch_contrast);
-  if (header.reduction_factor > 1) {
-    decoded.reduction = OrientedReduction(opened.reader->stored().size, header.reduction_factor,
-                                          header.exif_orientation);
-  }
+  decoded.reduction = ReductionOf(opened);
   return decoded;
+}
+
+std::variant<Staged, JpegDecline> Stage(const Source& source, const DecodeOptions& options,
+                                        const Limits& limits, const HostAllocator& allocate,
+                                        uint32_t max_size) {
+  const Opened opened = Open(source, options, limits, max_size);
+  if (const auto* decline = std::get_if<JpegDecline>(&opened.header.staging)) return *decline;
+  auto result = opened.reader->Stage(opened.header.exif_orientation, allocate);
+  if (auto* staged = std::get_if<Staged>(&result)) staged->reduction = ReductionOf(opened);
+  return result;
 }
 
 ColourImage DecodeColour(const Source& source, const DecodeOptions& options, const Limits& limits) {

@@ -8,12 +8,14 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "fovea/core/host_memory.h"
 #include "fovea/core/image.h"
 #include "fovea/core/input.h"
 #include "fovea/core/options.h"
+#include "fovea/core/staged_jpeg.h"
 
 namespace fovea::image {
 
@@ -39,6 +41,12 @@ struct Limits {
   uint32_t max_progressive_scans = 100;
 };
 
+// The most memory that it takes to decode a JPEG on a device.
+struct StagingNeed {
+  size_t host_bytes = 0;    // For Stage, its result included.
+  size_t device_bytes = 0;  // Beside the pixels.
+};
+
 // What an image's header says.
 struct Header {
   std::string_view format;              // One of FormatNames(), or "raw".
@@ -47,6 +55,8 @@ struct Header {
   int exif_orientation = 1;             // The one that decoding will apply.
   size_t decode_bytes = 0;              // The most memory that decoding takes, its result included.
   int reduction_factor = 1;             // The one that decoding will apply. `size` is the full one.
+  // Stage will give this reason too, but may decline an image that has none here.
+  std::variant<StagingNeed, JpegDecline> staging = JpegDecline::kCoding;
 };
 
 struct Decoded {
@@ -54,6 +64,19 @@ struct Decoded {
   int exif_orientation = 1;  // The one that was applied.
   std::vector<std::string> warnings;
   std::optional<Reduction> reduction;  // For ExtractInput, if `image` is not at its full size.
+};
+
+// A JPEG from which a device makes the very pixels that Decode would, or which it declines.
+struct Staged {
+  HostBlock memory;  // Of `jpeg`.
+  StagedJpeg jpeg;
+  Size size;  // Of those pixels.
+  int exif_orientation = 1;
+  std::optional<Reduction> reduction;
+
+  ExtractInput input() const {
+    return {.image = {.size = size}, .reduction = reduction, .jpeg = jpeg};
+  }
 };
 
 // The file formats that can be decoded, such as "jpeg".
@@ -68,6 +91,13 @@ Header Probe(const Source& source, const DecodeOptions& options, const Limits& l
 // a JPEG at a half, a quarter or an eighth of its size, but never with a longer side below that.
 Decoded Decode(const Source& source, const DecodeOptions& options, const Limits& limits,
                const HostAllocator& allocate, uint32_t max_size = 0);
+
+// Does the host's part of decoding a JPEG on a device, which is little more than a copy, into
+// memory from `allocate`. It throws only what Decode would. An image that would earn a warning or
+// any other error is declined, here or by the device.
+std::variant<Staged, JpegDecline> Stage(const Source& source, const DecodeOptions& options,
+                                        const Limits& limits, const HostAllocator& allocate,
+                                        uint32_t max_size = 0);
 
 // Decodes a mask: 8-bit, and zero exactly where the source is black. Its errors are kInvalidMask.
 GreyImage DecodeMask(const Source& source, const DecodeOptions& options, const Limits& limits,

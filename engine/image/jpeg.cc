@@ -17,6 +17,7 @@
 #include <jerror.h>
 
 #include "fovea/core/error.h"
+#include "fovea/image/jpeg_staging.h"
 #include "fovea/image/orientation.h"
 #include "fovea/image/reader.h"
 
@@ -50,6 +51,7 @@ class JpegReader final : public Reader {
     }
     has_many_scans_ = jpeg_has_multiple_scans(&jpeg_) != FALSE;
     stored_.work_bytes = WorkBytes();
+    if (!has_many_scans_) stored_.staging = PlanJpegStaging(jpeg_);
   }
 
   // These give the means of squares of pixels, and have SIMD code. libjpeg also scales by 5/8, 6/8
@@ -66,6 +68,13 @@ class JpegReader final : public Reader {
       ReadInPlace(canvas);
     }
     // Not jpeg_finish_decompress: whatever follows the last pixel is of no concern.
+  }
+
+  std::variant<Staged, JpegDecline> Stage(int orientation, const HostAllocator& allocate) override {
+    jpeg_.out_color_space = JCS_GRAYSCALE;
+    jpeg_start_decompress(&jpeg_);
+    CheckScanCount();
+    return StageJpeg(jpeg_, orientation, allocate);
   }
 
  private:

@@ -13,10 +13,6 @@
 namespace fovea::image {
 namespace {
 
-// At its default threshold SIFT needs a blob to stand out by about 20 levels. 12-bit data in a
-// 16-bit file spans 16.
-constexpr double kLeastUsefulRange = 20;
-
 // One pixel in this many is ignored at each end of the range: sensors have stuck pixels.
 constexpr size_t kPixelsPerOutlier = 10'000;
 
@@ -80,7 +76,7 @@ void Clip(std::span<float> pixels, std::vector<std::string>& warnings) {
 // A quick look at scattered pixels, which settles it for nearly every image.
 template <typename T>
 bool PlainlyHasContrast(std::span<T> pixels) {
-  const size_t step = (pixels.size() / 251) | 1;
+  const size_t step = ContrastSampleStep(pixels.size());
   T low = pixels.front();
   T high = low;
   for (size_t i = 0; i < pixels.size(); i += step) {

@@ -8,6 +8,13 @@
 
 namespace fovea::image {
 
+// At its default threshold SIFT needs a blob to stand out by about 20 levels. 12-bit data in a
+// 16-bit file spans 16.
+constexpr int kLeastUsefulRange = 20;
+
+// An 8-bit image earns no warning if its pixels that are this far apart span that range.
+constexpr size_t ContrastSampleStep(size_t pixels) { return (pixels / 251) | 1; }
+
 // Stretches the contrast if asked to, and leaves every pixel finite and between black and white.
 // Returns warnings for the caller. For an 8-bit image of ordinary contrast that is not to be
 // stretched, it looks at only a few hundred pixels.

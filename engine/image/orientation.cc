@@ -8,14 +8,6 @@
 namespace fovea::image {
 namespace {
 
-bool SwapsSides(int orientation) { return orientation >= 5; }
-bool StartsAtBottom(int orientation) {
-  return orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
-}
-bool StartsAtRight(int orientation) {
-  return orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
-}
-
 template <typename T>
 void OrientPixels(const void* pixels, Size stored, int orientation, T* out) {
   // The stored pixel that is shown first, and the steps to the next ones right and down.

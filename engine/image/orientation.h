@@ -15,6 +15,16 @@ inline constexpr std::string_view kExifPrefix{"Exif\0\0", 6};
 // for 1.
 int ReadExifOrientation(Bytes exif);
 
+// Where in the stored image a viewer's top left corner is, and whether its rows are shown as
+// columns.
+constexpr bool SwapsSides(int orientation) { return orientation >= 5; }
+constexpr bool StartsAtBottom(int orientation) {
+  return orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
+}
+constexpr bool StartsAtRight(int orientation) {
+  return orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
+}
+
 Size Oriented(Size stored, int orientation);
 
 // How squares that start at the stored image's top left lie on the image as a viewer shows it.

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <string_view>
+#include <variant>
 
 #include "fovea/core/image.h"
 #include "fovea/image/bytes.h"
@@ -18,6 +19,7 @@ struct StoredImage {
   GreyDepth depth = GreyDepth::kUint8;
   int exif_orientation = 1;
   size_t work_bytes = 0;  // What Read allocates, at most.
+  std::variant<StagingNeed, JpegDecline> staging = JpegDecline::kCoding;
 };
 
 // Opening a reader parses the header and no more. The bytes must outlive it.
@@ -36,6 +38,12 @@ class Reader {
 
   // Fills every pixel of the canvas, or throws. Called at most once.
   virtual void Read(Canvas& canvas) = 0;
+
+  // In place of Read, if `staging` is a need.
+  virtual std::variant<Staged, JpegDecline> Stage(int /*orientation*/,
+                                                  const HostAllocator& /*allocate*/) {
+    return JpegDecline::kCoding;
+  }
 
  protected:
   StoredImage stored_;

@@ -140,6 +140,11 @@ void Lane::Upload(const void* source, const Buffer& target, size_t bytes, size_t
                             Record("upload", bytes));
 }
 
+void Lane::DownloadLater(const BatchBuffer& source, void* target, size_t bytes) {
+  queue_.enqueueReadBuffer(source.buffer_, CL_FALSE, 0, bytes, target, nullptr,
+                           Record("download", bytes));
+}
+
 void Lane::Clear(const Buffer& buffer, size_t bytes) {
   const size_t span = (images_in_focus() - 1) * buffer.slice_bytes_ + bytes;
   queue_.enqueueFillBuffer(buffer.SliceOf(first_image_), cl_uint{0}, 0, span, nullptr,

@@ -31,6 +31,9 @@ class Buffer {
   // the device's largest buffer, and as MemoryBudget::Take does.
   void Reserve(size_t bytes);
 
+  // Where an image's slice starts, for a kernel that is launched once and given the whole.
+  size_t OffsetOf(size_t image) const { return image * slice_bytes_; }
+
  protected:
   Buffer(Lane& lane, bool sliced) : lane_(lane), sliced_(sliced) {}
 
@@ -49,6 +52,12 @@ class Buffer {
   size_t bytes_ = 0;
   size_t slice_bytes_ = 0;
   mutable std::vector<cl::Buffer> later_slices_;
+};
+
+// One that all the images share, in whatever way its kernels are told.
+class BatchBuffer : public Buffer {
+ public:
+  explicit BatchBuffer(Lane& lane) : Buffer(lane, false) {}
 };
 
 // A small constant buffer, the same for all images, that is uploaded only when it changes. Between
@@ -147,6 +156,8 @@ class Lane {
   void Clear(const Buffer& buffer, size_t bytes);
   // Waits for it, and so for everything before it. Each image's bytes follow the last one's.
   void Download(const Buffer& source, void* target, size_t bytes, size_t offset = 0);
+  // Does not wait: the bytes are there after the next call that does.
+  void DownloadLater(const BatchBuffer& source, void* target, size_t bytes);
   void Finish();
   // Finish for error paths, where a second failure would say nothing new.
   void Abandon() noexcept;

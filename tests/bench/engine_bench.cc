@@ -1,5 +1,6 @@
 // Times the engine on a folder of images: from grey pixels in pinned host memory to features in
-// pinned host memory, one image at a time, and then each kernel's share of that.
+// pinned host memory, one image at a time, and then each kernel's share of that. With --jpeg it
+// starts from a JPEG file's bytes, which the host stages and the device decodes.
 
 #include <fmt/core.h>
 #include <spdlog/spdlog.h>
@@ -9,6 +10,7 @@
 #include <chrono>
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <iterator>
 #include <optional>
 #include <string>
@@ -37,12 +39,14 @@ struct Settings {
   bool brief = false;
   bool launches = false;
   bool supply_corners = false;
+  bool jpeg = false;
   std::vector<std::string> tunings;
 };
 
 struct Picture {
   std::string name;
   GreyImage grey;
+  std::vector<char> file;
 };
 
 std::vector<Picture> LoadFolder(const fs::path& folder, const opencl::Device& device) {
@@ -56,7 +60,8 @@ std::vector<Picture> LoadFolder(const fs::path& folder, const opencl::Device& de
     try {
       const auto pinned = [&](size_t size) { return device.AllocateHost(size); };
       pictures.push_back({path.filename(),
-                          image::Decode({std::as_bytes(std::span(bytes))}, {}, {}, pinned).image});
+                          image::Decode({std::as_bytes(std::span(bytes))}, {}, {}, pinned).image,
+                          bytes});
     } catch (const Error& error) {
       fmt::print(stderr, "passing over {}: {}\n", path.string(), error.what());
     }
@@ -82,13 +87,12 @@ double Median(std::vector<double> values) {
   return values[values.size() / 2];
 }
 
-double MedianMilliseconds(Extractor& extractor, const ExtractInput& input,
-                          const ExtractOptions& options, const Settings& settings) {
+double MedianMilliseconds(const std::function<void()>& work, const Settings& settings) {
   std::vector<double> times;
   const auto deadline = Clock::now() + std::chrono::duration<double>(settings.seconds);
   while (times.size() < 3 || Clock::now() < deadline) {
     const auto start = Clock::now();
-    extractor.Extract(input, options, settings.device_limit_bytes);
+    work();
     times.push_back(std::chrono::duration<double, std::milli>(Clock::now() - start).count());
   }
   return Median(times);
@@ -148,6 +152,21 @@ void Measure(const opencl::Device& device, const Picture& picture, const Extract
              const Settings& settings) {
   Extractor extractor(device);
   ExtractInput input = {.image = picture.grey.view()};
+  image::Staged staged;
+  const auto stage = [&] {
+    const auto pinned = [&](size_t size) { return device.AllocateHost(size); };
+    auto result = image::Stage({std::as_bytes(std::span(picture.file))}, {}, {}, pinned);
+    if (const auto* decline = std::get_if<JpegDecline>(&result)) {
+      throw Error(Reason::kUnsupportedFormat,
+                  fmt::format("{} cannot be staged ({})", picture.name, NameOf(*decline)));
+    }
+    staged = std::get<image::Staged>(std::move(result));
+  };
+  double staging_milliseconds = 0;
+  if (settings.jpeg) {
+    staging_milliseconds = MedianMilliseconds(stage, settings);
+    input = staged.input();
+  }
   Features corners;
   if (settings.supply_corners) {
     corners = extractor.Extract(
@@ -156,14 +175,20 @@ void Measure(const opencl::Device& device, const Picture& picture, const Extract
     input.keypoints = {corners.keypoints};
   }
   const size_t count = extractor.Extract(input, options, settings.device_limit_bytes).size();
-  const double milliseconds = MedianMilliseconds(extractor, input, options, settings);
+  const double milliseconds =
+      staging_milliseconds +
+      MedianMilliseconds([&] { extractor.Extract(input, options, settings.device_limit_bytes); },
+                         settings);
   const size_t device_bytes = extractor.device_bytes();
   extractor.ReleaseMemory();
   fmt::print("{:<24} {:>5}x{:<5} {:>8} features {:>10.3f} ms {:>6} MiB", picture.name,
              picture.grey.size.width, picture.grey.size.height, count, milliseconds,
              device_bytes >> 20);
   if (settings.supply_corners) fmt::print(" from {} corners", corners.size());
-  PrintProfile(Profile(device, input, options, settings), settings);
+  std::vector<opencl::CommandTime> commands = Profile(device, input, options, settings);
+  if (settings.jpeg)
+    commands.insert(commands.begin(), {"stage_on_host", staging_milliseconds, picture.file.size()});
+  PrintProfile(commands, settings);
 }
 
 void Run(const Settings& settings) {
@@ -213,6 +238,7 @@ int main(int argc, char** argv) try {
   app.add_option("--seconds", settings.seconds, "How long to repeat each image for its median");
   app.add_flag("--supply-corners", settings.supply_corners,
                "Describe FAST corners found beforehand");
+  app.add_flag("--jpeg", settings.jpeg, "Start from JPEG files, which the device decodes");
   app.add_flag("--brief", settings.brief, "A line an image, with kernel times in microseconds");
   app.add_flag("--launches", settings.launches, "Show each launch, not each kernel's sum");
   app.add_option("--tune", settings.tunings,

@@ -15,6 +15,7 @@ endfunction()
 
 fovea_fuzzer(bmp fovea::image)
 fovea_fuzzer(image fovea::image)
+fovea_fuzzer(jpeg_staging fovea::image fovea::kernels)
 fovea_fuzzer(pnm fovea::image)
 fovea_fuzzer(chunk_sequence fovea::pipeline)
 fovea_fuzzer(set_sequence fovea::pipeline)

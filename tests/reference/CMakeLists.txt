@@ -13,6 +13,19 @@ fovea_test(match_test
   LIBRARIES fovea::device_testing fovea::match
   LABELS kernels)
 
+add_library(jpeg_comparison OBJECT jpeg_comparison.cc)
+target_link_libraries(jpeg_comparison PUBLIC fovea::image fovea::jpeg)
+fovea_test(jpeg_test
+  SOURCES jpeg_test.cc
+  LIBRARIES fovea::device_testing fovea::image_testing jpeg_comparison
+  LABELS kernels
+  ENVIRONMENT GTEST_FILTER=-*Thousands*)
+add_test(NAME jpeg_test_thousands COMMAND jpeg_test --gtest_filter=*Thousands*)
+set_tests_properties(jpeg_test_thousands PROPERTIES LABELS "kernels;slow" TIMEOUT 1800)
+add_executable(check_jpegs check_jpegs.cc)
+target_link_libraries(check_jpegs PRIVATE jpeg_comparison)
+set_target_properties(check_jpegs PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
 # Oclgrind finds the races and stray accesses that PoCL forgives. It reports them only in its
 # output, and cannot run beside a sanitizer.
 fovea_test(kernel_tour
@@ -21,14 +34,15 @@ fovea_test(kernel_tour
   LABELS kernels)
 if(NOT FOVEA_SANITIZERS)
   find_program(FOVEA_OCLGRIND oclgrind)
-  function(oclgrind_test name filter labels)
+  function(oclgrind_test name program filter labels)
     add_test(NAME oclgrind_${name}
       COMMAND ${FOVEA_OCLGRIND} --data-races --check-api --max-wgsize 256 --local-mem-size 32768
-              $<TARGET_FILE:kernel_tour> --gtest_filter=${filter} --gtest_brief=1)
+              $<TARGET_FILE:${program}> --gtest_filter=${filter} --gtest_brief=1)
     set_tests_properties(oclgrind_${name} PROPERTIES
       LABELS "${labels}" TIMEOUT 1800 FAIL_REGULAR_EXPRESSION "Kernel:|Oclgrind - |OCLGRIND")
   endfunction()
-  oclgrind_test(gpu_shape "*GpuShape-*Bands*" kernels)
-  oclgrind_test(cpu_shape "*CpuShape" kernels)
-  oclgrind_test(gpu_shape_in_bands "*Bands*GpuShape" "kernels;slow")
+  oclgrind_test(gpu_shape kernel_tour "*GpuShape-*Bands*" kernels)
+  oclgrind_test(cpu_shape kernel_tour "*CpuShape" kernels)
+  oclgrind_test(gpu_shape_in_bands kernel_tour "*Bands*GpuShape" "kernels;slow")
+  oclgrind_test(jpeg jpeg_test "*Tour*" kernels)
 endif()

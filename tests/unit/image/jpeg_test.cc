@@ -1,5 +1,5 @@
-#include "files.h"
 #include "fovea/image/colour.h"
+#include "fovea/image_testing/files.h"
 
 namespace fovea::image {
 namespace {
@@ -7,14 +7,10 @@ namespace {
 using namespace std::string_literals;
 
 constexpr Size kSize{37, 21};
-constexpr std::array kStyles = {JpegStyle{}, JpegStyle{.progressive = true},
-                                JpegStyle{.arithmetic = true}, JpegStyle{.restart_interval = 1}};
+const std::array kStyles = {JpegStyle{}, JpegStyle{.progressive = true},
+                            JpegStyle{.arithmetic = true}, JpegStyle{.restart_interval = 1}};
 
-std::string Photo(JpegStyle style = {}) { return Jpeg(testing::Texture(kSize), style); }
-
-std::string WithExif(std::string jpeg, const std::string& exif) {
-  return jpeg.insert(2, "\xFF\xE1" + BigEndian(exif.size() + 8, 2) + "Exif\0\0"s + exif);
-}
+std::string Photo(const JpegStyle& style = {}) { return Jpeg(testing::Texture(kSize), style); }
 
 // Overwrites bytes of the frame header: marker, length, precision, height, width.
 std::string WithFrame(size_t offset, const std::string& bytes) {
@@ -27,7 +23,7 @@ TEST(Jpeg, GivesTheLumaInEveryCoding) {
   const Levels baseline = Grey(File(Photo()));
   ASSERT_EQ(baseline.size(), original.size());
   for (size_t i = 0; i < original.size(); ++i) ASSERT_NEAR(baseline[i], original[i], 1);
-  for (const JpegStyle style : kStyles) EXPECT_EQ(Grey(File(Photo(style))), baseline);
+  for (const JpegStyle& style : kStyles) EXPECT_EQ(Grey(File(Photo(style))), baseline);
 }
 
 TEST(Jpeg, IsDecodedIntoTheCallersOneBlock) {
@@ -90,7 +86,7 @@ TEST(Jpeg, GivesColoursAsViewedOrAsStored) {
 }
 
 TEST(Jpeg, CutAnywhereBeforeItsEndMarkerIsTruncated) {
-  for (const JpegStyle style : kStyles) {
+  for (const JpegStyle& style : kStyles) {
     const std::string jpeg = WithExif(Photo(style), Exif(1));
     for (size_t size = 3; size < jpeg.size() - 2; ++size) {
       ASSERT_TRUE(IsRefused(File(jpeg.substr(0, size)), Reason::kInvalidImage, "truncated"))

@@ -1,6 +1,6 @@
 #include <limits>
 
-#include "files.h"
+#include "fovea/image_testing/files.h"
 
 namespace fovea::image {
 namespace {

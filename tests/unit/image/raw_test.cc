@@ -1,4 +1,4 @@
-#include "files.h"
+#include "fovea/image_testing/files.h"
 
 namespace fovea::image {
 namespace {

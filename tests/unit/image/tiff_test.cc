@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "files.h"
+#include "fovea/image_testing/files.h"
 
 namespace fovea::image {
 namespace {

@@ -1,4 +1,4 @@
-#include "files.h"
+#include "fovea/image_testing/files.h"
 
 #include <cstdio>
 #include <cstdlib>
@@ -41,28 +41,39 @@ std::string Exif(int orientation, bool big_endian) {
   return (big_endian ? "MM" : "II") + n(42, 2) + n(8, 4) + n(2, 2) + make + turn + n(0, 4);
 }
 
-std::string Jpeg(const testing::TestImage& image, JpegStyle style) {
+std::string Jpeg(const testing::TestImage& image, const JpegStyle& style) {
   jpeg_error_mgr errors{};
   jpeg_compress_struct jpeg{};
   jpeg.err = jpeg_std_error(&errors);
+  errors.emit_message = [](j_common_ptr, int) {};  // It cautions against 16-bit quantisers.
   jpeg_create_compress(&jpeg);
   unsigned char* buffer = nullptr;
   size_t size = 0;
   jpeg_mem_dest(&jpeg, &buffer, &size);
   jpeg.image_width = image.size.width;
   jpeg.image_height = image.size.height;
-  jpeg.input_components = 3;
-  jpeg.in_color_space = JCS_RGB;
+  const int components = jpeg.input_components = static_cast<int>(style.sampling.size());
+  jpeg.in_color_space = components == 1 ? JCS_GRAYSCALE : style.rgb ? JCS_RGB : JCS_YCbCr;
   jpeg_set_defaults(&jpeg);
-  jpeg_set_quality(&jpeg, 100, TRUE);
+  jpeg_set_colorspace(&jpeg, jpeg.in_color_space);
+  jpeg_set_quality(&jpeg, style.quality, /*force_baseline=*/FALSE);
+  for (int c = 0; c < components; ++c) {
+    jpeg.comp_info[c].h_samp_factor = style.sampling[c].width;
+    jpeg.comp_info[c].v_samp_factor = style.sampling[c].height;
+  }
+  jpeg.optimize_coding = style.optimised ? TRUE : FALSE;
   jpeg.arith_code = style.arithmetic ? TRUE : FALSE;
   jpeg.restart_interval = style.restart_interval;
   if (style.progressive) jpeg_simple_progression(&jpeg);
   jpeg_start_compress(&jpeg, TRUE);
   for (int y = 0; y < image.size.height; ++y) {
-    Levels rgb;
-    for (int x = 0; x < image.size.width; ++x) rgb.insert(rgb.end(), 3, image.at(x, y));
-    JSAMPROW row = rgb.data();
+    Levels samples;
+    for (int x = 0; x < image.size.width; ++x) {
+      samples.push_back(image.at(x, y));
+      for (int c = 1; c < components; ++c)
+        samples.push_back(96 + image.at((x + 11 * c) % image.size.width, y) / 4);
+    }
+    JSAMPROW row = samples.data();
     jpeg_write_scanlines(&jpeg, &row, 1);
   }
   jpeg_finish_compress(&jpeg);
@@ -70,6 +81,11 @@ std::string Jpeg(const testing::TestImage& image, JpegStyle style) {
   std::string file(reinterpret_cast<const char*>(buffer), size);
   std::free(buffer);
   return file;
+}
+
+std::string WithExif(std::string jpeg, const std::string& exif) {
+  using namespace std::string_literals;
+  return jpeg.insert(2, "\xFF\xE1" + BigEndian(exif.size() + 8, 2) + "Exif\0\0"s + exif);
 }
 
 std::string PngChunk(std::string_view type, std::string_view content) {

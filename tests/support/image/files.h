@@ -27,8 +27,15 @@ struct JpegStyle {
   bool progressive = false;
   bool arithmetic = false;
   unsigned restart_interval = 0;
+  int quality = 100;
+  bool optimised = false;  // With Huffman tables of its own.
+  // Blocks of each component in an MCU. One component is grey, and three are YCbCr.
+  std::vector<Size> sampling = {{2, 2}, {1, 1}, {1, 1}};
+  bool rgb = false;  // In place of YCbCr.
 };
-std::string Jpeg(const testing::TestImage& image, JpegStyle style = {});
+// The image is its luma, and its chroma is the image at other places.
+std::string Jpeg(const testing::TestImage& image, const JpegStyle& style = {});
+std::string WithExif(std::string jpeg, const std::string& exif);
 
 std::string PngChunk(std::string_view type, std::string_view content);
 // `rows` are packed as PNG packs them. `before` and `after` are chunks around the pixels.

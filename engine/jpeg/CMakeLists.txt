@@ -1,0 +1,1 @@
+fovea_library(jpeg SOURCES decoder.cc PUBLIC fovea::opencl)
