@@ -125,11 +125,10 @@ void Lane::Enqueue(const Kernel& kernel, const Grid& grid, size_t images) {
     queued_samples_ += samples;
     // kernels/common/prelude.cl undoes this. PoCL 3.1 aborts if a kernel is running on one queue
     // when another launches it wider than ever before, so in the CPU shape the width never changes.
-    const auto [offset, items] = in_depth ? std::pair(cl::NDRange(first, grid.groups, groups),
-                                                      cl::NDRange(size, 1, groups * images))
-                                          : std::pair(cl::NDRange(first * size, grid.groups, 0),
-                                                      cl::NDRange(groups * size, 1, images));
-    queue_.enqueueNDRangeKernel(kernel.kernel_, offset, items, {size, 1, 1}, nullptr,
+    const cl::NDRange items =
+        in_depth ? cl::NDRange(size, 1, groups * images) : cl::NDRange(groups * size, 1, images);
+    queue_.enqueueNDRangeKernel(kernel.kernel_, {first, grid.groups, groups}, items, {size, 1, 1},
+                                nullptr,
                                 Record(kernel.name_, first == 0 ? images * grid.traffic_bytes : 0));
   }
 }

@@ -70,7 +70,7 @@ std::optional<Placement> Scheduler::Place(const Cost& cost) {
     if (best == nullptr || load(slot) < load(*best)) best = &slot;
   }
   if (best == nullptr) return std::nullopt;
-  if (best->reclaimer.due(0) == kNever) changed_.notify_all();
+  if (best->reclaimer.due(0) == kNever) NotifyAll();
   best->reclaimer.NoteActivity();
   return Placement{best->index, best->lanes->device(), best->token};
 }
@@ -111,6 +111,14 @@ size_t Scheduler::queued_tasks() const {
   return queue_.size();
 }
 
+void Scheduler::NotifyAll() {
+  changed_.notify_all();
+  const auto concerns_spare = [](const Slot& slot) {
+    return slot.RunsLongWork() || slot.health.dead();
+  };
+  if (stopping_ || std::ranges::any_of(slots_, concerns_spare)) spare_changed_.notify_all();
+}
+
 void Scheduler::Finish(Lock& lock, Entry entry, Completion completion) {
   lock.unlock();
   entry.task.reset();
@@ -127,7 +135,7 @@ void Scheduler::Queue(Lock& lock, Entry entry, Completion otherwise) {
   if (!CanRun(entry)) return Finish(lock, std::move(entry), std::move(otherwise));
   const uint64_t caller = entry.task->caller->id();
   queue_.Push(caller, std::move(entry));
-  changed_.notify_all();
+  NotifyAll();
 }
 
 Completion Scheduler::Unavailable() const {
@@ -136,7 +144,7 @@ Completion Scheduler::Unavailable() const {
 }
 
 void Scheduler::FailStranded(Lock& lock) {
-  changed_.notify_all();
+  NotifyAll();
   while (auto entry = queue_.Pop([&](const Entry& each) { return !CanRun(each); })) {
     Finish(lock, std::move(*entry), Unavailable());
   }
@@ -196,11 +204,11 @@ void Scheduler::Work(Slot* slot, size_t lane) {
     } else if (due != kNever) {
       changed_.wait_until(lock, due);
     } else {
-      changed_.wait(lock);
+      (slot->IsSpare(lane) ? spare_changed_ : changed_).wait(lock);
     }
   }
   slot->workers[lane].exited = true;
-  changed_.notify_all();
+  NotifyAll();
 }
 
 // Calls the driver under the watchdog's eye. False if the watchdog gave up on it meanwhile.
@@ -209,7 +217,7 @@ bool Scheduler::CallDriver(Lock& lock, Slot& slot, size_t lane, Seconds timeout,
   Worker& worker = slot.workers[lane];
   const uint64_t number = worker.driver_call = ++driver_calls_;
   // Other lanes may have been leaving the queued tasks to this one.
-  if (queue_.size() != 0 && (slots_.size() > 1 || slot.RunsLongWork())) changed_.notify_all();
+  if (queue_.size() != 0 && (slots_.size() > 1 || slot.RunsLongWork())) NotifyAll();
   lock.unlock();
   {
     Watchdog::Watch watch(watchdog_, timeout,
@@ -250,7 +258,7 @@ void Scheduler::GiveBack(Lock& lock, Slot& slot, size_t lane) {
   slot.BeginWork();
   CallDriver(lock, slot, lane, settings_.timeout, [&](auto&) { lanes.GiveBack(lane, *what); });
   slot.EndWork();
-  changed_.notify_all();
+  NotifyAll();
 }
 
 void Scheduler::Take(Lock& lock, Slot& slot, size_t lane, Entry entry) {
@@ -259,7 +267,7 @@ void Scheduler::Take(Lock& lock, Slot& slot, size_t lane, Entry entry) {
   const auto too_late = [&] { return slot.RunsLongWork() && entry.late(); };
   if (tenure != Tenure::kLane) {
     slot.claim = Tenure::kWhole;
-    changed_.notify_all();
+    NotifyAll();
     while (slot.running != 0 && slot.health.healthy() && !caller.WhyGone() && !too_late()) {
       changed_.wait_for(lock, kShortTask / 10);
     }
@@ -275,7 +283,7 @@ void Scheduler::Take(Lock& lock, Slot& slot, size_t lane, Entry entry) {
     Run(lock, slot, lane, CollectBatch(slot, lane, std::move(entry)), tenure);
   }
   if (tenure != Tenure::kLane) slot.claim = Tenure::kLane;
-  if (tenure != Tenure::kLane || !slot.IsOpen(0)) changed_.notify_all();
+  if (tenure != Tenure::kLane || !slot.IsOpen(0)) NotifyAll();
 }
 
 void Scheduler::Run(Lock& lock, Slot& slot, size_t lane, std::vector<Entry> entries,
@@ -310,7 +318,7 @@ void Scheduler::Run(Lock& lock, Slot& slot, size_t lane, std::vector<Entry> entr
 // Opens the spare lane, and from the next step on sends away those who still wait past their time.
 void Scheduler::OnLongWork(Worker& worker) {
   Lock lock(mutex_);
-  if (!std::exchange(worker.runs_long, true)) return changed_.notify_all();
+  if (!std::exchange(worker.runs_long, true)) return NotifyAll();
   while (auto entry = queue_.Pop(std::mem_fn(&Entry::late)))
     Finish(lock, std::move(*entry), TooLate());
 }
@@ -369,7 +377,7 @@ void Scheduler::OnHang(Slot& slot, size_t lane, uint64_t driver_call) {
 
 void Scheduler::OnHealthChanged(const Slot& slot) {
   if (settings_.on_change) settings_.on_change(slot.Status());
-  changed_.notify_all();
+  NotifyAll();
 }
 
 }  // namespace fovea::pool

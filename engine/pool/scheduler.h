@@ -38,6 +38,8 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
  private:
   using Lock = std::unique_lock<std::mutex>;
 
+  void NotifyAll();
+
   // The queue.
   static void Finish(Lock& lock, Entry entry, Completion completion);
   bool CanRun(const Entry& entry) const;
@@ -65,6 +67,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   const PoolSettings settings_;
   mutable std::mutex mutex_;
   std::condition_variable changed_;
+  std::condition_variable spare_changed_;  // Apart, so that ordinary work never wakes a spare.
   std::deque<Slot> slots_;
   FairQueue<Entry> queue_;
   uint64_t driver_calls_ = 0;

@@ -6,19 +6,16 @@
 
 // The host cuts a long launch into parts (Lane::Enqueue), and a kernel sees the whole grid in each.
 // The offset says where a part starts, and in its unused second dimension how many groups all have.
+INLINE size_t whole_group_id(uint dimension) {
 #if GPU_SHAPE
-INLINE size_t whole_group_id(uint dimension) {
-  return get_group_id(dimension) +
-         (dimension == 0 ? (uint)get_global_offset(0) / (uint)get_local_size(0) : 0);
-}
+  return (uint)(get_group_id(dimension) + (dimension == 0 ? get_global_offset(0) : 0));
 #else
-// Here the part's groups, for one image after another, all lie along the third dimension.
-INLINE size_t whole_group_id(uint dimension) {
+  // Here the part's groups, for one image after another, all lie along the third dimension.
   const uint at = get_group_id(2), part_groups = get_global_offset(2);
   return dimension == 0 ? get_global_offset(0) + at % part_groups : at / part_groups;
-}
-#define get_global_id(dimension) (whole_group_id(0) * get_local_size(0) + get_local_id(0))
 #endif
+}
+#define get_global_id(dimension) (get_group_id(0) * get_local_size(0) + get_local_id(0))
 #define get_group_id whole_group_id
 #define get_num_groups(dimension) get_global_offset(1)
 #define get_global_size(dimension) (get_global_offset(1) * get_local_size(0))

@@ -17,16 +17,23 @@ ino_t InodeOf(int fd) {
   return fstat(fd, &status) == 0 ? status.st_ino : 0;
 }
 
+bool IsTcp(int fd) {
+  int domain = AF_UNIX;
+  socklen_t size = sizeof(domain);
+  getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &size);
+  return domain != AF_UNIX;
+}
+
 }  // namespace
 
-BorrowedSocket::BorrowedSocket(int fd) : fd_(fd), inode_(InodeOf(fd)) {}
+BorrowedSocket::BorrowedSocket(int fd) : fd_(fd), is_tcp_(IsTcp(fd)), inode_(InodeOf(fd)) {}
 
 bool BorrowedSocket::open() const { return inode_ != 0 && InodeOf(fd_) == inode_; }
 
 TcpCounters BorrowedSocket::counters() const {
   tcp_info info{};
   socklen_t size = sizeof(info);
-  if (getsockopt(fd_, IPPROTO_TCP, TCP_INFO, &info, &size) != 0 || !open()) return {};
+  if (!is_tcp_ || getsockopt(fd_, IPPROTO_TCP, TCP_INFO, &info, &size) != 0 || !open()) return {};
   return {.received_bytes = info.tcpi_bytes_received,
           .delivered_bytes = info.tcpi_bytes_acked,
           .unsent_bytes = info.tcpi_notsent_bytes,

@@ -31,6 +31,7 @@ class BorrowedSocket {
 
  private:
   int fd_;
+  bool is_tcp_;
   ino_t inode_;  // Once the socket is closed, its number names another inode or none.
 };
 

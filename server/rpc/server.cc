@@ -12,8 +12,9 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
 #include <limits>
-#include <list>
+#include <mutex>
 #include <thread>
 #include <unordered_map>
 
@@ -30,6 +31,7 @@ constexpr const char* kServiceName = "fovea.v1.FeatureService";
 struct Method {
   const char* path;
   std::unique_ptr<Call> (*make)(const Call::Place&);
+  bool lasts = false;  // It is a stream, which stays on the thread that takes it.
 
   std::string name() const { return std::string(std::string_view(path).substr(kNameStart)); }
   static constexpr size_t kNameStart = std::string_view(kServiceName).size() + 2;
@@ -37,8 +39,8 @@ struct Method {
 
 constexpr std::array kMethods = {
     Method{"/fovea.v1.FeatureService/Extract", MakeExtractCall},
-    Method{"/fovea.v1.FeatureService/ExtractBatch", MakeBatchCall},
-    Method{"/fovea.v1.FeatureService/Match", MakeMatchCall},
+    Method{"/fovea.v1.FeatureService/ExtractBatch", MakeBatchCall, true},
+    Method{"/fovea.v1.FeatureService/Match", MakeMatchCall, true},
     Method{"/fovea.v1.FeatureService/GetCapabilities", MakeCapabilitiesCall}};
 
 // What the generated service class would be, if every method were a stream of bytes each way.
@@ -55,15 +57,28 @@ class Service : public grpc::Service {
   using grpc::Service::RequestAsyncBidiStreaming;
 };
 
+// Streams go to the threads in turn, where gRPC would put several on one and leave others idle. So
+// only one thread at a time awaits each kind of stream, and then invites the next.
+struct Rota {
+  std::mutex mutex;
+  bool closed = false;  // The server is shutting down, and no thread may begin to await a call.
+};
+
 // A thread, its completion queue and the calls on it. The callback API is not used because its
 // threads nap for 100 ms after each idle second, which a first request would wait out.
 class Loop {
  public:
-  Loop(Service& service, Backend& backend, std::unique_ptr<grpc::ServerCompletionQueue> queue)
-      : service_(service), queue_(std::move(queue)) {
+  Loop(Service& service, Backend& backend, Rota& rota,
+       std::unique_ptr<grpc::ServerCompletionQueue> queue)
+      : service_(service), rota_(rota), queue_(std::move(queue)) {
     for (size_t i = 0; i < kMethods.size(); ++i) {
-      places_.push_back({backend, *queue_, kMethods.at(i).name(), [this, i] { AwaitCall(i); },
+      places_.push_back({backend, *queue_, kMethods.at(i).name(),
+                         [this, i] { kMethods.at(i).lasts ? next_->Invite(i) : AwaitCall(i); },
                          [this](Call& call) { Remove(call); }});
+      invited_.at(i) = [this, i](bool /*ok*/) {
+        const std::lock_guard lock(rota_.mutex);
+        if (!rota_.closed) AwaitCall(i);
+      };
     }
   }
   Loop(const Loop&) = delete;
@@ -74,8 +89,11 @@ class Loop {
     Run();
   }
 
-  void Start() {
-    for (size_t i = 0; i < kMethods.size(); ++i) AwaitCall(i);
+  void Start(Loop& next, bool first) {
+    next_ = &next;
+    for (size_t i = 0; i < kMethods.size(); ++i) {
+      if (first || !kMethods.at(i).lasts) AwaitCall(i);
+    }
     thread_ = std::thread(&Loop::Run, this);
   }
 
@@ -99,6 +117,14 @@ class Loop {
     }
   }
 
+  // Any thread may call it.
+  void Invite(size_t method) {
+    const std::lock_guard lock(rota_.mutex);
+    if (rota_.closed) return;
+    invitations_.at(method).Set(queue_.get(), gpr_time_0(GPR_CLOCK_MONOTONIC),
+                                &invited_.at(method));
+  }
+
   void AwaitCall(size_t method) {
     std::unique_ptr<Call> call = kMethods.at(method).make(places_[method]);
     call->Await([&](grpc::ServerContext* context, Call::Stream* stream, void* tag) {
@@ -111,6 +137,10 @@ class Loop {
   void Remove(Call& call) { ended_ = std::move(calls_.extract(&call).mapped()); }
 
   Service& service_;
+  Rota& rota_;
+  Loop* next_ = nullptr;
+  std::array<grpc::Alarm, kMethods.size()> invitations_;
+  std::array<Handler, kMethods.size()> invited_;
   std::unique_ptr<grpc::ServerCompletionQueue> queue_;
   std::vector<Call::Place> places_;
   std::unordered_map<const Call*, std::unique_ptr<Call>> calls_;
@@ -180,7 +210,8 @@ struct RpcServer::Impl {
   Service service;
   std::shared_ptr<grpc::ServerCredentials> credentials;
   std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor;
-  std::list<Loop> loops;
+  Rota rota;
+  std::deque<Loop> loops;
   std::unique_ptr<grpc::Server> server;
   Listener listener{backend.settings.listen};
 
@@ -220,12 +251,13 @@ RpcServer::RpcServer(const RpcSettings& settings, Stages& stages, Metrics& metri
   self.acceptor = builder.experimental().AddExternalConnectionAcceptor(
       grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, self.credentials);
   while (self.loops.size() < settings.threads) {
-    self.loops.emplace_back(self.service, self.backend, builder.AddCompletionQueue());
+    self.loops.emplace_back(self.service, self.backend, self.rota, builder.AddCompletionQueue());
   }
   self.server = builder.BuildAndStart();
   if (!self.server) throw Error(Reason::kUnavailable, "gRPC could not start; its log says why");
   SetServing(false);
-  for (Loop& loop : self.loops) loop.Start();
+  for (size_t i = 0; i < self.loops.size(); ++i)
+    self.loops[i].Start(self.loops[(i + 1) % self.loops.size()], i == 0);
 
   const std::chrono::milliseconds silence(PingIntervalMs(settings) + PingAnswerMs(settings));
   self.listener.Start([&self](UniqueFd socket) { self.Accept(std::move(socket)); },
@@ -247,6 +279,10 @@ RpcServer::~RpcServer() {
   // Shutdown would answer CANCELLED to calls that arrive meanwhile, which no client retries. A
   // closed connection gives them UNAVAILABLE.
   impl_->backend.occupancy.HangUp();
+  {
+    const std::lock_guard lock(impl_->rota.mutex);
+    impl_->rota.closed = true;
+  }
   impl_->server->Shutdown(std::chrono::system_clock::now());
   // The server refers to the queues until it is destroyed, but their threads must end first.
   for (Loop& loop : impl_->loops) loop.Join();
