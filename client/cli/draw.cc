@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "fovea/cli/image_with_features.h"
 #include "fovea/cli/named_files.h"
-#include "fovea/cli/subject.h"
 #include "fovea/cli/usage_error.h"
 #include "fovea/picture/draw.h"
 
@@ -21,13 +21,13 @@ int Draw(const DrawArguments& arguments, Console& console) {
   RequirePictureName("--output", arguments.output);
   RequireNoInput("--output", arguments.output, {arguments.image, arguments.request.mask});
 
-  Subject subject(arguments.image, arguments.features);
-  if (!subject.has_features()) {
+  ImageWithFeatures item(arguments.image, arguments.features);
+  if (!item.has_features()) {
     const client::Request request = arguments.request.Read();
-    subject.Extract(Session(arguments.server, console).client(), request, console);
+    item.Extract(Session(arguments.server, console).client(), request, console);
   }
-  const Features& features = subject.result().features;
-  WritePicture(arguments.output, picture::DrawKeypoints(subject.Photo(), features));
+  const Features& features = item.result().features;
+  WritePicture(arguments.output, picture::DrawKeypoints(item.Photo(), features));
   if (!arguments.quiet) {
     fmt::print("Drew {} in {}.\n", Count(features.size(), "feature"),
                Printable(arguments.output.string()));

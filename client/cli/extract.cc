@@ -14,7 +14,7 @@
 #include "fovea/cli/inputs.h"
 #include "fovea/cli/interruption.h"
 #include "fovea/cli/mask_folder.h"
-#include "fovea/cli/turns.h"
+#include "fovea/cli/reorder_buffer.h"
 #include "fovea/cli/usage_error.h"
 
 namespace fovea::cli {
@@ -103,11 +103,13 @@ class Extraction {
     CatchSignals();
     client::Batch batch =
         session.client().ExtractMany([&](size_t index) -> std::optional<client::Request> {
-          if (index == inputs_.size() || (in_order_ && !turns_.WaitForRoom(index))) return {};
+          if (index == inputs_.size() || (in_order_ && !reorder_buffer_.WaitForRoom(index)))
+            return {};
           return Load(index, common, max_bytes);
         });
     // Or the batch could wait for its source for ever.
-    const std::unique_ptr<Turns, void (*)(Turns*)> stopper(&turns_, [](Turns* t) { t->Stop(); });
+    const std::unique_ptr<ReorderBuffer, void (*)(ReorderBuffer*)> stopper(
+        &reorder_buffer_, [](ReorderBuffer* t) { t->Stop(); });
 
     std::vector<std::future<void>> writers(WritersFor(output_));
     for (std::future<void>& writer : writers) {
@@ -156,7 +158,7 @@ class Extraction {
           throw Error(*outcome->error);
         }
         if (in_order_) {
-          turns_.Add(outcome->index, [this, outcome] { Finish(*outcome); });
+          reorder_buffer_.Add(outcome->index, [this, outcome] { Finish(*outcome); });
         } else {
           Finish(*outcome);
         }
@@ -195,7 +197,7 @@ class Extraction {
   Tally& tally_;
   Console& console_;
   const bool in_order_ = output_.writing() == Output::Writing::kInOrder;
-  Turns turns_{kMaxWaitingResults};
+  ReorderBuffer reorder_buffer_{kMaxWaitingResults};
   std::mutex mutex_;
   std::unordered_map<size_t, Output::Writer> begun_;  // By index, for the images on their way.
 };

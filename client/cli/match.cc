@@ -8,9 +8,9 @@
 #include <system_error>
 #include <vector>
 
+#include "fovea/cli/image_with_features.h"
 #include "fovea/cli/match_file.h"
 #include "fovea/cli/named_files.h"
-#include "fovea/cli/subject.h"
 #include "fovea/cli/usage_error.h"
 #include "fovea/picture/draw.h"
 
@@ -58,7 +58,7 @@ fs::path FindImage(const fs::path& feature_file, const char* flag) {
                   feature_file.string(), name.string(), flag));
 }
 
-Subject Open(const MatchArguments& arguments, size_t side) {
+ImageWithFeatures Open(const MatchArguments& arguments, size_t side) {
   const fs::path& file = arguments.files[side];
   const bool is_image = !IsFeatureFile(file);
   fs::path image = is_image ? file : arguments.images[side];
@@ -67,27 +67,27 @@ Subject Open(const MatchArguments& arguments, size_t side) {
     image = FindImage(file, kImageFlags[side]);
   }
   RequireNoInput("--draw", arguments.picture, {image, arguments.request.mask});
-  Subject subject(image, is_image ? fs::path() : file);
-  if (!is_image && subject.result().features.descriptor_format.length == 0) {
+  ImageWithFeatures item(image, is_image ? fs::path() : file);
+  if (!is_image && item.result().features.descriptor_format.length == 0) {
     throw Error(
         Reason::kInvalidDescriptors,
         fmt::format("{} has no descriptors; extract it without --detect-only", file.string()));
   }
-  return subject;
+  return item;
 }
 
 // Descriptors of two kinds may have one type and length, and distances between them mean nothing.
-std::string KindOf(const Subject& subject) {
-  const v1::ExtractOptions& options = subject.result().header.options();
-  const DescriptorFormat format = subject.result().features.descriptor_format;
+std::string KindOf(const ImageWithFeatures& item) {
+  const v1::ExtractOptions& options = item.result().header.options();
+  const DescriptorFormat format = item.result().features.descriptor_format;
   if (options.has_freak()) return "FREAK";
   if (options.has_surf()) return options.surf().extended() ? "extended SURF" : "SURF";
   return fmt::format("{} {}SIFT", format.type == DescriptorType::kFloat32 ? "float32" : "uint8",
                      options.sift().root() ? "Root" : "");
 }
 
-void RequireOneKind(const Subject& a, const Subject& b) {
-  const auto pairs = [](const Subject& each) -> auto& {
+void RequireOneKind(const ImageWithFeatures& a, const ImageWithFeatures& b) {
+  const auto pairs = [](const ImageWithFeatures& each) -> auto& {
     return each.result().header.options().freak().pairs();
   };
   const std::string kind_a = KindOf(a);
@@ -102,17 +102,17 @@ void RequireOneKind(const Subject& a, const Subject& b) {
                           a.name().string(), kind_a, b.name().string(), kind_b));
 }
 
-client::MatchResult ExtractAndMatch(const MatchArguments& arguments, Subject& a, Subject& b,
-                                    Console& console) {
+client::MatchResult ExtractAndMatch(const MatchArguments& arguments, ImageWithFeatures& a,
+                                    ImageWithFeatures& b, Console& console) {
   if (a.has_features() && b.has_features()) RequireOneKind(a, b);
   client::Request request = arguments.request.Read();
-  for (const Subject* given : {&a, &b}) {
+  for (const ImageWithFeatures* given : {&a, &b}) {
     if (given->has_features() && arguments.request.options.ByteSizeLong() == 0) {
       request.options = given->result().header.options();
     }
   }
   const Session session(arguments.server, console);
-  for (Subject* each : {&a, &b}) {
+  for (ImageWithFeatures* each : {&a, &b}) {
     if (!each->has_features()) each->Extract(session.client(), request, console);
   }
   RequireOneKind(a, b);
@@ -120,7 +120,8 @@ client::MatchResult ExtractAndMatch(const MatchArguments& arguments, Subject& a,
                                 DescriptorsOf(b.result().features), arguments.options);
 }
 
-image::ColourImage Picture(const Subject& a, const Subject& b, const std::vector<Match>& matches) {
+image::ColourImage Picture(const ImageWithFeatures& a, const ImageWithFeatures& b,
+                           const std::vector<Match>& matches) {
   std::vector<picture::MatchedPoints> points;
   points.reserve(matches.size());
   for (const Match& match : matches) {
@@ -135,8 +136,8 @@ image::ColourImage Picture(const Subject& a, const Subject& b, const std::vector
 int MatchFiles(const MatchArguments& arguments, Console& console) {
   const auto start = std::chrono::steady_clock::now();
   CheckUsage(arguments);
-  Subject a = Open(arguments, 0);
-  Subject b = Open(arguments, 1);
+  ImageWithFeatures a = Open(arguments, 0);
+  ImageWithFeatures b = Open(arguments, 1);
   const client::MatchResult result = ExtractAndMatch(arguments, a, b, console);
   const Seconds elapsed = std::chrono::steady_clock::now() - start;
 
@@ -146,7 +147,7 @@ int MatchFiles(const MatchArguments& arguments, Console& console) {
   }
   if (!arguments.picture.empty()) WritePicture(arguments.picture, Picture(a, b, result.matches));
   if (!arguments.quiet) {
-    const auto describe = [](const Subject& each) {
+    const auto describe = [](const ImageWithFeatures& each) {
       return fmt::format("{} ({})", Printable(each.name().string()),
                          Count(each.result().features.size(), "feature"));
     };

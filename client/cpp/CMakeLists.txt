@@ -5,8 +5,8 @@ fovea_library(client
   SOURCES
     batch.cc client.cc feature_file.cc local_server.cc request.cc
     internal/atomic_file.cc internal/channel.cc internal/connection.cc internal/credentials.cc
-    internal/endpoints.cc internal/feeder.cc internal/files.cc internal/peer.cc
-    internal/ledger.cc internal/npy.cc internal/npz.cc internal/retry.cc internal/wire.cc
+    internal/endpoints.cc internal/stream_worker.cc internal/files.cc internal/peer.cc
+    internal/batch_tracker.cc internal/npy.cc internal/npz.cc internal/retry.cc internal/wire.cc
     internal/matching.cc internal/set_plan.cc
   PUBLIC fovea::core fovea::messages
   PRIVATE fovea::stubs OpenSSL::Crypto PkgConfig::LIBZIP Threads::Threads)

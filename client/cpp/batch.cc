@@ -1,5 +1,5 @@
-// A batch is threads around a Ledger: one loads requests, Feeders take them to the servers, and one
-// keeps Feeders for whatever servers the client's addresses stand for.
+// A batch is threads around a BatchTracker: one loads requests, StreamWorkers take them to the
+// servers, and one keeps workers for whatever servers the client's addresses stand for.
 #include "fovea/client/batch.h"
 
 #include <algorithm>
@@ -10,18 +10,18 @@
 #include <utility>
 #include <vector>
 
+#include "fovea/client/internal/batch_tracker.h"
 #include "fovea/client/internal/connection.h"
-#include "fovea/client/internal/feeder.h"
-#include "fovea/client/internal/ledger.h"
+#include "fovea/client/internal/stream_worker.h"
 #include "fovea/client/internal/wire.h"
 
 namespace fovea::client {
 
+using internal::BatchTracker;
 using internal::Call;
 using internal::Connection;
-using internal::Feeder;
-using internal::Ledger;
 using internal::Peer;
+using internal::StreamWorker;
 
 namespace {
 
@@ -42,44 +42,44 @@ class Batch::Impl {
        const Call& call)
       : connection_(std::move(connection)),
         source_(std::move(source)),
-        ledger_(limits, connection_->settings().retry),
-        call_{call.deadline, ledger_.stopped()},
-        loader_([this] { ledger_.FailIfThrows([this] { Load(); }); }),
-        keeper_([this] { ledger_.FailIfThrows([this] { KeepFeeders(); }); }) {}
+        tracker_(limits, connection_->settings().retry),
+        call_{call.deadline, tracker_.stopped()},
+        loader_([this] { tracker_.FailIfThrows([this] { Load(); }); }),
+        keeper_([this] { tracker_.FailIfThrows([this] { KeepWorkers(); }); }) {}
 
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
   ~Impl() {
-    ledger_.Cancel();
+    tracker_.Cancel();
     keeper_.join();
-    Feeders last;  // They end outside the lock, which they may be waiting for.
+    Workers last;  // They end outside the lock, which they may be waiting for.
     const std::lock_guard lock(mutex_);
-    last.swap(feeders_);
+    last.swap(workers_);
   }
 
-  Ledger& ledger() { return ledger_; }
+  BatchTracker& tracker() { return tracker_; }
 
  private:
   // By server, and by number among that server's.
-  using Feeders = std::map<std::pair<std::shared_ptr<Peer>, size_t>, Feeder>;
+  using Workers = std::map<std::pair<std::shared_ptr<Peer>, size_t>, StreamWorker>;
 
   void Load() {
-    for (size_t index = 0; ledger_.WaitForRoom(); ++index) {
+    for (size_t index = 0; tracker_.WaitForRoom(); ++index) {
       try {
         std::optional<Request> request = source_(index);
         if (!request) break;
-        ledger_.Add(index, internal::ToBatchMessage(index, *std::move(request)));
+        tracker_.Add(index, internal::ToBatchMessage(index, *std::move(request)));
       } catch (const Error& error) {
-        ledger_.AddFailed(index, error);
+        tracker_.AddFailed(index, error);
       } catch (const std::exception& error) {
-        ledger_.AddFailed(index, Error(Reason::kInvalidRequest, error.what()));
+        tracker_.AddFailed(index, Error(Reason::kInvalidRequest, error.what()));
       }
     }
-    ledger_.Close();
+    tracker_.Close();
   }
 
-  void KeepFeeders() {
-    while (!ledger_.IsOver()) {
+  void KeepWorkers() {
+    while (!tracker_.IsOver()) {
       Assign(connection_->Peers());
       internal::Sleep(kRosterInterval, call_.cancelled);
     }
@@ -87,31 +87,31 @@ class Batch::Impl {
 
   void Assign(const std::vector<std::shared_ptr<Peer>>& peers) {
     const std::lock_guard lock(mutex_);
-    std::erase_if(feeders_, [](const auto& entry) { return entry.second.has_ended(); });
+    std::erase_if(workers_, [](const auto& entry) { return entry.second.has_ended(); });
     size_t streams = 0;
     for (const std::shared_ptr<Peer>& peer : peers) streams += StreamsFor(*peer, peers.size());
-    ledger_.ShareAmong(streams);
+    tracker_.ShareAmong(streams);
     for (const std::shared_ptr<Peer>& peer : peers) {
       const size_t count = StreamsFor(*peer, peers.size());
       for (size_t i = 0; i < count; ++i) {
-        const Feeder::Role role = {next_id_++, i == 0, count > 1};
+        const StreamWorker::Role role = {next_id_++, i == 0, count > 1};
         const bool is_reported = i == 0 && peers.size() > 1;
-        feeders_.try_emplace({peer, i}, peer, role, ledger_, call_,
+        workers_.try_emplace({peer, i}, peer, role, tracker_, call_,
                              [=, this](const Error& cause, bool is_news) {
                                OnGaveUp(cause, is_reported && is_news);
                              });
       }
     }
-    for (auto& [key, feeder] : feeders_) {
-      feeder.set_listed(std::ranges::find(peers, key.first) != peers.end());
+    for (auto& [key, worker] : workers_) {
+      worker.set_listed(std::ranges::find(peers, key.first) != peers.end());
     }
   }
 
-  // The batch goes on while any feeder has not given up.
+  // The batch goes on while any worker has not given up.
   void OnGaveUp(const Error& cause, bool is_reported) {
     {
       const std::lock_guard lock(mutex_);
-      if (std::ranges::all_of(feeders_, [](const auto& entry) {
+      if (std::ranges::all_of(workers_, [](const auto& entry) {
             return entry.second.has_given_up() || entry.second.has_ended();
           })) {
         throw Error(cause);
@@ -123,11 +123,11 @@ class Batch::Impl {
 
   std::shared_ptr<Connection> connection_;
   RequestSource source_;
-  Ledger ledger_;
+  BatchTracker tracker_;
   Call call_;
   std::mutex mutex_;
-  Feeders feeders_;
-  Ledger::StreamId next_id_ = 0;
+  Workers workers_;
+  BatchTracker::StreamId next_id_ = 0;
   std::jthread loader_;
   std::jthread keeper_;
 };
@@ -140,8 +140,8 @@ Batch::Batch(Batch&&) noexcept = default;
 Batch& Batch::operator=(Batch&&) noexcept = default;
 Batch::~Batch() = default;
 
-std::optional<Outcome> Batch::Next() { return impl_->ledger().Next(); }
+std::optional<Outcome> Batch::Next() { return impl_->tracker().Next(); }
 
-void Batch::Cancel() { impl_->ledger().Cancel(); }
+void Batch::Cancel() { impl_->tracker().Cancel(); }
 
 }  // namespace fovea::client

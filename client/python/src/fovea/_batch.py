@@ -1,4 +1,4 @@
-"""A batch is threads around a Ledger: one loads jobs, and feeders take them to the servers."""
+"""A batch is threads around a BatchTracker: one loads jobs, and workers take them to the servers."""
 
 import threading
 import time
@@ -9,10 +9,10 @@ from typing import Any
 
 from google.protobuf.message import Message
 
+from ._batch_tracker import BatchTracker, Outcome
 from ._call import Call, cancellation, log, next_delay
 from ._connection import Connection, is_the_servers_own
 from ._errors import Error, Reason, TransientError, malformed
-from ._ledger import Ledger, Outcome
 from ._peer import Peer
 from ._wire import Conversation
 
@@ -46,27 +46,27 @@ class Batch:
 
     def __init__(self, connection: Connection, call: Call, plan: Plan) -> None:
         self.call, self.plan, self.retry = call, plan, connection.retry
-        self.ledger = Ledger(plan.max_in_flight, plan.ordered, connection.retry)
+        self.tracker = BatchTracker(plan.max_in_flight, plan.ordered, connection.retry)
         self._connection = connection
         self._lock = threading.Lock()
-        self._feeders: dict[tuple[Peer, int], _Feeder] = {}
+        self._workers: dict[tuple[Peer, int], _StreamWorker] = {}
 
     def outcomes(self, items: Iterator[Any]) -> Generator[Outcome, None, None]:
         try:
-            with self.call.on_cancel(lambda: self.ledger.fail(cancellation())):
+            with self.call.on_cancel(lambda: self.tracker.fail(cancellation())):
                 self.start(lambda: self._load(items))
-                self.start(self._keep_feeders)
-                while outcome := self.ledger.next():
+                self.start(self._keep_workers)
+                while outcome := self.tracker.next():
                     if isinstance(outcome.value, Error) and outcome.value.reason in _OF_EVERY_ITEM:
                         raise outcome.value
                     yield outcome
-                if self.ledger.failure:
-                    raise self.ledger.failure
+                if self.tracker.failure:
+                    raise self.tracker.failure
                 end = time.monotonic() + _PARTING_S
-                for feeder in self._feeders.values():
-                    feeder.thread.join(end - time.monotonic())
+                for worker in self._workers.values():
+                    worker.thread.join(end - time.monotonic())
         finally:
-            self.ledger.fail(cancellation())
+            self.tracker.fail(cancellation())
             self.call.cancel()
 
     def start(self, work: Callable[[], None]) -> threading.Thread:
@@ -74,7 +74,7 @@ class Batch:
             try:
                 work()
             except BaseException as failure:
-                self.ledger.fail(failure)
+                self.tracker.fail(failure)
 
         # A daemon, since the caller's iterator may never return.
         thread = threading.Thread(target=run, name="fovea-batch", daemon=True)
@@ -82,17 +82,17 @@ class Batch:
         return thread
 
     def note_giving_up(self, cause: Error) -> None:
-        """The batch goes on while any feeder has not given up."""
+        """The batch goes on while any worker has not given up."""
         with self._lock:
-            if all(each.has_given_up or not each.listed for each in self._feeders.values()):
+            if all(each.has_given_up or not each.listed for each in self._workers.values()):
                 raise cause
 
     def _load(self, items: Iterator[Any]) -> None:
-        while self.ledger.wait_for_room():
+        while self.tracker.wait_for_room():
             try:
                 item = next(items)
             except BaseException as end:
-                self.ledger.close(None if isinstance(end, StopIteration) else end)
+                self.tracker.close(None if isinstance(end, StopIteration) else end)
                 return
             try:
                 job = self.plan.make_job(item)
@@ -101,12 +101,12 @@ class Batch:
             except Exception as cause:  # From the item's own code, such as a lazy image's.
                 job = Error(Reason.INVALID_REQUEST, f"cannot load it: {cause!r}")
                 job.__cause__ = cause
-            self.ledger.add(item, job)
+            self.tracker.add(item, job)
 
-    def _keep_feeders(self) -> None:
-        while not self.ledger.over.is_set():
+    def _keep_workers(self) -> None:
+        while not self.tracker.over.is_set():
             self._assign(self._connection.peers())
-            self.ledger.over.wait(_ROSTER_INTERVAL_S)
+            self.tracker.over.wait(_ROSTER_INTERVAL_S)
 
     def _assign(self, peers: list[Peer]) -> None:
         def streams(peer: Peer) -> int:
@@ -115,23 +115,23 @@ class Batch:
             return max(1, _STREAMS_TO_SHARE // len(peers))
 
         wanted = [(peer, number) for peer in peers for number in range(streams(peer))]
-        self.ledger.share_among(len(wanted))
+        self.tracker.share_among(len(wanted))
         with self._lock:
-            feeders = {key: each for key, each in self._feeders.items() if each.thread.is_alive()}
+            workers = {key: each for key, each in self._workers.items() if each.thread.is_alive()}
             for peer, number in wanted:
-                if (peer, number) not in feeders:
+                if (peer, number) not in workers:
                     speaks = number == 0 and len(peers) > 1
-                    feeders[peer, number] = _Feeder(self, peer, streams(peer) > 1, speaks)
-            for (peer, _), feeder in feeders.items():
-                feeder.listed = peer in peers
-            self._feeders = feeders
+                    workers[peer, number] = _StreamWorker(self, peer, streams(peer) > 1, speaks)
+            for (peer, _), worker in workers.items():
+                worker.listed = peer in peers
+            self._workers = workers
 
 
-class _Feeder:
+class _StreamWorker:
     """Keeps one stream to one server busy."""
 
     def __init__(self, batch: Batch, peer: Peer, renews_streams: bool, speaks: bool) -> None:
-        self._batch, self._ledger, self._peer = batch, batch.ledger, peer
+        self._batch, self._tracker, self._peer = batch, batch.tracker, peer
         self._renews_streams, self._speaks_for_server = renews_streams, speaks
         self._retries = 0
         self.listed = True  # Whether the client's addresses still stand for this server.
@@ -139,8 +139,8 @@ class _Feeder:
         self.thread = batch.start(self._run)
 
     def _run(self) -> None:
-        while self._ledger.wait_for_work():
-            stream = self._ledger.open_stream()
+        while self._tracker.wait_for_work():
+            stream = self._tracker.open_stream()
             cause: Error | None = None
             try:
                 ended_by_us = self._converse(stream)
@@ -149,12 +149,12 @@ class _Feeder:
                     raise
                 cause, ended_by_us = error, False
             cause = cause or TransientError(Reason.UNAVAILABLE, "the server left the stream")
-            lost = self._ledger.close_stream(stream, cause)
+            lost = self._tracker.close_stream(stream, cause)
             if not self.listed:
                 return
             # A server may close an idle stream; that is no failure.
-            if lost or (not ended_by_us and self._ledger.has_waiting()):
-                self._ledger.over.wait(self._delay_after(cause))
+            if lost or (not ended_by_us and self._tracker.has_waiting()):
+                self._tracker.over.wait(self._delay_after(cause))
 
     def _delay_after(self, cause: Error) -> float:
         if not self.has_given_up and isinstance(cause, TransientError):
@@ -178,22 +178,22 @@ class _Feeder:
 
         def requests() -> Iterator[Message]:
             try:
-                while work := self._ledger.take(stream):
+                while work := self._tracker.take(stream):
                     try:
                         yield from talk.write(*work)
                     except Error as error:
-                        self._ledger.answer(stream, work[0], error)
+                        self._tracker.answer(stream, work[0], error)
                     if self._renews_streams and time.monotonic() >= renewal:
                         break
                 sent_all.set()
             except Exception as failure:  # gRPC would only log it.
-                self._ledger.fail(failure)
+                self._tracker.fail(failure)
 
         with closing(self._peer.invoke(call, talk.method, requests(), talk.response)) as responses:
             for response in responses:
                 if (value := talk.read(response)) is not None:
                     if not response.id.isdecimal():
                         raise malformed("an id is not one of ours")
-                    self._ledger.answer(stream, int(response.id), value)
+                    self._tracker.answer(stream, int(response.id), value)
                     self._retries, self.has_given_up = 0, False
         return sent_all.is_set()

@@ -6,27 +6,28 @@
 #include <stop_token>
 #include <thread>
 
-#include "fovea/client/internal/ledger.h"
+#include "fovea/client/internal/batch_tracker.h"
 #include "fovea/client/internal/peer.h"
 
 namespace fovea::client::internal {
 
 // Takes its share of a batch to one server, on one stream after another. One thread writes to the
-// stream; another reads the answers, and opens a new stream when that one ends. Stop the ledger
+// stream; another reads the answers, and opens a new stream when that one ends. Stop the tracker
 // before destroying it.
-class Feeder {
+class StreamWorker {
  public:
   struct Role {
-    Ledger::StreamId id = 0;
-    bool speaks_for_server = true;  // Of several feeders, one reports that it cannot connect.
+    BatchTracker::StreamId id = 0;
+    bool speaks_for_server = true;  // Of several workers, one reports that it cannot connect.
     bool renews_streams = false;    // So that a load balancer gets to choose again.
   };
 
-  // Told when the feeder has run out of retries, and of each failure after that. Unless it throws,
-  // the feeder keeps looking whether its server is back.
+  // Told when the worker has run out of retries, and of each failure after that. Unless it throws,
+  // the worker keeps looking whether its server is back.
   using GaveUp = std::function<void(const Error& cause, bool is_news)>;
 
-  Feeder(std::shared_ptr<Peer> peer, Role role, Ledger& ledger, const Call& call, GaveUp gave_up);
+  StreamWorker(std::shared_ptr<Peer> peer, Role role, BatchTracker& tracker, const Call& call,
+               GaveUp gave_up);
 
   bool has_given_up() const { return has_given_up_; }
   bool has_ended() const { return has_ended_; }
@@ -47,7 +48,7 @@ class Feeder {
 
   const std::shared_ptr<Peer> peer_;
   const Role role_;
-  Ledger& ledger_;
+  BatchTracker& tracker_;
   const Call call_;
   const GaveUp gave_up_;
   Retrier retrier_;

@@ -1,4 +1,4 @@
-#include "fovea/client/internal/ledger.h"
+#include "fovea/client/internal/batch_tracker.h"
 
 #include <algorithm>
 #include <utility>
@@ -15,7 +15,7 @@ size_t BytesOf(const Outcome& outcome) {
 
 }  // namespace
 
-bool Ledger::WaitForRoom() {
+bool BatchTracker::WaitForRoom() {
   std::unique_lock lock(mutex_);
   room_changed_.wait(lock, stopped(), [&] {
     const size_t images = jobs_.size() + outcomes_.size();
@@ -24,7 +24,7 @@ bool Ledger::WaitForRoom() {
   return !stop_.stop_requested();
 }
 
-void Ledger::Add(size_t index, v1::ExtractBatchRequest message) {
+void BatchTracker::Add(size_t index, v1::ExtractBatchRequest message) {
   const size_t bytes = message.ByteSizeLong();
   Job job = {std::make_shared<const v1::ExtractBatchRequest>(std::move(message)), bytes};
   const std::lock_guard lock(mutex_);
@@ -33,13 +33,13 @@ void Ledger::Add(size_t index, v1::ExtractBatchRequest message) {
   work_changed_.notify_all();
 }
 
-void Ledger::AddFailed(size_t index, const Error& error) {
+void BatchTracker::AddFailed(size_t index, const Error& error) {
   const std::lock_guard lock(mutex_);
   outcomes_.push_back({.index = index, .error = error});
   outcomes_changed_.notify_one();
 }
 
-void Ledger::Close() {
+void BatchTracker::Close() {
   const std::lock_guard lock(mutex_);
   if (stop_.stop_requested()) return;  // The source was cut short, so the batch is not complete.
   closed_ = true;
@@ -47,29 +47,30 @@ void Ledger::Close() {
   outcomes_changed_.notify_all();
 }
 
-void Ledger::ShareAmong(size_t streams) {
+void BatchTracker::ShareAmong(size_t streams) {
   const std::lock_guard lock(mutex_);
   streams_ = streams;
   work_changed_.notify_all();
 }
 
-bool Ledger::WaitForWork() {
+bool BatchTracker::WaitForWork() {
   std::unique_lock lock(mutex_);
   work_changed_.wait(lock, stopped(), [&] { return AllAnswered() || CountOn(std::nullopt) > 0; });
   return !stop_.stop_requested() && !jobs_.empty();
 }
 
-bool Ledger::AwaitsAnswers(StreamId stream) const {
+bool BatchTracker::AwaitsAnswers(StreamId stream) const {
   const std::lock_guard lock(mutex_);
   return CountOn(stream) > 0;
 }
 
-bool Ledger::HasWork(StreamId stream) const {
+bool BatchTracker::HasWork(StreamId stream) const {
   const std::lock_guard lock(mutex_);
   return CountOn(stream) + CountOn(std::nullopt) > 0;
 }
 
-std::optional<Ledger::Work> Ledger::TakeWork(StreamId stream, const std::stop_token& stream_over) {
+std::optional<BatchTracker::Work> BatchTracker::TakeWork(StreamId stream,
+                                                         const std::stop_token& stream_over) {
   const auto earliest = [&] {
     auto best = jobs_.end();
     if (CountOn(stream) * streams_ >= jobs_.size()) return best;
@@ -97,7 +98,7 @@ std::optional<Ledger::Work> Ledger::TakeWork(StreamId stream, const std::stop_to
   return std::nullopt;
 }
 
-void Ledger::Answer(StreamId stream, Outcome outcome) {
+void BatchTracker::Answer(StreamId stream, Outcome outcome) {
   std::unique_lock lock(mutex_);
   room_changed_.wait(lock, stopped(),
                      [&] { return outcomes_.empty() || result_bytes_ < limits_.max_bytes; });
@@ -106,13 +107,13 @@ void Ledger::Answer(StreamId stream, Outcome outcome) {
   Settle(job, std::move(outcome));
 }
 
-void Ledger::Resend(StreamId stream, size_t index, const TransientError& cause) {
+void BatchTracker::Resend(StreamId stream, size_t index, const TransientError& cause) {
   const std::lock_guard lock(mutex_);
   const auto job = FindSent(stream, index);
   ChargeRetry(job, cause, RetryDelay(retry_, job->second.retries, cause.server_delay()));
 }
 
-bool Ledger::ResendUnanswered(StreamId stream, const Error& cause) {
+bool BatchTracker::ResendUnanswered(StreamId stream, const Error& cause) {
   const std::lock_guard lock(mutex_);
   // An image that brings down every server soon becomes the oldest, so only the oldest pays.
   const auto oldest =
@@ -125,7 +126,7 @@ bool Ledger::ResendUnanswered(StreamId stream, const Error& cause) {
   return true;
 }
 
-std::optional<Outcome> Ledger::Next() {
+std::optional<Outcome> BatchTracker::Next() {
   std::unique_lock lock(mutex_);
   outcomes_changed_.wait(lock, stopped(), [&] { return !outcomes_.empty() || AllAnswered(); });
   if (cancelled_) return std::nullopt;
@@ -140,7 +141,7 @@ std::optional<Outcome> Ledger::Next() {
   return outcome;
 }
 
-void Ledger::Cancel() {
+void BatchTracker::Cancel() {
   {
     const std::lock_guard lock(mutex_);
     cancelled_ = true;
@@ -148,7 +149,7 @@ void Ledger::Cancel() {
   stop_.request_stop();
 }
 
-void Ledger::Fail(std::exception_ptr failure) {
+void BatchTracker::Fail(std::exception_ptr failure) {
   {
     const std::lock_guard lock(mutex_);
     if (!failure_) failure_ = std::move(failure);
@@ -156,7 +157,7 @@ void Ledger::Fail(std::exception_ptr failure) {
   stop_.request_stop();
 }
 
-void Ledger::FailIfThrows(const std::function<void()>& work) {
+void BatchTracker::FailIfThrows(const std::function<void()>& work) {
   try {
     work();
   } catch (...) {
@@ -164,16 +165,16 @@ void Ledger::FailIfThrows(const std::function<void()>& work) {
   }
 }
 
-bool Ledger::IsOver() const {
+bool BatchTracker::IsOver() const {
   const std::lock_guard lock(mutex_);
   return AllAnswered() || stop_.stop_requested();
 }
 
-size_t Ledger::CountOn(std::optional<StreamId> stream) const {
+size_t BatchTracker::CountOn(std::optional<StreamId> stream) const {
   return std::ranges::count_if(jobs_, [&](const auto& job) { return job.second.stream == stream; });
 }
 
-Ledger::Jobs::iterator Ledger::FindSent(StreamId stream, size_t index) {
+BatchTracker::Jobs::iterator BatchTracker::FindSent(StreamId stream, size_t index) {
   const auto job = jobs_.find(index);
   if (job == jobs_.end() || job->second.stream != stream) {
     throw Error(Reason::kInternal, "the server answered an image that was not awaiting an answer");
@@ -181,7 +182,7 @@ Ledger::Jobs::iterator Ledger::FindSent(StreamId stream, size_t index) {
   return job;
 }
 
-void Ledger::Settle(Jobs::iterator job, Outcome outcome) {
+void BatchTracker::Settle(Jobs::iterator job, Outcome outcome) {
   request_bytes_ -= job->second.bytes;
   jobs_.erase(job);
   result_bytes_ += BytesOf(outcome);
@@ -192,7 +193,7 @@ void Ledger::Settle(Jobs::iterator job, Outcome outcome) {
   if (AllAnswered()) outcomes_changed_.notify_all();
 }
 
-void Ledger::ChargeRetry(Jobs::iterator job, const Error& cause, milliseconds delay) {
+void BatchTracker::ChargeRetry(Jobs::iterator job, const Error& cause, milliseconds delay) {
   Job& state = job->second;
   if (state.retries >= retry_.max_retries) {
     Settle(job, {.index = job->first, .error = GiveUp(cause, state.retries)});

@@ -1,4 +1,4 @@
-#include "fovea/client/internal/feeder.h"
+#include "fovea/client/internal/stream_worker.h"
 
 #include <utility>
 
@@ -11,31 +11,31 @@ constexpr auto kStreamLife = std::chrono::seconds(5);
 
 }  // namespace
 
-Feeder::Feeder(std::shared_ptr<Peer> peer, Role role, Ledger& ledger, const Call& call,
-               GaveUp gave_up)
+StreamWorker::StreamWorker(std::shared_ptr<Peer> peer, Role role, BatchTracker& tracker,
+                           const Call& call, GaveUp gave_up)
     : peer_(std::move(peer)),
       role_(role),
-      ledger_(ledger),
+      tracker_(tracker),
       call_(call),
       gave_up_(std::move(gave_up)),
       retrier_(ReportingRetries(), call),
       thread_([this] {
-        ledger_.FailIfThrows([this] { Run(); });
+        tracker_.FailIfThrows([this] { Run(); });
         has_ended_ = true;
       }) {}
 
-RetrySettings Feeder::ReportingRetries() {
+RetrySettings StreamWorker::ReportingRetries() {
   RetrySettings settings = peer_->settings().retry;
   if (!settings.on_retry) return settings;
   settings.on_retry = [this, report = settings.on_retry](const Error& cause, milliseconds delay) {
     if (role_.speaks_for_server || lost_images_)
-      ledger_.FailIfThrows([&] { report(cause, delay); });
+      tracker_.FailIfThrows([&] { report(cause, delay); });
   };
   return settings;
 }
 
-void Feeder::Run() {
-  while (ledger_.WaitForWork()) {
+void StreamWorker::Run() {
+  while (tracker_.WaitForWork()) {
     try {
       RunStream();
       continue;
@@ -49,10 +49,10 @@ void Feeder::Run() {
   }
 }
 
-void Feeder::Recover(const Error& error, const TransientError* transient) {
+void StreamWorker::Recover(const Error& error, const TransientError* transient) {
   // A server may close an idle stream; that is no failure.
-  if (call_.cancelled.stop_requested() || !ledger_.HasWork(role_.id)) return;
-  lost_images_ = ledger_.ResendUnanswered(role_.id, error);
+  if (call_.cancelled.stop_requested() || !tracker_.HasWork(role_.id)) return;
+  lost_images_ = tracker_.ResendUnanswered(role_.id, error);
   if (!listed_) return;
   if (!has_given_up_) {
     try {
@@ -69,13 +69,13 @@ void Feeder::Recover(const Error& error, const TransientError* transient) {
   Sleep(peer_->settings().retry.max_delay, call_.cancelled);
 }
 
-void Feeder::RunStream() {
+void StreamWorker::RunStream() {
   const size_t max_message_bytes = peer_->MaxMessageBytes(call_);
   const std::unique_ptr<BatchStream> stream = peer_->OpenBatch(call_);
   bool renewed = false;
   {
     const std::jthread sender([&](const std::stop_token& stream_over) {
-      ledger_.FailIfThrows([&] { renewed = Send(*stream, max_message_bytes, stream_over); });
+      tracker_.FailIfThrows([&] { renewed = Send(*stream, max_message_bytes, stream_over); });
     });
     try {
       Receive(*stream);
@@ -85,23 +85,23 @@ void Feeder::RunStream() {
     }
   }
   stream->Finish();
-  if (renewed ? ledger_.AwaitsAnswers(role_.id) : ledger_.HasWork(role_.id)) {
+  if (renewed ? tracker_.AwaitsAnswers(role_.id) : tracker_.HasWork(role_.id)) {
     throw TransientError(Reason::kUnavailable, "the server closed the stream without answering");
   }
 }
 
-bool Feeder::Send(BatchStream& stream, size_t max_message_bytes,
-                  const std::stop_token& stream_over) {
+bool StreamWorker::Send(BatchStream& stream, size_t max_message_bytes,
+                        const std::stop_token& stream_over) {
   const auto write = [&](const v1::ExtractBatchRequest& message) { return stream.Write(message); };
   const Clock::time_point renewal = Clock::now() + kStreamLife;
   bool renews = false;
   while (!renews) {
-    const std::optional<Ledger::Work> work = ledger_.TakeWork(role_.id, stream_over);
+    const std::optional<BatchTracker::Work> work = tracker_.TakeWork(role_.id, stream_over);
     if (!work) break;
     try {
       if (!WriteInChunks(*work->message, max_message_bytes, write)) return false;
     } catch (const Error& error) {
-      ledger_.Answer(role_.id, {.index = work->index, .error = error});
+      tracker_.Answer(role_.id, {.index = work->index, .error = error});
     }
     renews = role_.renews_streams && Clock::now() >= renewal;
   }
@@ -109,7 +109,7 @@ bool Feeder::Send(BatchStream& stream, size_t max_message_bytes,
   return renews;
 }
 
-void Feeder::Receive(BatchStream& stream) {
+void StreamWorker::Receive(BatchStream& stream) {
   ResultAssembler assembler;
   v1::ExtractBatchResponse response;
   while (stream.Read(response)) {
@@ -117,7 +117,7 @@ void Feeder::Receive(BatchStream& stream) {
     if (response.has_error()) {
       Refuse(index, response.error());
     } else if (std::optional<Result> result = assembler.Add(response)) {
-      ledger_.Answer(role_.id, {.index = index, .result = *std::move(result)});
+      tracker_.Answer(role_.id, {.index = index, .result = *std::move(result)});
     } else {
       continue;
     }
@@ -126,13 +126,13 @@ void Feeder::Receive(BatchStream& stream) {
   }
 }
 
-void Feeder::Refuse(size_t index, const v1::Error& error) {
+void StreamWorker::Refuse(size_t index, const v1::Error& error) {
   try {
     Throw(error);
   } catch (const TransientError& transient) {
-    ledger_.Resend(role_.id, index, transient);
+    tracker_.Resend(role_.id, index, transient);
   } catch (const Error& lasting) {
-    ledger_.Answer(role_.id, {.index = index, .error = lasting});
+    tracker_.Answer(role_.id, {.index = index, .error = lasting});
   }
 }
 

@@ -1,4 +1,4 @@
-#include "fovea/cli/subject.h"
+#include "fovea/cli/image_with_features.h"
 
 #include <fmt/core.h>
 
@@ -46,13 +46,15 @@ image::ColourImage Stretched(const image::Source& source, const DecodeOptions& o
 
 }  // namespace
 
-Subject::Subject(std::filesystem::path image_file, std::filesystem::path feature_file)
+ImageWithFeatures::ImageWithFeatures(std::filesystem::path image_file,
+                                     std::filesystem::path feature_file)
     : image_file_(std::move(image_file)), feature_file_(std::move(feature_file)) {
   if (!feature_file_.empty()) result_ = client::ReadFeatureFile(feature_file_);
   if (!image_file_.empty()) image_ = client::ReadImage(image_file_, kMostImageBytes);
 }
 
-void Subject::Extract(const client::Client& client, client::Request request, Console& console) {
+void ImageWithFeatures::Extract(const client::Client& client, client::Request request,
+                                Console& console) {
   request.image = image_;
   result_ = NamingFile(image_file_, [&] { return client.Extract(std::move(request)); });
   for (const std::string& warning : result_->header.warnings()) {
@@ -60,7 +62,7 @@ void Subject::Extract(const client::Client& client, client::Request request, Con
   }
 }
 
-image::ColourImage Subject::Photo() const {
+image::ColourImage ImageWithFeatures::Photo() const {
   const v1::ResultHeader& header = result().header;
   const DecodeOptions options = {header.options().stored_pixels(),
                                  header.options().stretch_contrast()};

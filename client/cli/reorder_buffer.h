@@ -10,10 +10,10 @@ namespace fovea::cli {
 
 // Runs tasks 0, 1, 2 and so on in that order and one at a time, however they arrive. Any thread may
 // call it.
-class Turns {
+class ReorderBuffer {
  public:
   // No more than `window` tasks will wait for an earlier one.
-  explicit Turns(size_t window) : window_(window) {}
+  explicit ReorderBuffer(size_t window) : window_(window) {}
 
   // To call before the work that leads to a task. Returns false once stopped.
   bool WaitForRoom(size_t index);

@@ -20,7 +20,7 @@ namespace fovea::client::internal {
 // Where each image of a batch stands: waiting to be sent, sent, or answered and waiting for the
 // caller. It keeps a request until it is answered, bounds the batch's memory, and gives each image
 // one outcome. Any thread may call it; after Cancel or Fail nothing waits.
-class Ledger {
+class BatchTracker {
  public:
   using StreamId = size_t;
 
@@ -29,7 +29,7 @@ class Ledger {
     std::shared_ptr<const v1::ExtractBatchRequest> message;
   };
 
-  Ledger(const BatchLimits& limits, RetrySettings retry)
+  BatchTracker(const BatchLimits& limits, RetrySettings retry)
       : limits_(limits), retry_(std::move(retry)) {}
 
   // For the loader.

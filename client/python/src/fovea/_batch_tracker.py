@@ -31,7 +31,7 @@ def _size(value: object) -> int:
     return sum(getattr(part, "nbytes", 0) for part in vars(value).values())
 
 
-class Ledger:
+class BatchTracker:
     """An item waits to be sent, is on a stream, or is answered and waits for the caller.
 
     It keeps a job until it is answered, bounds the batch's memory, and gives each item one outcome.

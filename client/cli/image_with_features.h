@@ -11,10 +11,10 @@ namespace fovea::cli {
 
 // What `fovea draw` and `fovea match` work on: an image, its features, or both. Errors name the
 // file that they concern.
-class Subject {
+class ImageWithFeatures {
  public:
   // Reads each file whose path is not empty.
-  Subject(std::filesystem::path image_file, std::filesystem::path feature_file);
+  ImageWithFeatures(std::filesystem::path image_file, std::filesystem::path feature_file);
 
   const std::filesystem::path& name() const {
     return feature_file_.empty() ? image_file_ : feature_file_;
