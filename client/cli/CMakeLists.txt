@@ -2,9 +2,9 @@ find_package(CLI11 REQUIRED)
 
 fovea_library(cli
   SOURCES
-    command_line.cc console.cc devices.cc draw.cc extract.cc formats.cc inputs.cc interruption.cc
-    load.cc mask_folder.cc match.cc match_file.cc named_files.cc option_flags.cc session.cc
-    image_with_features.cc reorder_buffer.cc
+    command_line.cc console.cc devices.cc draw.cc extract.cc formats.cc image_with_features.cc
+    inputs.cc interruption.cc load.cc mask_folder.cc match.cc match_file.cc named_files.cc
+    option_flags.cc reorder_buffer.cc session.cc
   PUBLIC fovea::client fovea::export
   PRIVATE fovea::image fovea::load fovea::opencl fovea::picture CLI11::CLI11 Threads::Threads)
 

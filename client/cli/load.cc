@@ -50,20 +50,28 @@ v1::Image DecodeToRaw(const v1::Image& file, const v1::ExtractOptions& options) 
   return raw;
 }
 
-// Checks that the server answers, and returns its message limit. The request finds a wrong option,
+// Waits until the server has room, and returns its message limit. The request finds a wrong option,
 // and has kernels built, before any clock starts; its other failures are for the run to count.
 size_t Greet(const Endpoint& server, const client::Settings& settings,
              const client::Request& request) {
   Peer peer(server, settings, client::internal::ReadCredentials(settings));
   client::internal::Call call;
   if (settings.timeout) call.deadline = client::internal::Clock::now() + *settings.timeout;
-  const size_t max_message_bytes = peer.MaxMessageBytes(call);
-  try {
-    peer.Extract(client::internal::ToMessage(request), call);
-  } catch (const Error& error) {
-    if (ConcernsEveryImage(error.reason())) throw;
+  client::internal::Retrier retrier(settings.retry, call);
+  while (true) {
+    std::optional<size_t> max_message_bytes;
+    try {
+      max_message_bytes = peer.Limits(call).max_message_bytes();
+      peer.Extract(client::internal::ToMessage(request), call);
+    } catch (const Error& error) {
+      if (error.reason() == Reason::kOverloaded) {
+        retrier.WaitOrGiveUp(dynamic_cast<const client::internal::TransientError&>(error));
+        continue;
+      }
+      if (!max_message_bytes || ConcernsEveryImage(error.reason())) throw;
+    }
+    return *max_message_bytes;
   }
-  return max_message_bytes;
 }
 
 std::vector<std::string> Lines(const std::vector<load::Fact>& facts) {

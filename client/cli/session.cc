@@ -37,6 +37,11 @@ client::Client Session::Connect(const ServerChoice& choice, Console& console) {
     if (const auto end = own_server_ ? own_server_->HowItEnded() : std::nullopt) {
       throw Error(Reason::kUnavailable, "fovea-server " + *end);  // Nobody will restart it.
     }
+    if (cause.reason() == Reason::kOverloaded) {
+      if (!has_waited_.exchange(true))
+        console.Warn(fmt::format("{}; waiting for room", cause.what()));
+      return;
+    }
     console.Warn(fmt::format("{}; trying again in {:.1f} s", cause.what(), delay.count()));
   };
   if (choice.address.empty()) {

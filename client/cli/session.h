@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <optional>
 #include <string>
 
@@ -30,6 +31,7 @@ class Session {
   client::Client Connect(const ServerChoice& choice, Console& console);
 
   std::optional<client::LocalServer> own_server_;
+  std::atomic<bool> has_waited_ = false;  // For a full server, which is said only once.
   std::string address_;
   client::Client client_;
 };

@@ -94,7 +94,7 @@ class Batch::Impl {
     for (const std::shared_ptr<Peer>& peer : peers) {
       const size_t count = StreamsFor(*peer, peers.size());
       for (size_t i = 0; i < count; ++i) {
-        const StreamWorker::Role role = {next_id_++, i == 0, count > 1};
+        const StreamWorker::Role role = {{next_id_++, peer.get()}, i == 0, count > 1};
         const bool is_reported = i == 0 && peers.size() > 1;
         workers_.try_emplace({peer, i}, peer, role, tracker_, call_,
                              [=, this](const Error& cause, bool is_news) {
@@ -127,7 +127,7 @@ class Batch::Impl {
   Call call_;
   std::mutex mutex_;
   Workers workers_;
-  BatchTracker::StreamId next_id_ = 0;
+  size_t next_id_ = 0;
   std::jthread loader_;
   std::jthread keeper_;
 };

@@ -21,7 +21,7 @@ auto WithRetries(internal::Connection& connection, internal::Retrier& retrier, A
       try {
         return attempt(*peer);
       } catch (const internal::TransientError& error) {
-        transient = error;
+        if (!transient || !transient->is_overload()) transient = error;
       } catch (const Error& error) {
         if (error.reason() != Reason::kUnavailable) throw;
         unreachable = error;
@@ -46,10 +46,17 @@ Client::Client(const std::string& address, const Settings& settings)
 Result Client::Extract(Request request) const {
   const internal::Call call = connection_->StartCall();
   v1::ExtractRequest message = internal::ToMessage(std::move(request));
+  internal::Suspicion suspicion;
   std::optional<Result> result =
       WithRetries(*connection_, call, [&](internal::Peer& peer) -> std::optional<Result> {
-        if (message.ByteSizeLong() > peer.MaxMessageBytes(call)) return std::nullopt;
-        return peer.Extract(message, call);
+        if (suspicion.is_suspect()) peer.GetCapabilities(call);
+        if (message.ByteSizeLong() > peer.Limits(call).max_message_bytes()) return std::nullopt;
+        try {
+          return peer.Extract(message, call);
+        } catch (const internal::TransientError& error) {
+          if (const std::optional<Error> last_word = suspicion.Add(error)) throw Error(*last_word);
+          throw;
+        }
       });
   if (result) return *std::move(result);
 

@@ -21,7 +21,8 @@ struct TlsSettings {
 
 // Only failures that may pass are retried: a lost connection, or a server that is full or stopping.
 struct RetrySettings {
-  // Retries in a row without an answer, and retries of any one image.
+  // Retries in a row without an answer, and retries of any one image. Waiting for a full server
+  // uses up none, so only Settings::timeout or on_retry ends that.
   unsigned max_retries = 10;
   // The wait doubles from first_delay to max_delay, and is never less than the server asks for.
   std::chrono::milliseconds first_delay{100};

@@ -152,7 +152,8 @@ Driver::Driver(DriverSettings settings, std::vector<Payload> payloads)
   link_settings_ = {settings_.method, settings_.timeout, credentials.token};
   for (size_t i = 0; i < settings_.connections; ++i) {
     channels_.push_back(client::internal::OpenChannel(
-        settings_.servers[i % settings_.servers.size()], settings_.access, credentials));
+        settings_.servers[i % settings_.servers.size()], settings_.access, credentials,
+        client::internal::PingTimeout::kLong));
   }
   const Clock::time_point limit = Later(Clock::now(), kConnectTimeout);
   for (const auto& channel : channels_) Connect(*channel, limit - Clock::now());

@@ -96,9 +96,18 @@ class Link::Call {
     if (number == 0) stream_->Read(&response_, &read_);
   }
 
-  // An image of a stream has no deadline of its own, so one that is late ends the stream.
-  void CancelIfLate() {
-    if (!unanswered_.empty() && IsLate(unanswered_.begin()->second)) Cancel();
+  // An image of a stream has no deadline of its own. One that is late fails here, and the stream
+  // takes no more, but the others that it has keep their time.
+  void ExpireLateImages() {
+    while (!unanswered_.empty() && IsLate(unanswered_.begin()->second)) {
+      auto late = unanswered_.extract(unanswered_.begin());
+      late.mapped().error_code = CodeName(grpc::DEADLINE_EXCEEDED);
+      late.mapped().error_message = "no answer came within the timeout";
+      Report(std::move(late.mapped()));
+      expired_below_ = late.key() + 1;
+      closing_ = true;
+    }
+    if (expired_below_ > 0 && unanswered_.empty()) Cancel();
   }
 
   void Close() {
@@ -151,7 +160,9 @@ class Link::Call {
   }
 
   void Take(Answer answer) {
-    const auto image = unanswered_.find(single() ? 0 : client::internal::IndexOf(answer.id));
+    const uint64_t number = single() ? 0 : client::internal::IndexOf(answer.id);
+    if (number < expired_below_) return;
+    const auto image = unanswered_.find(number);
     if (image == unanswered_.end() || awaits_status_) {
       throw Error(Reason::kInternal, "an answer is for no image that awaits one");
     }
@@ -199,6 +210,7 @@ class Link::Call {
   Event ended_ = {this, &Call::OnEnded};
 
   uint64_t images_ = 0;
+  uint64_t expired_below_ = 0;  // Images with lower numbers have had their samples.
   std::map<uint64_t, Sample> unanswered_;
   std::deque<grpc::ByteBuffer> unwritten_;
   grpc::ByteBuffer response_;
@@ -271,7 +283,7 @@ class Link::Impl {
     if (closed_at_ && Clock::now() > *closed_at_ + kClosingTime) {
       for (const auto& [key, call] : calls_) call->Cancel();
     } else if (settings_.method == Method::kBatch) {
-      for (const auto& [key, call] : calls_) call->CancelIfLate();
+      for (const auto& [key, call] : calls_) call->ExpireLateImages();
     }
   }
 

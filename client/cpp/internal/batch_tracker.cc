@@ -76,7 +76,9 @@ std::optional<BatchTracker::Work> BatchTracker::TakeWork(StreamId stream,
     if (CountOn(stream) * streams_ >= jobs_.size()) return best;
     for (auto job = jobs_.begin(); job != jobs_.end(); ++job) {
       if (job->second.stream) continue;
-      if (job->second.not_before <= Clock::now()) return job;
+      // Those after a suspect wait too, or its server would never be free for it.
+      if (job->second.not_before <= Clock::now())
+        return MayGo(job->second, stream) ? job : jobs_.end();
       if (best == jobs_.end() || job->second.not_before < best->second.not_before) best = job;
     }
     return best;
@@ -90,7 +92,7 @@ std::optional<BatchTracker::Work> BatchTracker::TakeWork(StreamId stream,
       work_changed_.wait(lock, stream_over, news);
     } else if (const Clock::time_point due = job->second.not_before; due > Clock::now()) {
       work_changed_.wait_until(lock, stream_over, due, news);
-    } else {
+    } else if (MayGo(job->second, stream)) {  // It may have come due just now.
       job->second.stream = stream;
       return Work{job->first, job->second.message};
     }
@@ -109,21 +111,21 @@ void BatchTracker::Answer(StreamId stream, Outcome outcome) {
 
 void BatchTracker::Resend(StreamId stream, size_t index, const TransientError& cause) {
   const std::lock_guard lock(mutex_);
-  const auto job = FindSent(stream, index);
-  ChargeRetry(job, cause, RetryDelay(retry_, job->second.retries, cause.server_delay()));
+  Requeue(FindSent(stream, index), cause, true);
 }
 
-bool BatchTracker::ResendUnanswered(StreamId stream, const Error& cause) {
+bool BatchTracker::ResendUnanswered(StreamId stream, const TransientError& cause) {
   const std::lock_guard lock(mutex_);
-  // An image that brings down every server soon becomes the oldest, so only the oldest pays.
-  const auto oldest =
-      std::ranges::find_if(jobs_, [&](const auto& job) { return job.second.stream == stream; });
-  if (oldest == jobs_.end()) return false;
-  ChargeRetry(oldest, cause, {});
-  for (auto& [index, job] : jobs_) {
-    if (job.stream == stream) job.stream.reset();
+  // Servers that died together must all be known for dead before a suspect meets the next.
+  const milliseconds wait = cause.is_loss() ? retry_.first_delay : milliseconds(0);
+  bool is_oldest = true;
+  for (auto next = jobs_.begin(); next != jobs_.end();) {
+    const auto job = next++;
+    if (job->second.stream != stream) continue;
+    // An image that ends every stream soon becomes the oldest, so only the oldest pays.
+    Requeue(job, cause, std::exchange(is_oldest, false) && !cause.is_overload(), wait);
   }
-  return true;
+  return !is_oldest;
 }
 
 std::optional<Outcome> BatchTracker::Next() {
@@ -193,15 +195,26 @@ void BatchTracker::Settle(Jobs::iterator job, Outcome outcome) {
   if (AllAnswered()) outcomes_changed_.notify_all();
 }
 
-void BatchTracker::ChargeRetry(Jobs::iterator job, const Error& cause, milliseconds delay) {
+bool BatchTracker::MayGo(const Job& job, StreamId stream) const {
+  return std::ranges::none_of(jobs_, [&](const auto& entry) {
+    const Job& other = entry.second;
+    return other.stream && other.stream->server == stream.server &&
+           (job.suspicion.is_suspect() || other.suspicion.is_suspect());
+  });
+}
+
+void BatchTracker::Requeue(Jobs::iterator job, const TransientError& cause, bool uses_retry,
+                           std::optional<milliseconds> wait) {
   Job& state = job->second;
-  if (state.retries >= retry_.max_retries) {
-    Settle(job, {.index = job->first, .error = GiveUp(cause, state.retries)});
-    return;
+  if (std::optional<Error> last_word = state.suspicion.Add(cause)) {
+    return Settle(job, {.index = job->first, .error = std::move(last_word)});
   }
-  ++state.retries;
+  const std::optional<milliseconds> delay =
+      uses_retry ? state.backoff.After(cause, retry_) : milliseconds(0);
+  if (!delay)
+    return Settle(job, {.index = job->first, .error = GiveUp(cause, state.backoff.retries())});
   state.stream.reset();
-  state.not_before = Clock::now() + delay;
+  state.not_before = Clock::now() + (wait ? *wait : *delay);
   work_changed_.notify_all();
 }
 

@@ -17,12 +17,19 @@
 
 namespace fovea::client::internal {
 
+class Peer;
+
 // Where each image of a batch stands: waiting to be sent, sent, or answered and waiting for the
 // caller. It keeps a request until it is answered, bounds the batch's memory, and gives each image
 // one outcome. Any thread may call it; after Cancel or Fail nothing waits.
 class BatchTracker {
  public:
-  using StreamId = size_t;
+  struct StreamId {
+    size_t number = 0;
+    const Peer* server = nullptr;
+
+    bool operator==(const StreamId&) const = default;
+  };
 
   struct Work {
     size_t index = 0;
@@ -42,7 +49,7 @@ class BatchTracker {
   void ShareAmong(size_t streams);
 
   // For a stream. The first waits for an image that no stream has. It returns false, and TakeWork
-  // nothing, once every image is answered.
+  // nothing, once every image is answered. A suspect has its server to itself.
   bool WaitForWork();
   std::optional<Work> TakeWork(StreamId stream, const std::stop_token& stream_over);
   bool AwaitsAnswers(StreamId stream) const;
@@ -51,9 +58,9 @@ class BatchTracker {
   // Waits while the caller is behind. Throws Error(kInternal) unless the image is awaiting an
   // answer from this stream.
   void Answer(StreamId stream, Outcome outcome);
-  // Each fails an image that has used up its retries. The second returns whether there were any.
+  // Each fails an image that is not to be sent again. The second returns whether there were any.
   void Resend(StreamId stream, size_t index, const TransientError& cause);
-  bool ResendUnanswered(StreamId stream, const Error& cause);
+  bool ResendUnanswered(StreamId stream, const TransientError& cause);
 
   // For the caller.
   std::optional<Outcome> Next();
@@ -70,7 +77,8 @@ class BatchTracker {
     std::shared_ptr<const v1::ExtractBatchRequest> message;
     size_t bytes = 0;
     std::optional<StreamId> stream;  // The one that it was sent on.
-    unsigned retries = 0;
+    Backoff backoff;
+    Suspicion suspicion;
     Clock::time_point not_before;
   };
   using Jobs = std::map<size_t, Job>;
@@ -80,7 +88,10 @@ class BatchTracker {
   size_t CountOn(std::optional<StreamId> stream) const;
   Jobs::iterator FindSent(StreamId stream, size_t index);
   void Settle(Jobs::iterator job, Outcome outcome);
-  void ChargeRetry(Jobs::iterator job, const Error& cause, milliseconds delay);
+  bool MayGo(const Job& job, StreamId stream) const;
+  // `wait` replaces the image's own backoff.
+  void Requeue(Jobs::iterator job, const TransientError& cause, bool uses_retry,
+               std::optional<milliseconds> wait = {});
 
   const BatchLimits limits_;
   const RetrySettings retry_;

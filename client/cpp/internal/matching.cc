@@ -18,6 +18,8 @@ constexpr uint64_t kChunkBytes = uint64_t{1} << 20;
 constexpr uint64_t kFramingBytes = 64;       // A message's id, its other fields and their tags.
 constexpr uint64_t kSetOverheadBytes = 256;  // See Limits.max_held_set_bytes.
 constexpr int kMostHalvings = 6;
+// Enough to fill a long link. A lost connection makes suspects of these, which then go one by one.
+constexpr size_t kMostPairsInFlight = 256;
 
 // Each of these returns false once the stream has ended.
 bool WriteSet(MatchStream& stream, size_t index, const Descriptors& set, size_t chunk_bytes) {
@@ -92,7 +94,12 @@ std::optional<MatchResult> ReadResult(MatchStream& stream, const v1::MatchRespon
 
 Matching::Matching(std::span<const Descriptors> sets, std::span<const SetPair> pairs,
                    const v1::MatchOptions& options, const MatchSink& sink)
-    : sets_(sets), pairs_(pairs), options_(options), sink_(sink), answered_(pairs.size()) {
+    : sets_(sets),
+      pairs_(pairs),
+      options_(options),
+      sink_(sink),
+      answered_(pairs.size()),
+      suspicions_(pairs.size()) {
   for (size_t i = 0; i < pairs.size(); ++i) {
     try {
       if (const size_t last = std::max(pairs[i].query, pairs[i].train); last >= sets.size()) {
@@ -115,34 +122,63 @@ void Matching::Attempt(Peer& peer, const Call& call, Retrier& retrier) {
   if (left.empty()) return;
 
   if (overloaded_.exchange(false)) halvings_ = std::min(halvings_ + 1, kMostHalvings);
+  if (std::ranges::any_of(left, [&](size_t i) { return suspicions_[i].is_suspect(); })) {
+    peer.GetCapabilities(call);
+  }
   v1::Limits limits = peer.Limits(call);
   limits.set_max_held_set_bytes(limits.max_held_set_bytes() >> halvings_);
   const std::unique_ptr<MatchStream> stream = peer.OpenMatch(call);
+  const std::optional<TransientError> refusal = Converse(*stream, left, limits, retrier);
+  const auto is_over = [&] {
+    return from_sink_ || std::ranges::all_of(left, [&](size_t i) { return answered_[i]; });
+  };
+  if (is_over()) return;
+  try {
+    stream->Finish();
+  } catch (const TransientError& error) {
+    for (const size_t index : std::exchange(in_flight_, {})) {
+      if (std::optional<Error> last_word = suspicions_[index].Add(error);
+          last_word && !from_sink_) {
+        retrier.Reset();
+        Deliver({.index = index, .error = std::move(last_word)});
+      }
+    }
+    if (is_over()) return;
+    throw;
+  }
+  throw refusal.value_or(
+      TransientError(Reason::kUnavailable, "the server closed the stream without answering"));
+}
+
+// Runs a stream until it ends or the sink throws, and returns what Receive does.
+std::optional<TransientError> Matching::Converse(MatchStream& stream, std::span<const size_t> pairs,
+                                                 const v1::Limits& limits, Retrier& retrier) {
+  in_flight_.clear();
+  std::stop_source stream_over;
   std::future<void> sender = std::async(std::launch::async, [&] {
     try {
-      Send(*stream, left, limits);
+      Send(stream, pairs, limits, stream_over.get_token());
     } catch (...) {
-      stream->Cancel();
+      stream.Cancel();
       throw;
     }
   });
   std::optional<TransientError> refusal;
   try {
-    refusal = Receive(*stream, retrier);
+    refusal = Receive(stream, retrier);
   } catch (...) {
-    stream->Cancel();  // Or the sender may never return from a write.
+    stream_over.request_stop();
+    stream.Cancel();  // Or the sender may never return from a write.
     throw;
   }
-  if (from_sink_) return stream->Cancel();
+  stream_over.request_stop();
+  if (from_sink_) stream.Cancel();
   sender.get();
-  if (std::ranges::all_of(left, [&](size_t i) { return answered_[i]; })) return;
-  stream->Finish();
-  throw refusal.value_or(
-      TransientError(Reason::kUnavailable, "the server closed the stream without answering"));
+  return refusal;
 }
 
-void Matching::Send(MatchStream& stream, std::span<const size_t> pairs,
-                    const v1::Limits& limits) const {
+void Matching::Send(MatchStream& stream, std::span<const size_t> pairs, const v1::Limits& limits,
+                    const std::stop_token& stream_over) {
   std::vector<uint64_t> set_bytes;
   for (const Descriptors& set : sets_) {
     set_bytes.push_back(set.bytes.size() + kFramingBytes + kSetOverheadBytes);
@@ -156,7 +192,7 @@ void Matching::Send(MatchStream& stream, std::span<const size_t> pairs,
       std::clamp(limits.max_message_bytes(), kFramingBytes + 1, kChunkBytes + kFramingBytes) -
       kFramingBytes;
   for (const size_t index : pairs) {
-    if (overloaded_) break;
+    if (overloaded_ || !BeginPair(index, stream_over)) break;
     const SetPlan::Step step = plan.Next();
     for (const size_t set : step.release) {
       if (!WriteRelease(stream, set)) return;
@@ -181,9 +217,13 @@ std::optional<TransientError> Matching::Receive(MatchStream& stream, Retrier& re
       try {
         Throw(response.error());
       } catch (const TransientError& error) {
-        refusal = error;
-        if (error.reason() == Reason::kOverloaded) overloaded_ = true;
-        continue;
+        if (error.is_overload()) overloaded_ = true;
+        outcome.error = suspicions_[outcome.index].Add(error);
+        if (!outcome.error) {
+          refusal = error;
+          EndPair(outcome.index);
+          continue;
+        }
       } catch (const Error& error) {
         outcome.error = error;
       }
@@ -194,9 +234,28 @@ std::optional<TransientError> Matching::Receive(MatchStream& stream, Retrier& re
       outcome.result = *std::move(result);
     }
     retrier.Reset();
+    EndPair(outcome.index);
     Deliver(std::move(outcome));
   }
   return refusal;
+}
+
+bool Matching::BeginPair(size_t index, const std::stop_token& stream_over) {
+  const bool is_suspect = suspicions_[index].is_suspect();
+  std::unique_lock lock(mutex_);
+  pair_ended_.wait(lock, stream_over, [&] {
+    return in_flight_.size() < (is_suspect || suspect_in_flight_ ? 1 : kMostPairsInFlight);
+  });
+  if (stream_over.stop_requested()) return false;
+  in_flight_.insert(index);
+  suspect_in_flight_ = is_suspect;
+  return true;
+}
+
+void Matching::EndPair(size_t index) {
+  const std::lock_guard lock(mutex_);
+  in_flight_.erase(index);
+  pair_ended_.notify_one();
 }
 
 void Matching::Deliver(MatchOutcome outcome) {

@@ -18,11 +18,19 @@ namespace fovea::client::internal {
 namespace {
 
 constexpr auto kDoubtTime = std::chrono::seconds(10);
+// A server that lets a ping time out, yet is reached again this soon, is behind a slow link.
+constexpr auto kSlowLinkTime = std::chrono::minutes(1);
+constexpr std::string_view kAtItsLimit = "be at its limit of connections (--max-connections)";
 
 struct Channel {
   std::unique_ptr<v1::FeatureService::Stub> stub;
   std::mutex mutex;
   std::optional<v1::Limits> limits;  // Once the server has said.
+
+  std::optional<v1::Limits> KnownLimits() {
+    const std::lock_guard lock(mutex);
+    return limits;
+  }
 };
 
 std::string Trailer(const grpc::ClientContext& context, const char* key) {
@@ -63,14 +71,23 @@ std::string Cause(const grpc::Status& status) {
   return cause;
 }
 
+bool Says(std::string_view cause, std::string_view words) {
+  return cause.find(words) != cause.npos;
+}
+
+bool IsHangUp(std::string_view cause) {
+  return Says(cause, "closed") || Says(cause, "reset") || Says(cause, "pipe") ||
+         Says(cause, "write");
+}
+
 // What to try when a server hangs up, or the handshake fails, at first contact.
-std::string_view TlsAdvice(std::string_view cause, bool uses_tls) {
-  const auto says = [&](std::string_view words) { return cause.find(words) != cause.npos; };
-  if (says("verify failed"))
+std::string Advice(std::string_view cause, bool uses_tls) {
+  if (Says(cause, "verify failed"))
     return "; its certificate has expired or is from an untrusted authority";
-  if (says("wrong version number")) return "; it does not seem to use TLS";
-  if (!says("closed") && !says("reset") && !says("pipe") && !says("write")) return "";
-  return uses_tls ? "; it may want a client certificate from its authority" : "; it may want TLS";
+  if (Says(cause, "wrong version number")) return "; it does not seem to use TLS";
+  if (!IsHangUp(cause)) return "";
+  return fmt::format("; it may want {}, or {}",
+                     uses_tls ? "a client certificate from its authority" : "TLS", kAtItsLimit);
 }
 
 }  // namespace
@@ -91,12 +108,16 @@ class Peer::Link {
   bool has_answered() const { return has_answered_; }
   void NoteAnswer() { has_answered_ = true; }
   Clock::time_point doubted_until() const { return doubted_until_; }
+  void NotePingTimeout() { slow_until_ = Clock::now() + kSlowLinkTime; }
 
   std::shared_ptr<Channel> Get() {
     const std::lock_guard lock(mutex_);
     if (!channel_) {
       channel_ = std::make_shared<Channel>();
-      channel_->stub = v1::FeatureService::NewStub(OpenChannel(endpoint_, settings_, credentials_));
+      const PingTimeout ping =
+          Clock::now() < slow_until_.load() ? PingTimeout::kLong : PingTimeout::kShort;
+      channel_->stub =
+          v1::FeatureService::NewStub(OpenChannel(endpoint_, settings_, credentials_, ping));
     }
     return channel_;
   }
@@ -113,6 +134,7 @@ class Peer::Link {
   const Credentials credentials_;
   std::atomic<bool> has_answered_ = false;
   std::atomic<Clock::time_point> doubted_until_;
+  std::atomic<Clock::time_point> slow_until_;
   std::mutex mutex_;
   std::shared_ptr<Channel> channel_;
 };
@@ -166,14 +188,19 @@ class Peer::Attempt {
 
  private:
   [[noreturn]] void ThrowBroken(const grpc::Status& status) {
-    link_.Drop(channel_);
     const std::string cause = Cause(status);
+    if (Says(cause, "keepalive") || Says(cause, "recvmsg:Connection timed out"))
+      link_.NotePingTimeout();
+    link_.Drop(channel_);
     if (link_.has_answered()) {
-      throw TransientError(Reason::kUnavailable,
-                           fmt::format("lost the connection to {}: {}", link_.address(), cause));
+      const std::string message =
+          fmt::format("lost the connection to {}: {}", link_.address(), cause);
+      // With this code the server has ended the call, and so it is alive.
+      if (status.error_code() != grpc::RESOURCE_EXHAUSTED) throw TransientError::Loss(message);
+      throw TransientError(Reason::kUnavailable, message);
     }
     const std::string message = fmt::format("cannot reach {}: {}{}", link_.address(), cause,
-                                            TlsAdvice(cause, link_.settings().tls.has_value()));
+                                            Advice(cause, link_.settings().tls.has_value()));
     if (link_.settings().retry.wait_for_server) throw TransientError(Reason::kUnavailable, message);
     throw Error(Reason::kUnavailable, message);
   }
@@ -217,17 +244,27 @@ const std::string& Peer::address() const { return link_->address(); }
 bool Peer::WasLatelyUnavailable() const { return Clock::now() < link_->doubted_until(); }
 
 v1::GetCapabilitiesResponse Peer::GetCapabilities(const Call& call) {
-  Attempt attempt(*link_, call);
-  v1::GetCapabilitiesResponse response;
-  attempt.Check(attempt.channel().stub->GetCapabilities(attempt.context(), {}, &response));
-  const std::lock_guard lock(attempt.channel().mutex);
-  attempt.channel().limits = response.limits();
-  return response;
+  while (true) {
+    Attempt attempt(*link_, call);
+    const bool is_first_call = !attempt.channel().KnownLimits();
+    try {
+      v1::GetCapabilitiesResponse response;
+      attempt.Check(attempt.channel().stub->GetCapabilities(attempt.context(), {}, &response));
+      const std::lock_guard lock(attempt.channel().mutex);
+      attempt.channel().limits = response.limits();
+      return response;
+    } catch (const TransientError& error) {
+      if (!error.is_loss()) throw;
+      if (!is_first_call) continue;  // The server may have closed it for being idle.
+      const std::string advice =
+          IsHangUp(error.what()) ? fmt::format("; it may {}", kAtItsLimit) : "";
+      throw TransientError(error.reason(), error.what() + advice);
+    }
+  }
 }
 
 v1::Limits Peer::Limits(const Call& call) {
-  const std::shared_ptr<Channel> channel = link_->Get();
-  if (const std::lock_guard lock(channel->mutex); channel->limits) return *channel->limits;
+  if (const std::optional<v1::Limits> limits = link_->Get()->KnownLimits()) return *limits;
   return GetCapabilities(call).limits();
 }
 

@@ -43,10 +43,10 @@ class Peer {
   const std::string& address() const;
   bool WasLatelyUnavailable() const;
 
+  // Its failure is never a loss, so it can show that the server is alive before a request is sent.
   v1::GetCapabilitiesResponse GetCapabilities(const Call& call);
   // Asks the server once, and again after the connection was lost.
   v1::Limits Limits(const Call& call);
-  size_t MaxMessageBytes(const Call& call) { return Limits(call).max_message_bytes(); }
   Result Extract(const v1::ExtractRequest& request, const Call& call);
   std::unique_ptr<BatchStream> OpenBatch(const Call& call);
   std::unique_ptr<MatchStream> OpenMatch(const Call& call);

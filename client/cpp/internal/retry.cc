@@ -6,8 +6,14 @@
 #include <condition_variable>
 #include <mutex>
 #include <random>
+#include <utility>
 
 namespace fovea::client::internal {
+namespace {
+
+constexpr unsigned kMostFaults = 2;
+// The first loss befalls all that a server had, and the second may be one more restart.
+constexpr unsigned kMostLosses = 3;
 
 milliseconds RetryDelay(const RetrySettings& settings, unsigned retries,
                         milliseconds server_delay) {
@@ -17,6 +23,30 @@ milliseconds RetryDelay(const RetrySettings& settings, unsigned retries,
   const milliseconds least = std::max({backoff, server_delay, milliseconds(0)});
   std::random_device random;
   return least + milliseconds(std::uniform_int_distribution<int64_t>(0, least.count() / 4)(random));
+}
+
+}  // namespace
+
+std::optional<milliseconds> Backoff::After(const TransientError& cause,
+                                           const RetrySettings& settings) {
+  if (cause.is_overload()) {
+    retries_ = 0;
+    return RetryDelay(settings, overloads_++, cause.server_delay());
+  }
+  if (retries_ >= settings.max_retries) return std::nullopt;
+  return RetryDelay(settings, retries_++, cause.server_delay());
+}
+
+std::optional<Error> Suspicion::Add(const TransientError& cause) {
+  if (cause.reason() == Reason::kDeviceFault && ++faults_ >= kMostFaults) {
+    return GiveUp(cause, faults_ - 1);
+  }
+  if (!cause.is_loss() || ++losses_ < kMostLosses) return std::nullopt;
+  // Not kUnavailable, which would invite the caller to try another server.
+  return Error(Reason::kInternal,
+               fmt::format("the request may be crashing servers, so it is not sent again: {} "
+                           "connections broke while it was in flight (last: {})",
+                           kMostLosses, cause.what()));
 }
 
 void Sleep(milliseconds time, const std::stop_token& cancelled) {
@@ -31,16 +61,17 @@ Error GiveUp(const Error& cause, unsigned retries) {
 }
 
 void Retrier::WaitOrGiveUp(const TransientError& error) {
-  if (retries_ >= settings_.max_retries || call_.cancelled.stop_requested()) {
-    throw GiveUp(error, retries_);
-  }
-  const milliseconds delay = RetryDelay(settings_, retries_++, error.server_delay());
-  if (call_.deadline && Clock::now() + delay >= *call_.deadline) {
+  if (call_.cancelled.stop_requested()) throw GiveUp(error, backoff_.retries());
+  // A server may close an idle connection, which shows only when it is next used.
+  if (error.is_loss() && !std::exchange(has_reconnected_, true)) return;
+  const std::optional<milliseconds> delay = backoff_.After(error, settings_);
+  if (!delay) throw GiveUp(error, backoff_.retries());
+  if (call_.deadline && Clock::now() + *delay >= *call_.deadline) {
     throw Error(Reason::kDeadlineExceeded,
                 fmt::format("the timeout leaves no time to try again: {}", error.what()));
   }
-  if (settings_.on_retry) settings_.on_retry(error, delay);
-  Sleep(delay, call_.cancelled);
+  if (settings_.on_retry) settings_.on_retry(error, *delay);
+  Sleep(*delay, call_.cancelled);
 }
 
 }  // namespace fovea::client::internal

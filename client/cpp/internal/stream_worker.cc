@@ -52,8 +52,10 @@ void StreamWorker::Run() {
 void StreamWorker::Recover(const Error& error, const TransientError* transient) {
   // A server may close an idle stream; that is no failure.
   if (call_.cancelled.stop_requested() || !tracker_.HasWork(role_.id)) return;
-  lost_images_ = tracker_.ResendUnanswered(role_.id, error);
+  lost_images_ = tracker_.ResendUnanswered(
+      role_.id, transient != nullptr ? *transient : TransientError(error.reason(), error.what()));
   if (!listed_) return;
+  if (transient != nullptr && transient->is_overload()) has_given_up_ = false;  // It is back.
   if (!has_given_up_) {
     try {
       if (transient == nullptr) throw Error(error);
@@ -70,7 +72,8 @@ void StreamWorker::Recover(const Error& error, const TransientError* transient) 
 }
 
 void StreamWorker::RunStream() {
-  const size_t max_message_bytes = peer_->MaxMessageBytes(call_);
+  // Asked each time, so that no image becomes a suspect on a connection that was dead already.
+  const size_t max_message_bytes = peer_->GetCapabilities(call_).limits().max_message_bytes();
   const std::unique_ptr<BatchStream> stream = peer_->OpenBatch(call_);
   bool renewed = false;
   {

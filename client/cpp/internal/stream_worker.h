@@ -17,7 +17,7 @@ namespace fovea::client::internal {
 class StreamWorker {
  public:
   struct Role {
-    BatchTracker::StreamId id = 0;
+    BatchTracker::StreamId id;
     bool speaks_for_server = true;  // Of several workers, one reports that it cannot connect.
     bool renews_streams = false;    // So that a load balancer gets to choose again.
   };

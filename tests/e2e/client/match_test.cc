@@ -119,7 +119,7 @@ TEST_F(ClientMatchTest, PairsThatALostServerLeftGoToTheNext) {
 }
 
 TEST_F(ClientMatchTest, CallersThatTogetherOverfillTheServerAllFinish) {
-  const Client client(address_, {.retry = {.max_retries = 1000, .max_delay = {}}});
+  const Client client(address_, {.retry = {.max_retries = 0, .max_delay = {}}});
   std::vector<std::jthread> callers;
   while (callers.size() < 4) callers.emplace_back([&] { ExpectEveryPairOnce(client); });
 }

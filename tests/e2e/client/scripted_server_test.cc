@@ -3,6 +3,7 @@
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 
+#include <array>
 #include <atomic>
 #include <future>
 #include <map>
@@ -21,6 +22,7 @@ using ::testing::HasSubstr;
 using ::testing::Pair;
 using Clock = std::chrono::steady_clock;
 using Stream = grpc::ServerReaderWriter<v1::ExtractBatchResponse, v1::ExtractBatchRequest>;
+using PairStream = grpc::ServerReaderWriter<v1::MatchResponse, v1::MatchRequest>;
 
 grpc::Status Refusal(grpc::ServerContext& context, grpc::StatusCode code, v1::ErrorReason reason,
                      const std::string& pushback_ms = "") {
@@ -36,10 +38,11 @@ v1::ExtractBatchResponse Header(const std::string& id, int feature_count = 0) {
   return response;
 }
 
-v1::ExtractBatchResponse Overloaded(const std::string& id, std::chrono::nanoseconds delay) {
+v1::ExtractBatchResponse Refused(const std::string& id, v1::ErrorReason reason,
+                                 std::chrono::nanoseconds delay) {
   v1::ExtractBatchResponse response;
   response.set_id(id);
-  response.mutable_error()->set_reason(v1::ERROR_REASON_OVERLOADED);
+  response.mutable_error()->set_reason(reason);
   response.mutable_error()->set_message("full");
   response.mutable_error()->mutable_retry_delay()->set_nanos(delay.count());
   return response;
@@ -85,6 +88,7 @@ class ScriptedServerTest : public ::testing::Test, v1::FeatureService::Service {
   // Each script is told how many calls came before.
   std::function<grpc::Status(int, grpc::ServerContext&)> single_;
   std::function<grpc::Status(int, grpc::ServerContext&, Stream&)> batch_;
+  std::function<grpc::Status(PairStream&)> match_;
   std::atomic<int> calls_ = 0;
 
  private:
@@ -107,6 +111,8 @@ class ScriptedServerTest : public ::testing::Test, v1::FeatureService::Service {
     return batch_(calls_++, *context, *stream);
   }
 
+  grpc::Status Match(grpc::ServerContext*, PairStream* stream) override { return match_(*stream); }
+
   TempFolder folder_;
   std::string address_ = "unix:" + (folder_ / "s").string();
   std::unique_ptr<grpc::Server> server_;
@@ -125,9 +131,9 @@ TEST_F(ScriptedServerTest, SingleCallWaitsAsLongAsTheServerAsks) {
 
 TEST_F(ScriptedServerTest, SingleCallGivesUpAfterItsRetries) {
   single_ = [](int, grpc::ServerContext& context) {
-    return Refusal(context, grpc::RESOURCE_EXHAUSTED, v1::ERROR_REASON_OVERLOADED, "1");
+    return Refusal(context, grpc::RESOURCE_EXHAUSTED, v1::ERROR_REASON_OUT_OF_MEMORY, "1");
   };
-  EXPECT_TRUE(Fails([&] { Connect().Extract({}); }, Reason::kOverloaded, "after 4 attempts"));
+  EXPECT_TRUE(Fails([&] { Connect().Extract({}); }, Reason::kOutOfMemory, "after 4 attempts"));
   EXPECT_EQ(calls_, 4);
 }
 
@@ -163,7 +169,7 @@ TEST_F(ScriptedServerTest, RefusedImageIsSentAgainAfterItsDelay) {
   batch_ = [](int, grpc::ServerContext&, Stream& stream) {
     v1::ExtractBatchRequest request;
     stream.Read(&request);
-    stream.Write(Overloaded(request.id(), 200ms));
+    stream.Write(Refused(request.id(), v1::ERROR_REASON_OVERLOADED, 200ms));
     return AnswerAll(stream);
   };
   const Clock::time_point start = Clock::now();
@@ -175,7 +181,8 @@ TEST_F(ScriptedServerTest, RefusedImageIsSentAgainAfterItsDelay) {
 TEST_F(ScriptedServerTest, ImageThatIsAlwaysRefusedFailsAlone) {
   batch_ = [](int, grpc::ServerContext&, Stream& stream) {
     for (v1::ExtractBatchRequest request; stream.Read(&request);) {
-      stream.Write(request.id() == "0" ? Overloaded("0", 1ms) : Header(request.id()));
+      stream.Write(request.id() == "0" ? Refused("0", v1::ERROR_REASON_OUT_OF_MEMORY, 1ms)
+                                       : Header(request.id()));
     }
     return grpc::Status::OK;
   };
@@ -194,6 +201,38 @@ TEST_F(ScriptedServerTest, StreamsThatBreakInsideAResultStillFinishTheBatch) {
   const auto outcomes = Drain(Connect().ExtractMany(Images(kImages)));
   ASSERT_EQ(outcomes.size(), kImages);
   for (size_t index = 0; index < kImages; ++index) EXPECT_EQ(outcomes.find(index)->second, "ok");
+}
+
+TEST_F(ScriptedServerTest, PairsThatFaultOrCrashServersFailAloneAndSoon) {
+  constexpr size_t kPairs = 600;
+  std::array<std::atomic<int>, kPairs> arrivals{};
+  match_ = [&](PairStream& stream) {
+    for (v1::MatchRequest request; stream.Read(&request);) {
+      if (!request.has_pair()) continue;
+      ++arrivals.at(std::stoi(request.id()));
+      if (request.id() == "300") return grpc::Status(grpc::UNAVAILABLE, "cut");
+      v1::MatchResponse response;
+      response.set_id(request.id());
+      response.mutable_header();
+      if (request.id() == "1") {
+        response.mutable_error()->set_reason(v1::ERROR_REASON_DEVICE_FAULT);
+        response.mutable_error()->mutable_retry_delay();
+      }
+      stream.Write(response);
+    }
+    return grpc::Status::OK;
+  };
+  const std::vector<Descriptors> sets = {{{}, {DescriptorType::kUint8, 128}}};
+  std::multimap<size_t, Reason> failed;
+  size_t outcomes = 0;
+  Connect().MatchMany(sets, std::vector<SetPair>(kPairs), [&](const MatchOutcome& outcome) {
+    ++outcomes;
+    if (outcome.error) failed.emplace(outcome.index, outcome.error->reason());
+  });
+  EXPECT_EQ(outcomes, kPairs);
+  EXPECT_THAT(failed, ElementsAre(Pair(1, Reason::kDeviceFault), Pair(300, Reason::kInternal)));
+  EXPECT_EQ(arrivals[1], 2);
+  EXPECT_EQ(arrivals[300], 3);
 }
 
 TEST_F(ScriptedServerTest, StreamThatTheServerThoughtStalledIsOpenedAgain) {

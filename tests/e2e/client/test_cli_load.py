@@ -112,6 +112,18 @@ def test_image_that_passes_the_timeout_is_an_error(start_server, faults, method)
     assert set(report["errors_by_code"]) == {"DEADLINE_EXCEEDED"}
 
 
+def test_late_image_of_a_stream_fails_no_other(start_server, faults):
+    server = start_server(env=faults.env())
+    flags = ["--rate", 20, "--connections", 1, "--batch", "--json"]
+    with running(*command(server, tiny(), *flags, duration=2, timeout=0.3)) as process:
+        wait_until(lambda: served(server) > 0)
+        faults.set("hold.0")
+        report = json.loads(process.communicate(timeout=PATIENCE_S)[0])
+    faults.clear("hold.0")
+    assert set(report["errors_by_code"]) - {"NOT_SENT"} == {"DEADLINE_EXCEEDED"}
+    assert report["images"] + report["errors"] == 40
+
+
 def test_refused_images_are_not_retried(start_server):
     server = start_server("--max-calls", 2)
     report = measure(server, tiny(), "--rate", 5000, duration=0.02)

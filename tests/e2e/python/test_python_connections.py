@@ -251,15 +251,15 @@ def refused(real, count, reason):
 def test_reason_in_the_trailer_counts_and_not_the_status(server):
     with refused(server, 1, "INVALID_IMAGE") as client, fails("INVALID_IMAGE"):
         client.extract(IMAGES[0])
-    with refused(server, 2, "OVERLOADED") as client:
+    with refused(server, 2, "UNAVAILABLE") as client:
         assert len(client.extract(IMAGES[0])) > 0
-    with refused(server, 3, "OVERLOADED") as client, fails("OVERLOADED", "3 attempts"):
+    with refused(server, 3, "UNAVAILABLE") as client, fails("UNAVAILABLE", "3 attempts"):
         client.extract(IMAGES[0])
 
 
 @pytest.mark.parametrize(("refusals", "failed"), [(2, []), (3, [1])])
 def test_image_that_is_told_to_retry_does_so_and_fails_alone(server, refusals, failed):
-    with refused(server, refusals, "DEVICE_FAULT") as client:
+    with refused(server, refusals, "OUT_OF_MEMORY") as client:
         results = list(client.extract_many(IMAGES[:4], **CHEAP))
     assert len(results) == 4
     assert [result.index for result in results if result.error] == failed

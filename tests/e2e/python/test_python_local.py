@@ -80,3 +80,63 @@ def test_missing_server_names_the_cure(monkeypatch):
     monkeypatch.setenv("PATH", "/none")
     with fails("UNAVAILABLE", "not on PATH.*Install"):
         fovea.local()
+
+
+SHARED = """
+import os, pathlib, signal, sys, fovea, numpy
+from concurrent.futures import ThreadPoolExecutor
+
+image = numpy.random.default_rng(1).integers(0, 256, (48, 64), "u1")
+sift = fovea.SIFT_create()
+count = len(sift.detect(image))
+assert count > 0
+
+def servers():
+    tasks = pathlib.Path("/proc/self/task").glob("*/children")
+    return [int(pid) for children in tasks for pid in children.read_text().split()]
+"""
+
+
+@pytest.mark.parametrize("ending", ["SIGKILL", "SIGTERM"])
+def test_shared_server_is_restarted_once_for_old_and_new_objects_on_any_thread(ending):
+    script = f"""if True:
+        for _ in range(3):
+            [old] = servers()
+            os.kill(old, signal.{ending})
+            with ThreadPoolExecutor(4) as pool:
+                detectors = [sift, fovea.SIFT_create()] * 4
+                assert set(pool.map(lambda each: len(each.detect(image)), detectors)) == {{count}}
+                while old in servers():  # One that is stopping may yet have served those.
+                    sift.detect(image)
+        assert len(servers()) == 1"""
+    run(sys.executable, "-c", SHARED + script)
+
+
+def test_forked_child_has_a_shared_server_of_its_own():
+    script = """if True:
+        [parents] = servers()
+        if os.fork() == 0:
+            assert len(sift.detect(image)) == count
+            os.kill(*servers(), signal.SIGKILL)
+            assert len(sift.detect(image)) == count
+            os._exit(0)
+        assert os.wait()[1] == 0
+        assert (len(sift.detect(image)), servers()) == (count, [parents])"""
+    run(sys.executable, "-c", SHARED + script)
+
+
+def test_call_that_kills_every_shared_server_fails_and_the_next_works():
+    script = """if True:
+        extract, killed = fovea.Client.extract, []
+        def deadly(*arguments, **options):
+            killed.extend(servers())
+            os.kill(killed[-1], signal.SIGKILL)
+            return extract(*arguments, **options)
+        fovea.Client.extract = deadly
+        try:
+            sift.detect(image)
+        except fovea.Error as error:
+            print(len(set(killed)), error.reason.name)
+        fovea.Client.extract = extract
+        assert len(sift.detect(image)) == count"""
+    assert run(sys.executable, "-c", SHARED + script).stdout == "3 UNAVAILABLE\n"

@@ -14,7 +14,7 @@ void AddImage(BatchTracker& tracker, size_t index, size_t bytes = 10) {
   tracker.Add(index, ToBatchMessage(index, request));
 }
 
-size_t Take(BatchTracker& tracker, BatchTracker::StreamId stream = 0) {
+size_t Take(BatchTracker& tracker, BatchTracker::StreamId stream = {}) {
   return tracker.TakeWork(stream, {}).value().index;
 }
 
@@ -31,7 +31,7 @@ TEST(BatchTrackerTest, HasNoRoomUntilTheCallerTakesAnOutcome) {
   AddImage(tracker, 0);
   AddImage(tracker, 1);
   std::future room = std::async(std::launch::async, [&] { return tracker.WaitForRoom(); });
-  tracker.Answer(0, {.index = Take(tracker)});
+  tracker.Answer({0}, {.index = Take(tracker)});
   EXPECT_TRUE(StillWaits(room));
   EXPECT_EQ(tracker.Next().value().index, 0);
   EXPECT_TRUE(room.get());
@@ -42,7 +42,7 @@ TEST(BatchTrackerTest, HasNoRoomWhileRequestsFillTheByteLimit) {
   AddImage(tracker, 0, 5000);
   std::future room = std::async(std::launch::async, [&] { return tracker.WaitForRoom(); });
   EXPECT_TRUE(StillWaits(room));
-  tracker.Answer(0, {.index = Take(tracker)});
+  tracker.Answer({0}, {.index = Take(tracker)});
   EXPECT_TRUE(room.get());
 }
 
@@ -51,9 +51,9 @@ TEST(BatchTrackerTest, StopsReceivingWhileResultsFillTheByteLimit) {
   const Result large = RandomResult(100, {}, false);
   AddImage(tracker, 0);
   AddImage(tracker, 1);
-  tracker.Answer(0, {.index = Take(tracker), .result = large});
+  tracker.Answer({0}, {.index = Take(tracker), .result = large});
   std::future second = std::async(
-      std::launch::async, [&] { tracker.Answer(0, {.index = Take(tracker), .result = large}); });
+      std::launch::async, [&] { tracker.Answer({0}, {.index = Take(tracker), .result = large}); });
   EXPECT_TRUE(StillWaits(second));
   EXPECT_EQ(tracker.Next().value().index, 0);
   EXPECT_EQ(tracker.Next().value().index, 1);
@@ -65,11 +65,11 @@ TEST(BatchTrackerTest, ResendsOnlyWhatIsUnansweredAndTakesOneAnswerEach) {
     AddImage(tracker, index);
     Take(tracker);
   }
-  tracker.Answer(0, {.index = 1});
-  tracker.ResendUnanswered(0, Broken());
+  tracker.Answer({0}, {.index = 1});
+  tracker.ResendUnanswered({0}, Broken());
   EXPECT_EQ(Take(tracker), 0);
   EXPECT_EQ(Take(tracker), 2);
-  EXPECT_TRUE(Fails([&] { tracker.Answer(0, {.index = 1}); }, Reason::kInternal, "not awaiting"));
+  EXPECT_TRUE(Fails([&] { tracker.Answer({0}, {.index = 1}); }, Reason::kInternal, "not awaiting"));
 }
 
 TEST(BatchTrackerTest, StreamTakesNoMoreThanItsShare) {
@@ -80,8 +80,8 @@ TEST(BatchTrackerTest, StreamTakesNoMoreThanItsShare) {
   Take(tracker);
   std::future third = std::async(std::launch::async, [&] { return Take(tracker); });
   EXPECT_TRUE(StillWaits(third));
-  EXPECT_EQ(Take(tracker, 1), 2);
-  tracker.Answer(0, {.index = 0});
+  EXPECT_EQ(Take(tracker, {1}), 2);
+  tracker.Answer({0}, {.index = 0});
   EXPECT_EQ(third.get(), 3);
 }
 
@@ -89,12 +89,12 @@ TEST(BatchTrackerTest, BrokenStreamGivesUpOnlyItsOwnImages) {
   BatchTracker tracker({}, {});
   AddImage(tracker, 0);
   AddImage(tracker, 1);
-  Take(tracker, 0);
-  Take(tracker, 1);
-  tracker.ResendUnanswered(1, Broken());
-  EXPECT_EQ(Take(tracker, 2), 1);
-  EXPECT_TRUE(tracker.AwaitsAnswers(0));
-  EXPECT_TRUE(Fails([&] { tracker.Answer(1, {.index = 1}); }, Reason::kInternal, "not awaiting"));
+  Take(tracker, {0});
+  Take(tracker, {1});
+  tracker.ResendUnanswered({1}, Broken());
+  EXPECT_EQ(Take(tracker, {2}), 1);
+  EXPECT_TRUE(tracker.AwaitsAnswers({0}));
+  EXPECT_TRUE(Fails([&] { tracker.Answer({1}, {.index = 1}); }, Reason::kInternal, "not awaiting"));
 }
 
 TEST(BatchTrackerTest, ImageThatBreaksEveryStreamFailsAlone) {
@@ -104,16 +104,35 @@ TEST(BatchTrackerTest, ImageThatBreaksEveryStreamFailsAlone) {
   for (int attempt = 0; attempt < 3; ++attempt) {
     ASSERT_EQ(Take(tracker), 0);
     ASSERT_EQ(Take(tracker), 1);
-    tracker.ResendUnanswered(0, Broken());
+    tracker.ResendUnanswered({0}, Broken());
   }
   EXPECT_STREQ(tracker.Next().value().error.value().what(), "broken (gave up after 3 attempts)");
   EXPECT_EQ(Take(tracker), 1);
 }
 
+TEST(BatchTrackerTest, SuspectHasItsServerToItself) {
+  BatchTracker tracker({}, {.first_delay = {}});
+  for (size_t index = 0; index < 3; ++index) AddImage(tracker, index);
+  Take(tracker, {0});
+  Take(tracker, {1});
+  tracker.ResendUnanswered({0}, TransientError::Loss("cut"));
+  const auto take_later = [&] {
+    return std::async(std::launch::async, [&] { return Take(tracker); });
+  };
+  std::future suspect = take_later();
+  EXPECT_TRUE(StillWaits(suspect));
+  tracker.Answer({1}, {.index = 1});
+  EXPECT_EQ(suspect.get(), 0);
+  std::future next = take_later();
+  EXPECT_TRUE(StillWaits(next));
+  tracker.Answer({0}, {.index = 0});
+  EXPECT_EQ(next.get(), 2);
+}
+
 TEST(BatchTrackerTest, DelayedImageDoesNotHoldUpOthers) {
   BatchTracker tracker({}, {});
   AddImage(tracker, 0);
-  tracker.Resend(0, Take(tracker), {Reason::kOverloaded, "full", std::chrono::hours(1)});
+  tracker.Resend({0}, Take(tracker), {Reason::kOverloaded, "full", std::chrono::hours(1)});
   std::future next = std::async(std::launch::async, [&] { return Take(tracker); });
   EXPECT_TRUE(StillWaits(next));
   AddImage(tracker, 1);
@@ -123,7 +142,7 @@ TEST(BatchTrackerTest, DelayedImageDoesNotHoldUpOthers) {
 TEST(BatchTrackerTest, ReportsFailureAfterTheOutcomesThatCameFirst) {
   BatchTracker tracker({}, {});
   AddImage(tracker, 0);
-  tracker.Answer(0, {.index = Take(tracker)});
+  tracker.Answer({0}, {.index = Take(tracker)});
   tracker.Fail(std::make_exception_ptr(Broken()));
   tracker.Close();
   EXPECT_EQ(tracker.Next().value().index, 0);

@@ -131,17 +131,5 @@ TEST(ResultAssemblerTest, RefusesPartsThatDoNotFitTogether) {
   EXPECT_TRUE(refuses({HeaderOf(sent), short_rows}, "do not match"));
 }
 
-TEST(RetryDelayTest, DoublesUpToTheCapAndNeverUndercutsTheServer) {
-  const RetrySettings settings = {.first_delay = milliseconds(100),
-                                  .max_delay = milliseconds(1000)};
-  const auto about = [](int ms) {
-    return ::testing::AllOf(::testing::Ge(ms), ::testing::Le(ms * 5 / 4));
-  };
-  EXPECT_THAT(RetryDelay(settings, 0, {}).count(), about(100));
-  EXPECT_THAT(RetryDelay(settings, 3, milliseconds(5)).count(), about(800));
-  EXPECT_THAT(RetryDelay(settings, 500, {}).count(), about(1000));
-  EXPECT_THAT(RetryDelay(settings, 0, milliseconds(9000)).count(), about(9000));
-}
-
 }  // namespace
 }  // namespace fovea::client::internal

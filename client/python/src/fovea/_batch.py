@@ -1,4 +1,4 @@
-"""A batch is threads around a BatchTracker: one loads jobs, and workers take them to the servers."""
+"""A batch is threads around a BatchTracker: one loads jobs, and workers take them to servers."""
 
 import threading
 import time
@@ -9,11 +9,12 @@ from typing import Any
 
 from google.protobuf.message import Message
 
-from ._batch_tracker import BatchTracker, Outcome
-from ._call import Call, cancellation, log, next_delay
+from ._batch_tracker import BatchTracker, Outcome, Stream
+from ._call import Call, cancellation, log
 from ._connection import Connection, is_the_servers_own
 from ._errors import Error, Reason, TransientError, malformed
 from ._peer import Peer
+from ._retry import Retrier
 from ._wire import Conversation
 
 # An address may be a load balancer's, which can only spread a batch that has several streams, and
@@ -133,14 +134,14 @@ class _StreamWorker:
     def __init__(self, batch: Batch, peer: Peer, renews_streams: bool, speaks: bool) -> None:
         self._batch, self._tracker, self._peer = batch, batch.tracker, peer
         self._renews_streams, self._speaks_for_server = renews_streams, speaks
-        self._retries = 0
+        self._retrier = Retrier(batch.retry, batch.call)
         self.listed = True  # Whether the client's addresses still stand for this server.
         self.has_given_up = False
         self.thread = batch.start(self._run)
 
     def _run(self) -> None:
         while self._tracker.wait_for_work():
-            stream = self._tracker.open_stream()
+            stream = self._tracker.open_stream(self._peer)
             cause: Error | None = None
             try:
                 ended_by_us = self._converse(stream)
@@ -149,7 +150,8 @@ class _StreamWorker:
                     raise
                 cause, ended_by_us = error, False
             cause = cause or TransientError(Reason.UNAVAILABLE, "the server left the stream")
-            lost = self._tracker.close_stream(stream, cause)
+            passing = cause if isinstance(cause, TransientError) else TransientError(*cause.args)
+            lost = self._tracker.close_stream(stream, passing)
             if not self.listed:
                 return
             # A server may close an idle stream; that is no failure.
@@ -157,10 +159,11 @@ class _StreamWorker:
                 self._tracker.over.wait(self._delay_after(cause))
 
     def _delay_after(self, cause: Error) -> float:
+        if cause.reason is Reason.OVERLOADED:  # The server is back.
+            self.has_given_up = False
         if not self.has_given_up and isinstance(cause, TransientError):
             try:
-                self._retries += 1
-                return next_delay(self._batch.retry, self._batch.call, self._retries - 1, cause)
+                return self._retrier.delay_after(cause)
             except Error as last_word:
                 cause = last_word
         is_news, self.has_given_up = not self.has_given_up, True
@@ -169,10 +172,11 @@ class _StreamWorker:
             log.warning("%s; going on with the other servers", cause)
         return self._batch.retry.max_delay
 
-    def _converse(self, stream: object) -> bool:
+    def _converse(self, stream: Stream) -> bool:
         """Runs one stream to its end, and says whether that was our choice."""
         call = self._batch.call
-        talk = self._batch.plan.conversation(self._peer.limits(call))
+        # Asked each time, so that no item becomes a suspect on a connection that was dead already.
+        talk = self._batch.plan.conversation(self._peer.capabilities(call).limits)
         renewal = time.monotonic() + _STREAM_LIFE_S
         sent_all = threading.Event()
 
@@ -195,5 +199,6 @@ class _StreamWorker:
                     if not response.id.isdecimal():
                         raise malformed("an id is not one of ours")
                     self._tracker.answer(stream, int(response.id), value)
-                    self._retries, self.has_given_up = 0, False
+                    self._retrier.reset()
+                    self.has_given_up = False
         return sent_all.is_set()

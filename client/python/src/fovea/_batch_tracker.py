@@ -2,11 +2,11 @@
 
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ._call import give_up, retry_delay
-from ._errors import Error, TransientError, malformed
+from ._errors import Error, LossError, Reason, TransientError, malformed
+from ._retry import Backoff, Suspicion
 from ._settings import Retry
 
 # Of unanswered requests and waiting results. Beyond it, no further item is taken.
@@ -23,8 +23,14 @@ class Outcome(NamedTuple):
 class _Entry:
     source: Any
     job: Any
-    retries: int = 0
+    backoff: Backoff
+    suspicion: Suspicion = field(default_factory=Suspicion)
     not_before: float = 0
+
+
+@dataclass(eq=False)
+class Stream:
+    server: object
 
 
 def _size(value: object) -> int:
@@ -45,7 +51,7 @@ class BatchTracker:
         self._work_changed = threading.Condition(self._lock)
         self._outcomes_changed = threading.Condition(self._lock)
         self._waiting: dict[int, _Entry] = {}
-        self._sent: dict[object, dict[int, _Entry]] = {}  # By open stream.
+        self._sent: dict[Stream, dict[int, _Entry]] = {}  # By open stream.
         self._outcomes: dict[int, Outcome] = {}
         self._added = self._answered = self._returned = self._bytes = 0
         self._shares = 1
@@ -72,7 +78,7 @@ class BatchTracker:
             if isinstance(job, Error):
                 self._record(Outcome(number, source, job))
             else:
-                self._waiting[number] = _Entry(source, job)
+                self._waiting[number] = _Entry(source, job, Backoff(self._retry))
                 self._bytes += job.size
                 self._work_changed.notify_all()
 
@@ -95,13 +101,13 @@ class BatchTracker:
             self._work_changed.wait_for(lambda: self.over.is_set() or self._waiting)
             return not self.over.is_set()
 
-    def open_stream(self) -> object:
+    def open_stream(self, server: object) -> Stream:
         with self._lock:
-            stream = object()
+            stream = Stream(server)
             self._sent[stream] = {}
             return stream
 
-    def take(self, stream: object) -> tuple[int, Any] | None:
+    def take(self, stream: Stream) -> tuple[int, Any] | None:
         """The next job, once the stream has less than its share. None if the stream is to end."""
         with self._lock:
             while not self.over.is_set() and stream in self._sent:
@@ -109,37 +115,39 @@ class BatchTracker:
                 if self._waiting and len(sent) * self._shares < self._added - self._answered:
                     now = time.monotonic()
                     due, number = min((max(e.not_before, now), n) for n, e in self._waiting.items())
-                    if (wait_s := due - now) <= 0:
+                    if due > now:
+                        wait_s = due - now
+                    # Those after a suspect wait too, or its server would never be free for it.
+                    elif self._may_go(self._waiting[number], stream):
                         sent[number] = self._waiting.pop(number)
                         return number, sent[number].job
                 self._work_changed.wait(wait_s)
             return None
 
-    def answer(self, stream: object, number: int, value: Any) -> None:
+    def answer(self, stream: Stream, number: int, value: Any) -> None:
         with self._lock:
             entry = self._sent.get(stream, {}).pop(number, None)
             if entry is None:
                 if stream in self._sent:
                     raise malformed("it is for nothing that was awaiting an answer")
             elif isinstance(value, TransientError):
-                self._retry_later(
-                    number, entry, value, retry_delay(self._retry, entry.retries, value)
-                )
+                self._requeue(number, entry, value, uses_retry=True)
             else:
                 self._settle(number, entry, value)
 
-    def close_stream(self, stream: object, cause: Error) -> bool:
+    def close_stream(self, stream: Stream, cause: TransientError) -> bool:
         """Gives back what the stream left unanswered, and says whether there was any."""
+        # Servers that died together must all be known for dead before a suspect meets the next.
+        wait_s = self._retry.first_delay if isinstance(cause, LossError) else 0
         with self._lock:
             unanswered = self._sent.pop(stream)
-            lost = bool(unanswered)
-            if lost:
-                # An item that brings down every server soon becomes the oldest, so only that pays.
-                oldest = min(unanswered)
-                self._retry_later(oldest, unanswered.pop(oldest), cause, 0)
-                self._waiting |= unanswered
+            # An item that ends every stream soon becomes the oldest, so only that pays.
+            payer = None if cause.reason is Reason.OVERLOADED else min(unanswered, default=None)
+            for number, entry in unanswered.items():
+                self._requeue(number, entry, cause, uses_retry=number == payer)
+                entry.not_before = time.monotonic() + wait_s
             self._work_changed.notify_all()
-            return lost
+            return bool(unanswered)
 
     def has_waiting(self) -> bool:
         return bool(self._waiting)
@@ -176,12 +184,22 @@ class BatchTracker:
         ready = self._returned in self._outcomes if self._ordered else bool(self._outcomes)
         return ready or self.over.is_set()
 
-    def _retry_later(self, number: int, entry: _Entry, cause: Error, delay_s: float) -> None:
-        if entry.retries >= self._retry.max_retries:
-            self._settle(number, entry, give_up(cause, entry.retries))
+    def _may_go(self, entry: _Entry, stream: Stream) -> bool:
+        """A suspect has its server to itself, so it is the only item of its stream."""
+        return not any(
+            entry.suspicion.is_suspect or next(iter(sent.values())).suspicion.is_suspect
+            for other, sent in self._sent.items()
+            if sent and other.server is stream.server
+        )
+
+    def _requeue(self, number: int, entry: _Entry, cause: TransientError, uses_retry: bool) -> None:
+        try:
+            entry.suspicion.add(cause)
+            if uses_retry:
+                entry.not_before = time.monotonic() + entry.backoff.after(cause)
+        except Error as last_word:
+            self._settle(number, entry, last_word)
             return
-        entry.retries += 1
-        entry.not_before = time.monotonic() + delay_s
         self._waiting[number] = entry
         self._work_changed.notify_all()
 

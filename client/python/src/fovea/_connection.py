@@ -8,11 +8,12 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from ._call import Call, cancellation, next_delay
+from ._call import Call, cancellation
 from ._endpoints import Endpoint, resolve, split_addresses
 from ._errors import Error, Reason, TransientError
 from ._local_server import LocalServer
 from ._peer import Access, Peer
+from ._retry import Retrier, Suspicion
 from ._settings import Retry, StrPath, Tls, channel_credentials, token_metadata
 
 T = TypeVar("T")
@@ -71,21 +72,25 @@ class Connection:
 
     def with_retries(self, call: Call, attempt: Callable[[Peer], T]) -> T:
         """Tries each server before it waits, so that one that is down or full costs no time."""
-        retries = 0
+        retrier, suspicion = Retrier(self.retry, call), Suspicion()
         while True:
             errors = []
             for peer in self.peers():
                 try:
+                    if suspicion.is_suspect:
+                        peer.capabilities(call)
                     return attempt(peer)
                 except Error as error:
                     if not is_the_servers_own(error):
                         raise
+                    if isinstance(error, TransientError):
+                        suspicion.add(error)
                     errors.append(error)
             transient = [error for error in errors if isinstance(error, TransientError)]
             if not transient:
                 raise errors[-1]
-            call.sleep(next_delay(self.retry, call, retries, transient[-1]))
-            retries += 1
+            overloads = [error for error in transient if error.reason is Reason.OVERLOADED]
+            call.sleep(retrier.delay_after((overloads or transient)[-1]))
 
     def close(self) -> None:
         with self._lock:

@@ -48,6 +48,10 @@ class TransientError(Error):
         self.delay_s = delay_s
 
 
+class LossError(TransientError):
+    """The connection broke, and the server may have had the request by then."""
+
+
 # The server's deadline may be its stall timeout, met while this process was paused. Our own
 # deadline ends the retries anyway.
 _MAY_PASS = (Reason.OVERLOADED, Reason.UNAVAILABLE, Reason.DEADLINE_EXCEEDED)

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import os
-import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._client import Client, local
+from ._client import Client
 from ._errors import Error, Reason
 from ._features import Features
 from ._inputs import CvKeypoints
+from ._shared_server import with_shared_server
 
 if TYPE_CHECKING:
     import cv2
@@ -42,16 +41,6 @@ _OPTIONS = {
 _ACCESSORS = {name.lower(): option for name, option in _OPTIONS.items()}
 # Scripts turn these limits off with any value that is not positive.
 _UNLIMITED = {"max_features": 0, "contrast_threshold": 0, "edge_threshold": 1e6}
-
-_lock = threading.Lock()
-_shared: dict[int, Client] = {}  # By process.
-
-
-def _shared_client() -> Client:
-    with _lock:
-        if os.getpid() not in _shared:
-            _shared[os.getpid()] = local()
-        return _shared[os.getpid()]
 
 
 class Feature2D:
@@ -147,8 +136,11 @@ class Feature2D:
         for name, unlimited in _UNLIMITED.items():
             if options.get(name) is not None and options[name] <= 0:
                 options[name] = unlimited
-        client = self._client or _shared_client()
-        return client.extract(image, channel_order="bgr", **options)
+
+        def extract(client: Client) -> Features:
+            return client.extract(image, channel_order="bgr", **options)
+
+        return extract(self._client) if self._client else with_shared_server(extract)
 
     def _detect(self, image: Mat, mask: Mat | None, **options: Any) -> Features:
         is_empty = isinstance(mask, np.ndarray) and mask.size == 0  # To OpenCV, that is none.
@@ -184,7 +176,7 @@ def SIFT_create(
     *,
     client: Client | None = None,
 ) -> Feature2D:
-    """As `cv2.SIFT_create`. Without `client`, one `local()` serves all such objects."""
+    """As `cv2.SIFT_create`. Without `client`, all such objects share a server of their own."""
     if isinstance(descriptorType, bool):  # OpenCV's other signature.
         enable_precise_upscale = descriptorType
         descriptorType = _CV_32F

@@ -12,7 +12,7 @@ from google.protobuf.message import Message
 
 from ._call import Call
 from ._endpoints import Endpoint
-from ._errors import Error, Reason, TransientError, from_trailers, malformed
+from ._errors import Error, LossError, Reason, TransientError, from_trailers, malformed
 from ._settings import Retry
 from ._version import __version__
 from .v1 import capabilities_pb2, service_pb2
@@ -21,6 +21,12 @@ Response = TypeVar("Response", bound=Message)
 
 _SERVICE = service_pb2.DESCRIPTOR.services_by_name["FeatureService"].full_name
 _DOUBT_S = 10
+# A server that lets a ping time out, yet is reached again this soon, is behind a slow link. There a
+# ping waits behind all the data that is on its way.
+_SLOW_LINK_S = 60
+_LONG_PING_TIMEOUT_MS = 1_800_000
+_HANG_UP = re.compile("closed|reset|pipe|write|end of", re.IGNORECASE)
+_AT_ITS_LIMIT = "be at its limit of connections (--max-connections)"
 
 _CHANNEL_OPTIONS = {
     "grpc.primary_user_agent": f"fovea-python/{__version__}",
@@ -32,6 +38,9 @@ _CHANNEL_OPTIONS = {
     "grpc.keepalive_time_ms": 60_000,
     "grpc.keepalive_timeout_ms": 20_000,
     "grpc.http2.max_pings_without_data": 0,
+    # These are for gRPC's measuring of the link.
+    "grpc.http2.ping_timeout_ms": _LONG_PING_TIMEOUT_MS,
+    "grpc.http2.settings_timeout": _LONG_PING_TIMEOUT_MS,
 }
 
 # A connection that is cut can show as any of these. RESOURCE_EXHAUSTED without our trailer may be a
@@ -63,7 +72,7 @@ class Peer:
         self.address = endpoint.address
         self._name, self._access, self._ended = endpoint.name, access, ended
         self._has_answered = False
-        self._doubted_until = 0.0
+        self._doubted_until = self._slow_until = 0.0
         self._lock = threading.Lock()
         self._link: _Link | None = None
 
@@ -71,19 +80,25 @@ class Peer:
         return time.monotonic() < self._doubted_until
 
     def capabilities(self, call: Call) -> service_pb2.GetCapabilitiesResponse:
-        request = service_pb2.GetCapabilitiesRequest()
-        answers = list(
-            self.invoke(call, "GetCapabilities", request, service_pb2.GetCapabilitiesResponse)
-        )
+        """Its failure is never a loss, so it can show that the server is alive."""
+        request, kind = service_pb2.GetCapabilitiesRequest(), service_pb2.GetCapabilitiesResponse
+        link = self._connect()
+        is_first_call = link.limits is None
+        try:
+            answers = list(self.invoke(call, "GetCapabilities", request, kind))
+        except LossError as error:
+            if not is_first_call:  # The server may have closed it for being idle.
+                return self.capabilities(call)
+            advice = f"; it may {_AT_ITS_LIMIT}" if _HANG_UP.search(str(error)) else ""
+            raise TransientError(error.reason, f"{error}{advice}") from None
         if len(answers) != 1:
             raise malformed("there are no capabilities in it")
+        link.limits = answers[0].limits
         return answers[0]
 
     def limits(self, call: Call) -> capabilities_pb2.Limits:
-        link = self._connect()
-        if link.limits is None:
-            link.limits = self.capabilities(call).limits
-        return link.limits
+        known = self._connect().limits
+        return self.capabilities(call).limits if known is None else known
 
     def invoke(
         self, call: Call, method: str, requests: Message | Iterator[Message], kind: type[Response]
@@ -127,6 +142,8 @@ class Peer:
 
     def _open_channel(self) -> grpc.Channel:
         options = dict(_CHANNEL_OPTIONS)
+        if time.monotonic() < self._slow_until:
+            options["grpc.keepalive_timeout_ms"] = _LONG_PING_TIMEOUT_MS
         if self._name:
             options["grpc.enable_http_proxy"] = 0  # no_proxy could not match the name any more.
             options["grpc.default_authority"] = self._access.server_name or self._name
@@ -153,8 +170,10 @@ class Peer:
                 self._drop(link)
             return error
         if code in _BROKEN:
+            if re.search("keepalive|ping timeout|recvmsg.*timed out", details):
+                self._slow_until = time.monotonic() + _SLOW_LINK_S
             self._drop(link)
-            return self._explain_break(details)
+            return self._explain_break(code, details)
         if code == "DEADLINE_EXCEEDED":
             return Error(Reason.DEADLINE_EXCEEDED, f"timed out waiting for {self.address}")
         if code == "UNIMPLEMENTED":
@@ -164,24 +183,24 @@ class Peer:
         reason = Reason.UNAUTHENTICATED if refused else Reason.INTERNAL
         return Error(reason, f"{self.address}: {details}")
 
-    def _explain_break(self, details: str) -> Error:
+    def _explain_break(self, code: str, details: str) -> Error:
         if how := self._ended():
             return Error(Reason.UNAVAILABLE, f"fovea-server {how}")
         cause = re.sub(r".*last error: \w+: ((ipv|unix:)\S+: )?", "", details)
         if self._has_answered:
-            message = f"lost the connection to {self.address}: {cause}"
-            return TransientError(Reason.UNAVAILABLE, message)
+            # With this code the server has ended the call, and so it is alive.
+            lost = TransientError if code == "RESOURCE_EXHAUSTED" else LossError
+            return lost(Reason.UNAVAILABLE, f"lost the connection to {self.address}: {cause}")
         kind = TransientError if self._access.retry.wait_for_server else Error
-        advice = self._tls_advice(cause.lower().replace("_", " "))
+        advice = self._advice(cause.lower().replace("_", " "))
         return kind(Reason.UNAVAILABLE, f"cannot reach {self.address}: {cause}{advice}")
 
-    def _tls_advice(self, cause: str) -> str:
+    def _advice(self, cause: str) -> str:
         if "verify failed" in cause:
             return "; its certificate has expired or is from an untrusted authority"
         if "wrong version number" in cause:
             return "; it does not seem to use TLS"
-        if not re.search("closed|reset|pipe|write|end of|certificate required|unknown ca", cause):
+        if not (_HANG_UP.search(cause) or re.search("certificate required|unknown ca", cause)):
             return ""
-        if self._access.credentials:
-            return "; it may want a client certificate from its authority"
-        return "; it may want TLS"
+        wanted = "a client certificate from its authority" if self._access.credentials else "TLS"
+        return f"; it may want {wanted}, or {_AT_ITS_LIMIT}"

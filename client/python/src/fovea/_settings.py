@@ -32,7 +32,10 @@ class Retry:
     """Only what may pass is retried: a lost connection, or a server that is full or stopping."""
 
     max_retries: int = 10
-    """Retries in a row without an answer, and retries of any one image."""
+    """Retries in a row without an answer, and retries of any one image.
+
+    Waiting for a full server uses up none, so only the client's `timeout` ends that.
+    """
     first_delay: float = 0.1
     """Seconds. The wait doubles up to `max_delay`, and is never less than the server asks for."""
     max_delay: float = 5.0
