@@ -70,15 +70,14 @@ bool BatchTracker::HasWork(StreamId stream) const {
 }
 
 std::optional<BatchTracker::Work> BatchTracker::TakeWork(StreamId stream,
-                                                         const std::stop_token& stream_over) {
+                                                         const std::stop_token& stream_over,
+                                                         Clock::time_point checked) {
   const auto earliest = [&] {
     auto best = jobs_.end();
     if (CountOn(stream) * streams_ >= jobs_.size()) return best;
     for (auto job = jobs_.begin(); job != jobs_.end(); ++job) {
       if (job->second.stream) continue;
-      // Those after a suspect wait too, or its server would never be free for it.
-      if (job->second.not_before <= Clock::now())
-        return MayGo(job->second, stream) ? job : jobs_.end();
+      if (job->second.not_before <= Clock::now()) return job;
       if (best == jobs_.end() || job->second.not_before < best->second.not_before) best = job;
     }
     return best;
@@ -92,7 +91,12 @@ std::optional<BatchTracker::Work> BatchTracker::TakeWork(StreamId stream,
       work_changed_.wait(lock, stream_over, news);
     } else if (const Clock::time_point due = job->second.not_before; due > Clock::now()) {
       work_changed_.wait_until(lock, stream_over, due, news);
-    } else if (MayGo(job->second, stream)) {  // It may have come due just now.
+    } else if (job->second.suspicion.is_suspect() && checked < last_loss_) {
+      break;
+    } else if (!MayGo(job->second, stream)) {
+      // Those after a suspect wait too, or its server would never be free for it.
+      work_changed_.wait(lock, stream_over, [&] { return news() || MayGo(job->second, stream); });
+    } else {
       job->second.stream = stream;
       return Work{job->first, job->second.message};
     }
@@ -111,21 +115,21 @@ void BatchTracker::Answer(StreamId stream, Outcome outcome) {
 
 void BatchTracker::Resend(StreamId stream, size_t index, const TransientError& cause) {
   const std::lock_guard lock(mutex_);
-  Requeue(FindSent(stream, index), cause, true);
+  Requeue(FindSent(stream, index), cause, Payment::kRetryAndWait);
 }
 
 bool BatchTracker::ResendUnanswered(StreamId stream, const TransientError& cause) {
   const std::lock_guard lock(mutex_);
-  // Servers that died together must all be known for dead before a suspect meets the next.
-  const milliseconds wait = cause.is_loss() ? retry_.first_delay : milliseconds(0);
-  bool is_oldest = true;
+  bool had_any = false;
   for (auto next = jobs_.begin(); next != jobs_.end();) {
     const auto job = next++;
     if (job->second.stream != stream) continue;
     // An image that ends every stream soon becomes the oldest, so only the oldest pays.
-    Requeue(job, cause, std::exchange(is_oldest, false) && !cause.is_overload(), wait);
+    Requeue(job, cause, had_any || cause.is_overload() ? Payment::kNone : Payment::kRetry);
+    had_any = true;
   }
-  return !is_oldest;
+  if (had_any && cause.is_loss()) last_loss_ = Clock::now();
+  return had_any;
 }
 
 std::optional<Outcome> BatchTracker::Next() {
@@ -203,18 +207,16 @@ bool BatchTracker::MayGo(const Job& job, StreamId stream) const {
   });
 }
 
-void BatchTracker::Requeue(Jobs::iterator job, const TransientError& cause, bool uses_retry,
-                           std::optional<milliseconds> wait) {
+void BatchTracker::Requeue(Jobs::iterator job, const TransientError& cause, Payment payment) {
   Job& state = job->second;
-  if (std::optional<Error> last_word = state.suspicion.Add(cause)) {
-    return Settle(job, {.index = job->first, .error = std::move(last_word)});
+  std::optional<Error> last_word = state.suspicion.Add(cause);
+  if (!last_word && payment != Payment::kNone) {
+    const std::optional<milliseconds> delay = state.backoff.After(cause, retry_);
+    if (!delay) last_word = GiveUp(cause, state.backoff.retries());
+    if (delay && payment == Payment::kRetryAndWait) state.not_before = Clock::now() + *delay;
   }
-  const std::optional<milliseconds> delay =
-      uses_retry ? state.backoff.After(cause, retry_) : milliseconds(0);
-  if (!delay)
-    return Settle(job, {.index = job->first, .error = GiveUp(cause, state.backoff.retries())});
+  if (last_word) return Settle(job, {.index = job->first, .error = std::move(last_word)});
   state.stream.reset();
-  state.not_before = Clock::now() + (wait ? *wait : *delay);
   work_changed_.notify_all();
 }
 

@@ -48,10 +48,12 @@ class BatchTracker {
   // No stream is given more than an even share of the unanswered images.
   void ShareAmong(size_t streams);
 
-  // For a stream. The first waits for an image that no stream has. It returns false, and TakeWork
-  // nothing, once every image is answered. A suspect has its server to itself.
+  // For a stream. Waits for an image that no stream has, or returns false once all are answered.
   bool WaitForWork();
-  std::optional<Work> TakeWork(StreamId stream, const std::stop_token& stream_over);
+  // Nothing if the stream is to end. A suspect has its server to itself, and ends any stream whose
+  // server was last `checked` before the latest loss, since that may be dead too.
+  std::optional<Work> TakeWork(StreamId stream, const std::stop_token& stream_over,
+                               Clock::time_point checked);
   bool AwaitsAnswers(StreamId stream) const;
   // Whether it awaits answers, or an image is waiting to be sent.
   bool HasWork(StreamId stream) const;
@@ -81,6 +83,8 @@ class BatchTracker {
     Suspicion suspicion;
     Clock::time_point not_before;
   };
+  // Whether a failure uses up one of an image's retries, and who does the waiting.
+  enum class Payment { kNone, kRetry, kRetryAndWait };
   using Jobs = std::map<size_t, Job>;
 
   // These need the mutex.
@@ -89,9 +93,7 @@ class BatchTracker {
   Jobs::iterator FindSent(StreamId stream, size_t index);
   void Settle(Jobs::iterator job, Outcome outcome);
   bool MayGo(const Job& job, StreamId stream) const;
-  // `wait` replaces the image's own backoff.
-  void Requeue(Jobs::iterator job, const TransientError& cause, bool uses_retry,
-               std::optional<milliseconds> wait = {});
+  void Requeue(Jobs::iterator job, const TransientError& cause, Payment payment);
 
   const BatchLimits limits_;
   const RetrySettings retry_;
@@ -103,6 +105,7 @@ class BatchTracker {
   std::condition_variable_any outcomes_changed_;  // There is an outcome, or there will be no more.
   Jobs jobs_;
   std::deque<Outcome> outcomes_;
+  Clock::time_point last_loss_;
   size_t streams_ = 1;
   size_t request_bytes_ = 0;
   size_t result_bytes_ = 0;

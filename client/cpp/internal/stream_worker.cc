@@ -54,7 +54,7 @@ void StreamWorker::Recover(const Error& error, const TransientError* transient) 
   if (call_.cancelled.stop_requested() || !tracker_.HasWork(role_.id)) return;
   lost_images_ = tracker_.ResendUnanswered(
       role_.id, transient != nullptr ? *transient : TransientError(error.reason(), error.what()));
-  if (!listed_) return;
+  if (!listed_ || !tracker_.HasWork(role_.id)) return;
   if (transient != nullptr && transient->is_overload()) has_given_up_ = false;  // It is back.
   if (!has_given_up_) {
     try {
@@ -72,13 +72,15 @@ void StreamWorker::Recover(const Error& error, const TransientError* transient) 
 }
 
 void StreamWorker::RunStream() {
+  const Clock::time_point checked = Clock::now();
   // Asked each time, so that no image becomes a suspect on a connection that was dead already.
   const size_t max_message_bytes = peer_->GetCapabilities(call_).limits().max_message_bytes();
   const std::unique_ptr<BatchStream> stream = peer_->OpenBatch(call_);
   bool renewed = false;
   {
     const std::jthread sender([&](const std::stop_token& stream_over) {
-      tracker_.FailIfThrows([&] { renewed = Send(*stream, max_message_bytes, stream_over); });
+      tracker_.FailIfThrows(
+          [&] { renewed = Send(*stream, max_message_bytes, checked, stream_over); });
     });
     try {
       Receive(*stream);
@@ -93,23 +95,21 @@ void StreamWorker::RunStream() {
   }
 }
 
-bool StreamWorker::Send(BatchStream& stream, size_t max_message_bytes,
+bool StreamWorker::Send(BatchStream& stream, size_t max_message_bytes, Clock::time_point checked,
                         const std::stop_token& stream_over) {
   const auto write = [&](const v1::ExtractBatchRequest& message) { return stream.Write(message); };
   const Clock::time_point renewal = Clock::now() + kStreamLife;
-  bool renews = false;
-  while (!renews) {
-    const std::optional<BatchTracker::Work> work = tracker_.TakeWork(role_.id, stream_over);
-    if (!work) break;
+  while (const auto work = tracker_.TakeWork(role_.id, stream_over, checked)) {
     try {
       if (!WriteInChunks(*work->message, max_message_bytes, write)) return false;
     } catch (const Error& error) {
       tracker_.Answer(role_.id, {.index = work->index, .error = error});
     }
-    renews = role_.renews_streams && Clock::now() >= renewal;
+    if (role_.renews_streams && Clock::now() >= renewal) break;
   }
+  const bool is_our_choice = !stream_over.stop_requested();
   stream.CloseWrites();
-  return renews;
+  return is_our_choice;
 }
 
 void StreamWorker::Receive(BatchStream& stream) {

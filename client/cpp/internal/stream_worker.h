@@ -41,7 +41,8 @@ class StreamWorker {
   void Recover(const Error& error, const TransientError* transient);
   void RunStream();
   // Returns whether it closed the stream to have it renewed.
-  bool Send(BatchStream& stream, size_t max_message_bytes, const std::stop_token& stream_over);
+  bool Send(BatchStream& stream, size_t max_message_bytes, Clock::time_point checked,
+            const std::stop_token& stream_over);
   void Receive(BatchStream& stream);
   void Refuse(size_t index, const v1::Error& error);
   RetrySettings ReportingRetries();

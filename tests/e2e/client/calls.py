@@ -18,7 +18,7 @@ def _cli(*words):
         flags += [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
         with running(*words, *files, *flags) as process:
             errors = process.communicate(timeout=2 * PATIENCE_S)[1]
-        return errors.splitlines()[-1] if process.returncode else None
+        return errors if process.returncode else None
 
     return call
 

@@ -7,7 +7,6 @@ import grpc
 import pytest
 from api import (
     OpenBatch,
-    batch,
     extract,
     failure_of,
     read_result,
@@ -45,7 +44,9 @@ def assert_told_to_retry(failure):
 
 
 def test_memory_is_admitted_by_bytes(busy_server, faults):
-    server, running = busy_server("--host-memory", "8MiB", "--max-queue-wait", "1s", image=padded(4 << 20))
+    server, running = busy_server(
+        "--host-memory", "8MiB", "--max-queue-wait", "1s", image=padded(4 << 20)
+    )
     assert_told_to_retry(refusal(server.stub, padded(3 << 20)))
     smalls = [server.stub.Extract(SMALL, timeout=PATIENCE_S) for _ in range(4)]
     server.wait_for("fovea_queue_depth", 4, stage="compute")
@@ -72,7 +73,9 @@ def test_long_expected_wait_refuses_a_call_and_holds_back_a_stream(busy_server, 
     read_result(queued)
 
 
-def test_stream_whose_request_is_more_than_the_room_to_wait_in_is_still_only_paused(busy_server, faults):
+def test_stream_whose_request_is_more_than_the_room_to_wait_in_is_still_only_paused(
+    busy_server, faults
+):
     server, running = busy_server("--host-memory", "8MiB", image=padded(4 << 20))
     with OpenBatch(server.stub, whole("a", padded(3 << 20))) as stream:
         server.wait_for("fovea_queue_depth", 1, stage="admission")

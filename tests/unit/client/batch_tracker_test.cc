@@ -15,7 +15,7 @@ void AddImage(BatchTracker& tracker, size_t index, size_t bytes = 10) {
 }
 
 size_t Take(BatchTracker& tracker, BatchTracker::StreamId stream = {}) {
-  return tracker.TakeWork(stream, {}).value().index;
+  return tracker.TakeWork(stream, {}, Clock::now()).value().index;
 }
 
 // A loaded machine can make this miss a failure, but cannot make it fail.
@@ -111,7 +111,7 @@ TEST(BatchTrackerTest, ImageThatBreaksEveryStreamFailsAlone) {
 }
 
 TEST(BatchTrackerTest, SuspectHasItsServerToItself) {
-  BatchTracker tracker({}, {.first_delay = {}});
+  BatchTracker tracker({}, {});
   for (size_t index = 0; index < 3; ++index) AddImage(tracker, index);
   Take(tracker, {0});
   Take(tracker, {1});
@@ -127,6 +127,15 @@ TEST(BatchTrackerTest, SuspectHasItsServerToItself) {
   EXPECT_TRUE(StillWaits(next));
   tracker.Answer({0}, {.index = 0});
   EXPECT_EQ(next.get(), 2);
+}
+
+TEST(BatchTrackerTest, SuspectEndsAStreamThatIsOlderThanItsLoss) {
+  BatchTracker tracker({}, {});
+  AddImage(tracker, 0);
+  const Clock::time_point before = Clock::now();
+  tracker.ResendUnanswered({Take(tracker)}, TransientError::Loss("cut"));
+  EXPECT_FALSE(tracker.TakeWork({1}, {}, before));
+  EXPECT_EQ(Take(tracker, {1}), 0);
 }
 
 TEST(BatchTrackerTest, DelayedImageDoesNotHoldUpOthers) {

@@ -31,6 +31,7 @@ class _Entry:
 @dataclass(eq=False)
 class Stream:
     server: object
+    losses_before: int  # After another loss, its server may be dead too.
 
 
 def _size(value: object) -> int:
@@ -53,7 +54,7 @@ class BatchTracker:
         self._waiting: dict[int, _Entry] = {}
         self._sent: dict[Stream, dict[int, _Entry]] = {}  # By open stream.
         self._outcomes: dict[int, Outcome] = {}
-        self._added = self._answered = self._returned = self._bytes = 0
+        self._added = self._answered = self._returned = self._bytes = self._losses = 0
         self._shares = 1
         self._closed = False
         self._source_failure: BaseException | None = None
@@ -103,7 +104,7 @@ class BatchTracker:
 
     def open_stream(self, server: object) -> Stream:
         with self._lock:
-            stream = Stream(server)
+            stream = Stream(server, self._losses)
             self._sent[stream] = {}
             return stream
 
@@ -115,12 +116,15 @@ class BatchTracker:
                 if self._waiting and len(sent) * self._shares < self._added - self._answered:
                     now = time.monotonic()
                     due, number = min((max(e.not_before, now), n) for n, e in self._waiting.items())
+                    entry = self._waiting[number]
                     if due > now:
                         wait_s = due - now
+                    elif entry.suspicion.is_suspect and stream.losses_before < self._losses:
+                        break
                     # Those after a suspect wait too, or its server would never be free for it.
-                    elif self._may_go(self._waiting[number], stream):
+                    elif self._may_go(entry, stream):
                         sent[number] = self._waiting.pop(number)
-                        return number, sent[number].job
+                        return number, entry.job
                 self._work_changed.wait(wait_s)
             return None
 
@@ -137,15 +141,14 @@ class BatchTracker:
 
     def close_stream(self, stream: Stream, cause: TransientError) -> bool:
         """Gives back what the stream left unanswered, and says whether there was any."""
-        # Servers that died together must all be known for dead before a suspect meets the next.
-        wait_s = self._retry.first_delay if isinstance(cause, LossError) else 0
         with self._lock:
             unanswered = self._sent.pop(stream)
+            self._losses += bool(unanswered) and isinstance(cause, LossError)
             # An item that ends every stream soon becomes the oldest, so only that pays.
             payer = None if cause.reason is Reason.OVERLOADED else min(unanswered, default=None)
             for number, entry in unanswered.items():
                 self._requeue(number, entry, cause, uses_retry=number == payer)
-                entry.not_before = time.monotonic() + wait_s
+                entry.not_before = 0  # The stream's worker does the waiting.
             self._work_changed.notify_all()
             return bool(unanswered)
 
