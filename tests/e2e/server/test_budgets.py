@@ -17,7 +17,9 @@ FLOATS = {"descriptor_type": "DESCRIPTOR_TYPE_FLOAT32"}
     ("side", "host_mib", "device_mib", "cure"),
     [(1000, 32, 64, "--host-memory"), (600, 128, 32, "--device-memory")],
 )
-def test_picture_too_dense_for_a_budget_fails_within_it(start_server, side, host_mib, device_mib, cure):
+def test_picture_too_dense_for_a_budget_fails_within_it(
+    start_server, side, host_mib, device_mib, cure
+):
     server = start_server("--host-memory", host_mib * MIB, "--device-memory", device_mib * MIB)
     right = extract(server.stub, SMALL)
     before = server.peak_resident_bytes()

@@ -57,7 +57,9 @@ def test_hours_of_work_are_no_hang_and_let_others_by(server, start_server, right
     flags = f"--max-weighted-pixels 1000G --device-timeout {TIMEOUT_S}s --max-queue-wait 500ms"
     own = start_server(*flags.split())
     if kind == "pair":
-        long_call = OpenMatch(own.stub, held("x", np.zeros((3_000_000, 1), "u1")), pair("", "x", "x"))
+        long_call = OpenMatch(
+            own.stub, held("x", np.zeros((3_000_000, 1), "u1")), pair("", "x", "x")
+        )
     else:
         long_call = OpenBatch(own.stub, whole("", large_keypoints(1_000_000, kind)))
     with long_call:

@@ -70,7 +70,9 @@ class Callers:
                     time.sleep(chance.uniform(0, 0.2))
                     yield message
 
-        self._check(chosen, answers(self._server.connect().ExtractBatch(messages(), timeout=PATIENCE_S)))
+        self._check(
+            chosen, answers(self._server.connect().ExtractBatch(messages(), timeout=PATIENCE_S))
+        )
 
     def slow_reader(self, chance):
         stub = self._server.connect(options=SMALL_WINDOW)
@@ -98,7 +100,9 @@ class Callers:
         assert list(results.values()) == [opencv(a, b)] * 4
 
 
-@pytest.mark.parametrize("seed", [1, *(pytest.param(i, marks=pytest.mark.slow) for i in range(2, 6))])
+@pytest.mark.parametrize(
+    "seed", [1, *(pytest.param(i, marks=pytest.mark.slow) for i in range(2, 6))]
+)
 def test_all_are_answered_once_and_within_the_budgets(server, start_server, faults, seed):
     flags = ("--host-memory", HOST_BYTES, "--device-memory", DEVICE_BYTES, "--batch-pixels", "100k")
     own = start_server(*flags, "--lanes", 2, env=faults.env(devices=2))
