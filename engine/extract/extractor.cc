@@ -319,7 +319,7 @@ std::vector<ExtractResult> Extractor::ExtractEach(std::span<const ExtractInput> 
   std::vector<ExtractResult> each;
   each.reserve(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!results[i] && !(failure && failure->reason() == Reason::kDeviceFault)) {
+    if (!results[i] && (!failure || failure->reason() != Reason::kDeviceFault)) {
       failure = impl_->Run({inputs.subspan(i, 1), options, control, {&results[i], 1}, i});
     }
     each.push_back(results[i] ? std::move(*results[i]) : ExtractResult(*failure));

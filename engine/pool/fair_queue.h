@@ -48,6 +48,11 @@ class FairQueue {
     return Pop([](const Item&) { return true; });
   }
 
+  void SendToBack(uint64_t caller) {
+    const auto place = places_.find(caller);
+    if (place != places_.end()) lines_.splice(lines_.end(), lines_, place->second);
+  }
+
   // Takes out all of one caller's items.
   std::list<Item> Remove(uint64_t caller) {
     const auto place = places_.find(caller);

@@ -310,6 +310,9 @@ void Scheduler::Run(Lock& lock, Slot& slot, size_t lane, std::vector<Entry> entr
     batch.clear();
   });
   if (!returned) return;
+  // Whoever came during long work goes before its caller's next.
+  if (completions.front().compute > kShortTask)
+    queue_.SendToBack(worker.entries.front().task->caller->id());
   if (!slot.IsSpare(lane))
     slot.reclaimer.NoteTask(lane, cost, bytes_before, lanes.held_bytes(lane));
   Conclude(lock, slot, worker, std::move(completions));

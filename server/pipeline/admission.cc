@@ -24,7 +24,7 @@ class Admission::Round {
  public:
   explicit Round(Admission& admission) : admission_(admission), line_(admission.line_) {}
 
-  Ticket::State Judge(const Ticket& ticket) {
+  Ticket::State Judge(Ticket& ticket) {
     if (!ticket.is_set() && ticket.account_->closed_) return kRefused;
     const bool shut_out =
         !ticket.is_set() && admission_.set_used_bytes_ + ticket.demand_.bytes > capacity_;
@@ -34,22 +34,25 @@ class Admission::Round {
     }
     if (MayHaveMemory(ticket)) return kGranted;
     // A single call waits on for as long as it is first and those before it are leaving.
-    const Clock::time_point since = line_.IsFirst(&ticket) ? line_.moved_at() : ticket.since_;
+    if (line_.IsFirst(&ticket)) ticket.since_ = line_.moved_at();
     const bool late = ticket.is_single() && !ticket.admitted_ &&
-                      Clock::now() - since >= admission_.settings_.max_wait;
+                      Clock::now() - ticket.since_ >= admission_.settings_.max_wait;
     if (late && line_.IsFirst(&ticket)) has_first_ = false;
     return late ? kRefused : kWaiting;
   }
 
   void Recount() { totals_ = admission_.Sum(); }
   bool has_first() const { return has_first_; }
+  bool lacks_memory() const { return lacks_memory_; }
   bool streams_wait() const { return streams_wait_; }
 
  private:
   bool MayHaveMemory(const Ticket& ticket) {
     if (ticket.admitted_) {
       if (!ticket.is_set() && !admission_.KeepsUp(*ticket.account_)) return false;
-      return line_.Fits(ticket.missing_bytes()) || Wait(ticket, ticket.missing_bytes());
+      if (line_.Fits(ticket.missing_bytes())) return true;
+      lacks_memory_ = true;
+      return Wait(ticket, ticket.missing_bytes());
     }
     const Account& account = *ticket.account_;
     const bool stream = account.is_stream_;
@@ -58,6 +61,7 @@ class Admission::Round {
     if (!judged && !IsWithinItsShare(ticket)) return false;
     const size_t need_bytes = ticket.demand_.bytes + (stream ? LeftForSingles(ticket) : 0);
     const bool fits = line_.Fits(need_bytes) && (!has_first_ || MayPass(ticket));
+    lacks_memory_ |= !fits && !admission_.ReadsSlowly(account);
     if (!fits && (has_first_ || account.tickets_ != 0)) return false;
     if (!judged && !HasItsTurn(ticket)) return false;
     return fits || Wait(ticket, need_bytes);
@@ -116,6 +120,7 @@ class Admission::Round {
   const size_t capacity_ = admission_.work_bytes();
   Totals totals_ = admission_.Sum();
   bool has_first_ = false;
+  bool lacks_memory_ = false;
   bool slow_wait_ = false;
   bool streams_wait_ = false;
   // A caller's wait grows with its own backlog. For long work, and for short.
@@ -196,8 +201,9 @@ Seconds Admission::RetryDelay() const {
 }
 
 bool Admission::ReadsSlowly(const Account& account) const {
-  return account.was_slow_ || (account.unsent_bytes_ != 0 &&
-                               Clock::now() - account.sending_since_ > settings_.slow_reading);
+  return Clock::now() < account.slow_until_ ||
+         (account.unsent_bytes_ != 0 &&
+          Clock::now() - account.sending_since_ > settings_.slow_reading);
 }
 
 // Results are made no faster than their caller reads them.
@@ -208,8 +214,11 @@ bool Admission::KeepsUp(const Account& account) const {
 Admission::Totals Admission::Sum() const {
   Totals totals;
   for (const Account* account : accounts_) {
-    if (account->is_stream_) totals.stream_bytes += account->bytes_;
-    if (ReadsSlowly(*account)) totals.slow_bytes += account->bytes_;
+    if (ReadsSlowly(*account)) {
+      totals.slow_bytes += account->bytes_;
+    } else if (account->is_stream_) {
+      totals.stream_bytes += account->bytes_;
+    }
   }
   return totals;
 }
@@ -266,7 +275,27 @@ bool Admission::Review(WaitingRoom::Wakes& wakes) {
   }
   if (!round.has_first()) line_.SetFirst(nullptr);
   streams_wait_ |= round.streams_wait();
+  if (round.lacks_memory()) EvictReader(wakes);
   return !waiting_.empty();
+}
+
+// A caller shows that it reads slowly only once it holds memory, so enough of them could hold it
+// all. Those that have all but stopped may keep a quarter, or one of them what it has.
+void Admission::EvictReader(WaitingRoom::Wakes& wakes) {
+  const Clock::time_point stopped_before = pool::After(-settings_.patience);
+  size_t stopped_bytes = 0;
+  Account* largest = nullptr;
+  for (Account* account : accounts_) {
+    const bool stopped =
+        account->unsent_bytes_ != 0 && !account->must_give_way_ &&
+        std::max(account->read_at_.load(), account->sending_since_) < stopped_before;
+    if (!stopped) continue;
+    stopped_bytes += account->bytes_;
+    if (largest == nullptr || account->bytes_ > largest->bytes_) largest = account;
+  }
+  if (largest == nullptr || stopped_bytes <= std::max(work_bytes() / 4, largest->bytes_)) return;
+  largest->must_give_way_ = true;
+  wakes.push_back(largest->wake_);
 }
 
 void Admission::Grant(Ticket& ticket) {
@@ -312,7 +341,8 @@ void Admission::Release(Ticket& ticket) {
   if (ticket.finished_ && bytes != 0) {
     account.unsent_bytes_ -= bytes;
     const Clock::time_point now = Clock::now();
-    account.was_slow_ = now - std::exchange(account.sending_since_, now) > settings_.slow_reading;
+    const bool slow = now - std::exchange(account.sending_since_, now) > settings_.slow_reading;
+    account.slow_until_ = slow ? pool::After(settings_.patience) : now;
   }
   Settle(ticket);
   if (--account.tickets_ == 0) accounts_.erase(&account);
@@ -351,7 +381,7 @@ bool Ticket::Grow(size_t kept_bytes, size_t bytes, Wake wake) {
     admission_.set_used_bytes_ += bytes - demand_.bytes;
   } else {
     // If each fits beside all that began to wait before it, they can finish in the reverse order.
-    size_t stuck_bytes = admission_.set_used_bytes_;
+    size_t stuck_bytes = 0;
     for (const Ticket* each : admission_.waiting_)
       stuck_bytes += each->is_set() ? 0 : each->holding_.bytes;
     if (stuck_bytes + bytes > admission_.work_bytes()) return false;

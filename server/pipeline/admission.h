@@ -1,10 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <list>
 #include <memory>
 #include <unordered_set>
+#include <utility>
 
 #include "fovea/pipeline/memory_line.h"
 #include "fovea/pipeline/waiting_room.h"
@@ -24,6 +26,7 @@ struct AdmissionSettings {
   size_t max_unfinished = 4096;
   size_t lanes = 1;         // With no more work ahead than this, any wait is accepted.
   Seconds slow_reading{1};  // A caller that takes longer over one result reads slowly.
+  Seconds patience{3};  // With one that takes no chunk, while others lack the memory that it holds.
 };
 
 // Decides when work may begin, by memory and by expected wait. docs/operations.md has the rules.
@@ -36,16 +39,26 @@ class Admission {
   // A claim on the budget, which ends when it is destroyed.
   class Ticket;
 
-  // What one call has inside. Only the Admission touches it.
+  // What one call has inside.
   class Account {
    public:
     // A stream waits for as long as it must. A single call waits briefly, or is refused.
-    explicit Account(bool is_stream) : is_stream_(is_stream) {}
+    // `wake` says that it must give way.
+    explicit Account(bool is_stream, Wake wake = {})
+        : is_stream_(is_stream), wake_(std::move(wake)) {}
+
+    // The caller has taken a chunk of a result.
+    void NoteReading() { read_at_ = Clock::now(); }
+    // It has all but stopped reading, and others need the memory of its results.
+    bool must_give_way() const { return must_give_way_; }
 
    private:
     friend class Admission;
 
     bool is_stream_;
+    Wake wake_;
+    std::atomic<Clock::time_point> read_at_;
+    std::atomic<bool> must_give_way_ = false;
     bool closed_ = false;
     size_t tickets_ = 0;  // Those that were granted.
     size_t bytes_ = 0;
@@ -54,7 +67,7 @@ class Admission {
     Seconds backlog_{};
     Seconds backlog_for_short_{};  // In which long work counts only until it lets short work by.
     Clock::time_point sending_since_;  // Of the result that is next to go.
-    bool was_slow_ = false;            // Over the one before.
+    Clock::time_point slow_until_;     // It took long over the one before.
   };
 
   struct Usage {
@@ -91,8 +104,8 @@ class Admission {
 
  private:
   struct Totals {
-    size_t stream_bytes = 0;
-    size_t slow_bytes = 0;  // Of the callers that read slowly.
+    size_t slow_bytes = 0;    // Of the callers that read slowly.
+    size_t stream_bytes = 0;  // Of the other streams.
   };
   struct Turn {
     Seconds wait{};
@@ -107,6 +120,7 @@ class Admission {
   Turn TurnOf(bool is_stream, size_t own_unfinished, bool is_short) const;
   void Enqueue(Ticket& ticket);
   bool Review(WaitingRoom::Wakes& wakes);
+  void EvictReader(WaitingRoom::Wakes& wakes);
   void Grant(Ticket& ticket);
   Seconds TimeForShort(const Demand& demand) const;
   void Resize(Ticket& ticket, size_t bytes);
@@ -115,7 +129,7 @@ class Admission {
 
   const AdmissionSettings settings_;
   MemoryLine line_{work_bytes()};
-  std::unordered_set<const Account*> accounts_;  // Those with a granted ticket.
+  std::unordered_set<Account*> accounts_;  // Those with a granted ticket.
   std::list<Ticket*> waiting_;
   size_t set_used_bytes_ = 0;  // With what they are waiting for.
   size_t unfinished_ = 0;
@@ -137,7 +151,8 @@ class Admission::Ticket {
   // For work that has outgrown its estimate: takes `bytes` in all, if that needs no wait.
   bool TryGrow(size_t bytes);
   // Keeps only `kept_bytes`, waits at the front for `bytes` in all, and calls `wake` when that is
-  // decided, perhaps at once. False if sets, or others that wait to grow, hold what it would need.
+  // decided, perhaps at once. False if others that wait to grow hold what it would need, or a set
+  // has no room.
   bool Grow(size_t kept_bytes, size_t bytes, Wake wake);
 
   // Once only: the work is done, and holds only its result until that has been sent.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <functional>
 #include <list>
@@ -13,8 +14,7 @@ namespace fovea::server {
 //
 // A message cannot be sized before it has arrived, so a stream reads one only with a permit for the
 // size that it expects, and is paused until it has one. A permit that is not used soon stops
-// counting, and an upload counts only for what has arrived, so idle and slow senders keep nobody
-// out.
+// counting, and an upload counts only for what has arrived, so idle and slow senders hold little.
 //
 // Any thread may call it, and it must outlive its claims.
 class Intake {
@@ -22,7 +22,7 @@ class Intake {
   // One caller's part.
   class Claim {
    public:
-    // `wake` says that MayRead has become true.
+    // `wake` says that MayRead or MustGiveWay has become true.
     Claim(Intake& intake, WaitingRoom::Wake wake);
     Claim(const Claim&) = delete;
     Claim& operator=(const Claim&) = delete;
@@ -33,8 +33,10 @@ class Intake {
     bool MayRead(size_t message_bytes, size_t upload_bytes);
     // Says what the caller holds now. If a message has `arrived`, that ends its permit.
     void Hold(size_t bytes, bool arrived);
-    // For the request of a single call, which is to wait. False if there is no room for it.
-    bool TryHoldSingle(size_t bytes);
+    // For a whole request, which is to wait. False if there is no room for it.
+    bool TryHoldRequest(size_t bytes, bool single);
+    // True once, when its upload has all but stopped and keeps another out.
+    bool MustGiveWay() { return must_give_way_.exchange(false); }
 
    private:
     friend class Intake;
@@ -50,12 +52,19 @@ class Intake {
     size_t message_bytes_ = 0;
     size_t upload_bytes_ = 0;
     bool single_ = false;
+    bool begun_ = false;  // A chunk of its upload has arrived.
+    // How much it held when its upload had last come a good way further, and its time reading
+    // since.
+    size_t marked_bytes_ = 0;
+    Seconds reading_since_mark_{};
+    std::atomic<bool> must_give_way_ = false;
     Clock::time_point permitted_at_;
     std::list<Claim*>::iterator place_;  // In `waiting_` or `reading_`.
   };
 
   // `room_ahead` gives the bytes that could be admitted at once, and so would not stay here.
-  Intake(size_t capacity_bytes, std::function<size_t()> room_ahead);
+  // `patience` is with an upload that brings less than a megabyte, while it keeps another out.
+  Intake(size_t capacity_bytes, Seconds patience, std::function<size_t()> room_ahead);
 
   size_t capacity_bytes() const { return capacity_bytes_; }
   size_t held_bytes() const;
@@ -64,8 +73,10 @@ class Intake {
   bool Review(WaitingRoom::Wakes& wakes);
   size_t NeedOf(const Claim& claim) const;
   void Permit(Claim& claim, WaitingRoom::Wakes& wakes);
+  void EvictUpload(WaitingRoom::Wakes& wakes);
 
   const size_t capacity_bytes_;
+  const Seconds patience_;
   const std::function<size_t()> room_ahead_;
   MemoryLine line_;
   size_t held_bytes_ = 0;

@@ -6,10 +6,7 @@
 namespace fovea::server {
 
 Job::Job(Origin origin, std::string id)
-    : origin_(std::move(origin)),
-      outcome_{.id = std::move(id)},
-      start_by_(origin_.is_stream ? pool::kNever
-                                  : pool::After(stages().admission.settings().max_wait)) {}
+    : origin_(std::move(origin)), outcome_{.id = std::move(id)} {}
 
 void Job::SetCost(const pool::Cost& cost, Seconds decoding) {
   cost_ = cost;
@@ -22,6 +19,7 @@ void Job::SetCost(const pool::Cost& cost, Seconds decoding) {
 void Job::Start(std::shared_ptr<Ticket> ticket) {
   outcome_.ticket = std::move(ticket);
   admitted_ = Clock::now();
+  if (!origin_.is_stream) start_by_ = pool::After(stages().admission.settings().max_wait);
   Run();
 }
 

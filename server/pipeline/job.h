@@ -59,7 +59,7 @@ class Job : public std::enable_shared_from_this<Job> {
   pool::Cost cost_;
   Demand demand_;
   Outcome outcome_;
-  Clock::time_point start_by_;
+  Clock::time_point start_by_ = pool::kNever;
   Clock::time_point admitted_;
 };
 

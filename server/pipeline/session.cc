@@ -13,7 +13,7 @@ constexpr size_t kFirstMessageBytes = size_t{4} << 20;  // A guess, until a stre
 Session::Session(Stages& stages, Kind kind, Clock::time_point deadline, std::function<void()> wake)
     : origin_{stages, std::make_shared<pool::Caller>(deadline),
               std::make_shared<Mailbox>(std::move(wake)), kind == Kind::kStream},
-      account_(std::make_shared<Account>(origin_.is_stream)),
+      account_(std::make_shared<Account>(origin_.is_stream, Waker())),
       intake_(stages.intake, Waker()),
       usual_message_bytes_(std::min(kFirstMessageBytes, stages.intake.capacity_bytes() / 8)) {}
 
@@ -51,14 +51,18 @@ void Session::Admit(const std::string& id, const std::function<std::shared_ptr<J
     return Fail(id, pool::CurrentError());
   }
   ++unanswered_;
-  if (!origin_.is_stream && ticket_->state() == Ticket::State::kWaiting) {
+  if (ticket_->state() == Ticket::State::kWaiting) {
     held_bytes_ = waiting_->request_bytes();
-    if (!intake_.TryHoldSingle(held_bytes_)) ticket_.reset();
+    if (!intake_.TryHoldRequest(held_bytes_, !origin_.is_stream)) ticket_.reset();
   }
   Advance();
 }
 
 void Session::Advance() {
+  if (intake_.MustGiveWay()) {
+    Interrupt("others needed the memory of an upload that had all but stopped",
+              Reason::kOverloaded);
+  }
   const Ticket::State state = ticket_ ? ticket_->state() : Ticket::State::kRefused;
   if (waiting_ && state == Ticket::State::kGranted) {
     std::exchange(waiting_, nullptr)->Start(std::move(ticket_));

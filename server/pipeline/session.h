@@ -41,6 +41,10 @@ class Session {
   void Advance();
 
   std::optional<Outcome> Next();
+  // The caller has taken a message of an outcome.
+  void NoteReading() { account_->NoteReading(); }
+  // The call must be cut off, since others need the memory of the results that it does not read.
+  bool must_give_way() const { return account_->must_give_way(); }
 
   virtual bool uploading() const = 0;
   // Next has returned an outcome for everything that was given.

@@ -37,7 +37,8 @@ Stages::Stages(const StageSettings& settings)
       extracting(kFirstComputeGuess),
       matching(kFirstComputeGuess),
       admission(AdmissionFor(settings)),
-      intake(admission.intake_bytes(), [this] { return admission.RoomForStreams(); }),
+      intake(admission.intake_bytes(), admission.settings().patience,
+             [this] { return admission.RoomForStreams(); }),
       pool(WithSelfTest(settings.pool)),
       decoders(settings.decode_threads) {}
 

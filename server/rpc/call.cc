@@ -180,16 +180,19 @@ void Call::OnStalledInput() {
                     backend().settings.stall_timeout.count())});
 }
 
+void Call::CutOff() {
+  error_ = Error(Reason::kCancelled, "the caller stopped reading its results");
+  cancelled_ = true;
+  context_.TryCancel();
+  Deactivate();
+}
+
 void Call::OnTimer(bool /*ok*/) {
   timer_set_ = false;
   if (cancelled_ || !slot_) return;
   const Traffic traffic = slot_->connection().traffic();
   if (write_watch_ && write_watch_->Stalled(traffic)) {
-    // No status can get past the message that is stuck.
-    error_ = Error(Reason::kCancelled, "the caller stopped reading its results");
-    cancelled_ = true;
-    context_.TryCancel();
-    Deactivate();
+    CutOff();
   } else if (input_watch_ && StillAuthorized() && input_watch_->Stalled(traffic)) {
     ExpectInput(false);
     OnStalledInput();

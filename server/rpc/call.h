@@ -85,6 +85,9 @@ class Call {
   // Without `may_retry`, the caller is told not to send the request again, whatever the error.
   void Fail(const Error& error, bool may_retry = true);
 
+  // Cuts off a caller that does not read, since no status can get past the message that is stuck.
+  void CutOff();
+
   // Starts or restarts the stall timeout for input, or stops it.
   void ExpectInput(bool expected);
 

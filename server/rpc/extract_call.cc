@@ -33,6 +33,7 @@ class SessionCall : public Call {
     if (writing()) return true;
     if (!response_) return false;
     if (!response_->finished()) {
+      session().NoteReading();
       Write(response_->NextMessage());
       return true;
     }
@@ -89,6 +90,7 @@ class ExtractCall : public SessionCall {
   void OnEndOfInput() override { Fail({Reason::kInvalidRequest, "the call has no request"}); }
 
   void Proceed() override {
+    if (session().must_give_way()) return CutOff();
     session().Advance();
     if (KeepSending()) return;
     if (answered_) return Succeed();

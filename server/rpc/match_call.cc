@@ -83,6 +83,7 @@ class MatchCall : public StreamCall<MatchSessionCall> {
       Open(*outcome_, message);
     }
     message.set_id(outcome_->id);
+    session().NoteReading();
     Write(Serialize(message));
     return true;
   }

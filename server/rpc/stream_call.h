@@ -64,6 +64,7 @@ class StreamCall : public Base {
 
   void Proceed() override {
     auto& session = this->session();
+    if (session.must_give_way()) return this->CutOff();
     session.Advance();
     if (!KeepAnswering() && session.idle() && (input_ended_ || stopping())) return Conclude();
     if (!this->reading() && !input_ended_ && !stopping() && session.WantsInput()) this->Read();

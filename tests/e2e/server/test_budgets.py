@@ -80,6 +80,44 @@ def test_slow_upload_keeps_no_other_upload_out(start_server):
         assert next(slow.answers)[1].complete
 
 
+def test_upload_that_stops_near_its_end_gives_way(start_server):
+    server = start_server("--host-memory", "16MiB")
+    start, most, rest = upload("slow", padded(3 << 20), [(3 << 20) - 100])
+    with OpenBatch(server.stub, start, most) as slow:
+        wait_until(lambda: server.metric("fovea_host_reserved_bytes") > 2 * MIB)
+        assert batch(server.connect(), upload("fast", padded(2 << 20)))["fast"].complete
+        assert next(slow.answers)[1].reason == "OVERLOADED"
+        slow.send(rest, start, most, rest)
+        assert next(slow.answers)[1].complete
+
+
+@pytest.mark.parametrize("call", ["Extract", "ExtractBatch"])
+def test_callers_that_read_nothing_give_way(start_server, call):
+    server = start_server("--host-memory", "16MiB")
+    stubs = [server.connect(options=SMALL_WINDOW) for _ in range(5)]
+    readers = [
+        getattr(stub, call)(
+            BULKY if call == "Extract" else iter([whole("", BULKY)]), timeout=PATIENCE_S
+        )
+        for stub in stubs
+    ]
+    server.wait_for("fovea_device_images_total", 5)
+    assert batch(server.stub, [whole("", padded(3 << 20))])[""].complete
+    cut_off = wait_until(lambda: server.logged("call ended", code="CANCELLED"))
+    assert len(cut_off) < len(readers)
+
+
+def test_dense_image_of_a_stream_waits_for_idle_sets_to_give_way(server, start_server):
+    dense = request(checkerboard(200), sift=FLOATS)
+    right = extract(server.stub, dense)
+    budget = right.descriptors.nbytes * 8 // 5
+    small = start_server("--host-memory", budget, "--stall-timeout", "1s")
+    with OpenMatch(small.stub, held("x", random_set(budget // 8100, 1000))):
+        wait_until(lambda: small.metric("fovea_held_set_bytes"))
+        assert batch(small.connect(), [whole("", dense)])[""] == right
+        wait_until(lambda: small.logged("call ended", method="Match", code="RESOURCE_EXHAUSTED"))
+
+
 def test_slow_sets_keep_no_other_set_out(start_server):
     server = start_server("--host-memory", "8MiB")
     rows = random_set(1000, 1000)

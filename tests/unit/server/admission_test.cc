@@ -64,7 +64,7 @@ TEST(Admission, SmallImagesPassALargeOneOnlyWhileItWouldWaitAnyway) {
 
 TEST(Admission, ALargeSingleCallGetsInBesideABatch) {
   Admission admission(kSettings);
-  const auto account = Stream();
+  auto account = Stream();
   Tickets batch = Fill(admission, [&] { return account; }, {100});
   EXPECT_EQ(admission.usage().reserved_bytes, 300);
   const auto large = admission.Admit(Single(), {1150}, {});
@@ -191,7 +191,7 @@ TEST(Admission, AnImageThatSetsShutOutStopsThemGrowingAndHoldsUpNobody) {
 
 TEST(Admission, ABatchsBacklogCountsAsOneImageForANewCaller) {
   Admission admission(kSettings);
-  const auto account = Stream();
+  auto account = Stream();
   const Tickets batch = Fill(admission, [&] { return account; }, {1, Seconds(200)});
   EXPECT_EQ(batch.size(), 5);
   EXPECT_EQ(admission.usage().expected_wait, Seconds(200));

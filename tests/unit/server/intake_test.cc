@@ -24,7 +24,7 @@ class IntakeTest : public ::testing::Test {
   }
 
   std::atomic<size_t> room_ahead_ = 0;
-  Intake intake_{400, [this] { return room_ahead_.load(); }};
+  Intake intake_{400, Seconds(0.2), [this] { return room_ahead_.load(); }};
   Intake::Claim first_{intake_, {}};
   Intake::Claim second_{intake_, {}};
 };
@@ -34,7 +34,7 @@ TEST_F(IntakeTest, PausesAStreamWhileWaitingRequestsFillIt) {
   std::atomic<bool> woken = false;
   Intake::Claim paused(intake_, [&] { woken = true; });
   EXPECT_FALSE(paused.MayRead(10, 0));
-  EXPECT_TRUE(second_.TryHoldSingle(100));
+  EXPECT_TRUE(second_.TryHoldRequest(100, true));
   second_.Hold(0, false);
   first_.Hold(0, false);
   WaitUntil([&] { return woken.load(); });
@@ -61,8 +61,27 @@ TEST_F(IntakeTest, ASlowUploadHoldsOnlyWhatHasArrived) {
 }
 
 TEST_F(IntakeTest, OnlyOneSingleCallMayWaitBeyondIt) {
-  EXPECT_TRUE(first_.TryHoldSingle(500));
-  EXPECT_FALSE(second_.TryHoldSingle(1));
+  EXPECT_TRUE(first_.TryHoldRequest(500, true));
+  EXPECT_FALSE(second_.TryHoldRequest(1, true));
+}
+
+TEST_F(IntakeTest, StreamsThatAllSendAtOnceOverfillItOnlySoFar) {
+  EXPECT_TRUE(first_.TryHoldRequest(200 << 20, false));
+  EXPECT_TRUE(second_.TryHoldRequest(50 << 20, false));
+  EXPECT_FALSE(Intake::Claim(intake_, {}).TryHoldRequest(50 << 20, false));
+}
+
+TEST_F(IntakeTest, AnUploadThatHasOnlyBeenAnnouncedDoesNotPassALargeOne) {
+  Receive(first_, 100);
+  Intake::Claim large(intake_, {});
+  ASSERT_FALSE(large.MayRead(10, 395));
+  Intake::Claim passer(intake_, {});
+  Receive(passer, 20, 50);
+  first_.Hold(0, false);
+  second_.Hold(1, false);
+  EXPECT_FALSE(second_.MayRead(10, 50));
+  passer.Hold(0, false);
+  EXPECT_TRUE(large.MayRead(10, 395));
 }
 
 TEST_F(IntakeTest, UploadsThatAreAllALittleShortStillFinish) {

@@ -361,6 +361,20 @@ TEST_F(PoolTest, LongWorkIsNoHangLetsShortWorkByAndStopsWhenItsCallerLeaves) {
   ExpectRight(patient.get());
 }
 
+TEST_F(PoolTest, WhoeverCameDuringLongWorkGoesBeforeItsCallersNext) {
+  Start(1);
+  faults_.Set("hold.any");
+  std::string order;
+  const auto batch = std::make_shared<Caller>();
+  for (int i = 0; i < 2; ++i) Send(MakeTask(1, batch), [&](const auto&) { order += 'b'; });
+  WaitUntil([&] { return pool_->devices()[0].busy > 2 * kShortTask; });
+  Send(MakeTask(), [&](const auto&) { order += 's'; });
+  auto last = Submit(MakeTask(1, batch));
+  faults_.Clear("hold.any");
+  last.get();
+  EXPECT_EQ(order, "bsb");
+}
+
 TEST_F(PoolTest, ShortWorkPassesALargeTaskThatWaitsForTheWholeDevice) {
   Start(1, 2);
   const auto caller = std::make_shared<Caller>();
@@ -372,6 +386,7 @@ TEST_F(PoolTest, ShortWorkPassesALargeTaskThatWaitsForTheWholeDevice) {
   WaitUntil([&] { return pool_->queued_tasks() == 0; });
   ExpectRight(Submit(MakeTask()).get());
   caller->Cancel();
+  EXPECT_EQ(ReasonOf(endless.get()), Reason::kCancelled);
   ExpectRight(large.get());
 }
 
