@@ -27,6 +27,8 @@ struct MatchOptions {
   double ratio = 0.8;  // 0 turns the ratio test off.
   bool mutual = true;
   double max_distance = 0;  // 0 is no limit.
+
+  bool operator==(const MatchOptions&) const = default;
 };
 
 // A row of the query set and its nearest row of the train set, as in cv::DMatch.

@@ -50,59 +50,77 @@ float Distance(int sum, DescriptorType type) {
                                                     : static_cast<float>(sum));
 }
 
-std::vector<Match> KeepDistinct(const std::vector<Nearest>& nearest, DescriptorType type,
+// The device has left a few rows too many, near the ratio's bound.
+std::vector<Match> KeepDistinct(std::span<const Nearest> nearest, DescriptorType type,
                                 const MatchOptions& options) {
   std::vector<Match> matches;
-  matches.reserve(nearest.size());
+  matches.reserve(
+      std::ranges::count_if(nearest, [](const Nearest& each) { return each.row >= 0; }));
   for (size_t i = 0; i < nearest.size(); ++i) {
     const auto [row, sum, second_sum] = nearest[i];
+    if (row < 0) continue;
     const float distance = Distance(sum, type);
     const bool distinct =
-        options.ratio == 0 ||
-        (second_sum != kernels::kNoSum && distance < options.ratio * Distance(second_sum, type));
+        options.ratio == 0 || distance < options.ratio * Distance(second_sum, type);
     const bool near = options.max_distance == 0 || distance <= options.max_distance;
     if (distinct && near) matches.push_back({static_cast<int32_t>(i), row, distance});
   }
   return matches;
 }
 
-// Only the train rows that are still matched look back, which after a ratio test are few.
-void KeepMutual(std::vector<Match>& matches, size_t train_rows, Search& search,
-                const Matcher::Checkpoint& checkpoint) {
-  std::vector<int32_t> place(train_rows, -1);  // Of each train row among the picks.
-  std::vector<int32_t> picks;
-  picks.reserve(matches.size());
-  for (const Match& match : matches) {
-    if (place[match.train] >= 0) continue;
-    place[match.train] = static_cast<int32_t>(picks.size());
-    picks.push_back(match.train);
-  }
-  const std::vector<Nearest> back = search.Backward(picks, checkpoint);
-  std::erase_if(matches,
-                [&](const Match& match) { return back[place[match.train]].row != match.query; });
-}
-
 }  // namespace
 
 MatchMemory EstimateMemory(const Descriptors& query, const Descriptors& train) {
   return {Search::DeviceBytes(query, train),
-          query.size() * (sizeof(Match) + sizeof(Nearest) + sizeof(int32_t)) +
-              train.size() * sizeof(int32_t) + Search::StagingBytes(query, train)};
+          query.size() * sizeof(Match) + Search::StagingBytes(query, train)};
+}
+
+// Each pair of a batch has as much room as the largest.
+bool AreAlike(const SetPair& a, const SetPair& b) {
+  static constexpr size_t kMostRows = 32768;
+  const auto near = [](const Descriptors& one, const Descriptors& other) {
+    const auto [fewer, more] = std::minmax({one.size(), other.size()});
+    return one.format == other.format && more <= std::min(kMostRows, 4 * fewer + 1024);
+  };
+  return near(*a.query, *b.query) && near(*a.train, *b.train);
 }
 
 class Matcher::Impl {
  public:
   explicit Impl(opencl::Device opened) : device(std::move(opened)) {}
 
-  std::vector<Match> Find(const Descriptors& query, const Descriptors& train,
-                          const MatchOptions& options, const Checkpoint& checkpoint) {
-    if (!lane) lane.emplace(device, /*profiling=*/false);
-    if (!search) search.emplace(*lane);
-    search->Upload(query, train);
-    std::vector<Match> matches =
-        KeepDistinct(search->Forward(checkpoint), query.format.type, options);
-    if (options.mutual && !matches.empty()) KeepMutual(matches, train.size(), *search, checkpoint);
-    return matches;
+  // The pair's result, if that needs no search.
+  std::optional<MatchResult> Check(const SetPair& pair) const {
+    try {
+      Validate(*pair.query, *pair.train);
+      if (!search || !search->Holds(pair.query)) RequireFinite("query", *pair.query);
+      if (!search || !search->Holds(pair.train)) RequireFinite("train", *pair.train);
+    } catch (const Error& error) {
+      return error;
+    }
+    if (pair.query->size() == 0 || pair.train->size() == 0) return MatchResult();
+    return std::nullopt;
+  }
+
+  std::vector<std::vector<Match>> Find(std::span<const SetPair> pairs, const MatchOptions& options,
+                                       size_t kept_bytes, const Checkpoint& checkpoint) {
+    try {
+      if (!lane) lane.emplace(device, /*profiling=*/false);
+      if (!search) search.emplace(*lane);
+      lane->SetCheckpoint(checkpoint);
+      std::vector<std::vector<Match>> matches;
+      for (const std::span<const Nearest> nearest : search->Run(pairs, options, kept_bytes)) {
+        matches.push_back(KeepDistinct(nearest, pairs.front().query->format.type, options));
+      }
+      search->Forget();
+      return matches;
+    } catch (const cl::Error& error) {
+      Recover();
+      throw opencl::Translate(error, device.info().name);
+    } catch (...) {
+      Recover();
+      throw;
+    }
   }
 
   // After a failure the buffers may be half made, and commands may still be reading the sets.
@@ -124,20 +142,35 @@ Matcher::~Matcher() = default;
 
 std::vector<Match> Matcher::Find(const Descriptors& query, const Descriptors& train,
                                  const MatchOptions& options, const Checkpoint& checkpoint) {
+  const SetPair pair = {std::make_shared<Descriptors>(query), std::make_shared<Descriptors>(train)};
+  MatchResult result = std::move(FindEach({&pair, 1}, options, 0, checkpoint).front());
+  if (const auto* error = std::get_if<Error>(&result)) throw Error(*error);
+  return std::get<std::vector<Match>>(std::move(result));
+}
+
+std::vector<MatchResult> Matcher::FindEach(std::span<const SetPair> pairs,
+                                           const MatchOptions& options, size_t kept_bytes,
+                                           const Checkpoint& checkpoint) {
   Validate(options);
-  Validate(query, train);
-  RequireFinite("query", query);
-  RequireFinite("train", train);
-  if (query.size() == 0 || train.size() == 0) return {};
-  try {
-    return impl_->Find(query, train, options, checkpoint);
-  } catch (const cl::Error& error) {
-    impl_->Recover();
-    throw opencl::Translate(error, impl_->device.info().name);
-  } catch (...) {
-    impl_->Recover();
-    throw;
+  const size_t most = impl_->device.context().tuning().match_pairs;
+  std::vector<MatchResult> results(pairs.size());
+  for (size_t next = 0; next < pairs.size();) {
+    std::vector<SetPair> batch;
+    std::vector<size_t> numbers;
+    for (; next < pairs.size() && batch.size() < most; ++next) {
+      if (!batch.empty() && !AreAlike(batch.front(), pairs[next])) break;
+      if (std::optional<MatchResult> known = impl_->Check(pairs[next])) {
+        results[next] = std::move(*known);
+      } else {
+        batch.push_back(pairs[next]);
+        numbers.push_back(next);
+      }
+    }
+    if (batch.empty()) continue;
+    std::vector<std::vector<Match>> found = impl_->Find(batch, options, kept_bytes, checkpoint);
+    for (size_t i = 0; i < numbers.size(); ++i) results[numbers[i]] = std::move(found[i]);
   }
+  return results;
 }
 
 size_t Matcher::device_bytes() const { return impl_->lane ? impl_->lane->device_bytes() : 0; }

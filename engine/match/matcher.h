@@ -3,8 +3,11 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <span>
+#include <variant>
 #include <vector>
 
+#include "fovea/core/error.h"
 #include "fovea/core/matches.h"
 #include "fovea/opencl/device.h"
 
@@ -18,8 +21,19 @@ struct MatchMemory {
 // The most that matching these takes on any device. It grows with the sum of their sizes.
 MatchMemory EstimateMemory(const Descriptors& query, const Descriptors& train);
 
-// Matches descriptors on one device, one pair of sets at a time. Like an Extractor it is a command
-// queue with buffers that it reuses.
+// Two sets, which must not change for as long as they live.
+struct SetPair {
+  std::shared_ptr<const Descriptors> query;
+  std::shared_ptr<const Descriptors> train;
+};
+
+using MatchResult = std::variant<std::vector<Match>, Error>;
+
+// Whether two pairs have the format and the moderate size to share launches.
+bool AreAlike(const SetPair& a, const SetPair& b);
+
+// Matches descriptors on one device. Like an Extractor it is a command queue with buffers that it
+// reuses.
 //
 // One thread at a time may call it.
 class Matcher {
@@ -40,6 +54,14 @@ class Matcher {
   // kDeviceFault if the driver fails. The sets are no longer read once it returns or throws.
   std::vector<Match> Find(const Descriptors& query, const Descriptors& train,
                           const MatchOptions& options = {}, const Checkpoint& checkpoint = {});
+
+  // The same for many pairs, which share launches if they are alike. Each gets its matches, or the
+  // Error that says what is wrong with its sets; any other Error is thrown. Up to `kept_bytes` of
+  // sets stay on the device while they live, so that later calls need not upload them.
+  std::vector<MatchResult> FindEach(std::span<const SetPair> pairs,
+                                    const MatchOptions& options = {},
+                                    size_t kept_bytes = size_t{1} << 30,
+                                    const Checkpoint& checkpoint = {});
 
   // Matches small built-in sets of each type, and throws Error(kDeviceFault) if it gets them wrong.
   void SelfTest();

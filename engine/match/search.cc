@@ -1,12 +1,7 @@
 #include "fovea/match/search.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <cmath>
 #include <cstring>
-
-#include "fovea/core/error.h"
 
 namespace fovea {
 namespace {
@@ -15,192 +10,252 @@ using kernels::Nearest;
 using opencl::CeilDiv;
 using opencl::RoundUp;
 
-// The bytes that a launch compares for each compute unit: a few milliseconds of a CPU core, and a
-// few tens of a small integrated GPU's unit. That is far from any display's watchdog.
-constexpr double kLaunchBytesPerUnit = 1 << 28;
-// A comparison of shorter rows costs as much as one of these.
-constexpr size_t kLeastRowBytes = 32;
+constexpr size_t kWordBytes = 4;
+constexpr size_t kMostTeamRows = 256;
 
-// These bound a block's buffers.
-constexpr size_t kMostBlockRows = 16384;
-constexpr size_t kMostBlockBytes = size_t{16} << 20;
+// More slices keep a GPU busy with one pair, and a slice in a CPU's cache. Their results take
+// memory.
 constexpr size_t kMostSlices = 64;
-constexpr size_t kBlockStep = 256;  // A whole number of panels and tiles.
-constexpr size_t kLeastSliceRows = 32;
+constexpr size_t kMostSliceResults = size_t{1} << 20;
+constexpr size_t kTeamsPerUnit = 64;
+constexpr size_t kCachedSliceBytes = size_t{256} << 10;
 
 // A GPU's driver moves ordinary memory several times slower than we can copy it to pinned memory.
 // With sets beyond this size, that is lost in the time of the search.
 constexpr size_t kMostStagedBytes = size_t{16} << 20;
 
-size_t MostBlockRows(DescriptorFormat format) {
-  return std::min(kMostBlockRows, kMostBlockBytes / format.bytes());
+// Ten times the major version, plus the minor; 0 unless PTX is to be used.
+cl_uint ComputeCapability(const opencl::Context& context) {
+  if (context.tuning().match_ptx == 0 || !context.info().platform.starts_with("NVIDIA")) return 0;
+  return 10 * context.device().getInfo<CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV>() +
+         context.device().getInfo<CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV>();
 }
 
-bool HasDp4a(const opencl::Context& context) {
-  if (!context.info().platform.starts_with("NVIDIA")) return false;
-  const cl_uint major = context.device().getInfo<CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV>();
-  const cl_uint minor = context.device().getInfo<CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV>();
-  return 10 * major + minor >= 61;
-}
-
-cl::Program BuildProgram(opencl::Context& context) {
-  if (context.tuning().match_ptx != 0 && HasDp4a(context)) {
-    return context.Program(
-        {"match/nvidia.cl", "match/types.h", "match/words_*.cl", "match/nearest.cl"});
+cl::Program PortableProgram(opencl::Context& context) {
+  constexpr cl_uint kHasDp4a = 61;
+  if (ComputeCapability(context) >= kHasDp4a) {
+    return context.Program({"match/nvidia.cl", "match/types.h", "match/pass.cl", "match/words_*.cl",
+                            "match/pack.cl", "match/search.cl", "match/decide.cl"});
   }
-  return context.Program({"match/types.h", "match/words_*.cl", "match/nearest.cl"});
+  return context.Program({"match/types.h", "match/pass.cl", "match/words_*.cl", "match/pack.cl",
+                          "match/search.cl", "match/decide.cl"});
+}
+
+size_t PackedBytes(size_t rows, size_t words) {
+  return RoundUp(rows, kernels::kMatchPadRows) * words * kWordBytes;
+}
+
+// The bound for match_test_ratio, with room for any rounding.
+float SumRatio(const MatchOptions& options, DescriptorType type) {
+  if (options.ratio == 0) return 0;
+  const double exact =
+      type == DescriptorType::kBinary ? options.ratio : options.ratio * options.ratio;
+  return static_cast<float>(std::max(exact * 1.00001, 1e-30));
 }
 
 }  // namespace
 
 size_t Search::DeviceBytes(const Descriptors& query, const Descriptors& train) {
-  const size_t rows = std::max(query.size(), train.size());
-  const size_t block_rows = RoundUp(std::min(rows, MostBlockRows(query.format)), kBlockStep);
-  // A CPU widens bytes to 16 bits.
-  const size_t packed_row_bytes =
-      RoundUp(query.format.bytes() * (query.format.type == DescriptorType::kUint8 ? 2 : 1), 4);
-  const size_t slices = std::min(kMostSlices, CeilDiv(rows, kLeastSliceRows));
+  const bool bytes = query.format.type == DescriptorType::kUint8;
+  // A CPU widens bytes to 16 bits, which is no less than matrix units fill them up to.
+  const size_t words =
+      bytes ? CeilDiv(query.format.bytes(), 2) + 1 : CeilDiv(query.format.bytes(), 4);
+  const size_t seekers = RoundUp(query.size(), kMostTeamRows);
+  const size_t picks = RoundUp(std::min(query.size(), train.size()), kMostTeamRows);
   size_t total = 0;
-  for (const size_t bytes :
-       {query.bytes.size(), train.bytes.size(), query.size() * sizeof(int32_t),
-        query.size() * sizeof(Nearest), block_rows * packed_row_bytes,
-        block_rows * packed_row_bytes, block_rows * slices * sizeof(Nearest)}) {
-    total += opencl::SizeClass(bytes);
+  for (const size_t part :
+       {PackedBytes(query.size(), words) + PackedBytes(train.size(), words),
+        sizeof(kernels::MatchPair), std::max(query.bytes.size(), train.bytes.size()),
+        std::clamp(kMostSliceResults, seekers, kMostSlices * seekers) * sizeof(Nearest),
+        seekers * sizeof(Nearest), (1 + train.size()) * sizeof(int32_t), picks * sizeof(int32_t),
+        PackedBytes(picks, words)}) {
+    total += opencl::SizeClass(part);
   }
   return total;
 }
 
 size_t Search::StagingBytes(const Descriptors& query, const Descriptors& train) {
-  size_t total = 0;
-  for (const size_t bytes :
-       {query.bytes.size(), train.bytes.size(), query.size() * sizeof(Nearest)}) {
-    total += std::min(bytes, kMostStagedBytes);
-  }
-  return total;
+  return std::min(query.bytes.size(), kMostStagedBytes) +
+         std::min(train.bytes.size(), kMostStagedBytes) +
+         RoundUp(query.size(), kMostTeamRows) * sizeof(Nearest);
 }
 
-Search::Search(opencl::Lane& lane) : Search(lane, BuildProgram(lane.context())) {}
+Search::Search(opencl::Lane& lane) : Search(lane, PortableProgram(lane.context())) {
+  constexpr cl_uint kHasByteMatrices = 80;
+  if (lane.tuning().shape == opencl::KernelShape::kGpu &&
+      ComputeCapability(lane.context()) >= kHasByteMatrices) {
+    const cl::Program program =
+        lane.context().Program({"match/types.h", "match/pass.cl", "match/matrix.cl"});
+    matrix_ = {{program, "match_pack_matrix"}, {program, "match_matrix"}};
+  }
+}
 
 Search::Search(opencl::Lane& lane, const cl::Program& program)
     : lane_(lane),
       pack_(program, "match_pack"),
+      gather_(program, "match_gather"),
       bytes_(program, "match_bytes"),
       floats_(program, "match_floats"),
       bits_(program, "match_bits"),
-      fold_(program, "match_fold") {}
+      test_ratio_(program, "match_test_ratio"),
+      test_mutual_(program, "match_test_mutual") {}
 
-void Search::Upload(const Descriptors& query, const Descriptors& train) {
-  const opencl::DeviceInfo& device = lane_.context().info();
-  const size_t largest =
-      std::max({query.bytes.size(), train.bytes.size(), query.size() * sizeof(Nearest)});
-  if (largest > device.max_allocation_bytes) {
-    throw Error(
-        Reason::kLimitExceeded,
-        fmt::format("a set needs a buffer of {} MiB but {} allows {} MiB; match fewer "
-                    "descriptors at a time",
-                    CeilDiv(largest, 1 << 20), device.name, device.max_allocation_bytes >> 20));
+std::vector<std::span<const Nearest>> Search::Run(std::span<const SetPair> pairs,
+                                                  const MatchOptions& options, size_t cache_bytes) {
+  format_ = pairs.front().query->format;
+  const std::vector<kernels::MatchPair> table = Upload(pairs, cache_bytes);
+  pairs_.Set(table);
+  const size_t count = pairs.size();
+  const int queries = std::ranges::max(table, {}, &kernels::MatchPair::query_rows).query_rows;
+  const int trains = std::ranges::max(table, {}, &kernels::MatchPair::train_rows).train_rows;
+  const kernels::MatchPass forward = PlanPass(false, count, queries, trains);
+  const kernels::MatchPass backward = PlanPass(true, count, std::min(queries, trains), queries);
+
+  const size_t result_bytes = count * forward.seeker_rows * sizeof(Nearest);
+  nearest_.Reserve(result_bytes);
+  by_slice_.Reserve(count * sizeof(Nearest) *
+                    std::max(size_t{1} * forward.slices * forward.seeker_rows,
+                             size_t{1} * backward.slices * backward.seeker_rows));
+  if (options.mutual) {
+    const size_t counts_bytes = count * (size_t{1} + trains) * sizeof(int32_t);
+    pick_counts_.Reserve(counts_bytes);
+    picks_.Reserve(count * backward.seeker_rows * sizeof(int32_t));
+    if (!OnMatrixUnits()) gathered_.Reserve(count * PackedBytes(backward.seeker_rows, Words()));
+    lane_.Clear(pick_counts_, counts_bytes);
   }
-  format_ = query.format;
-  query_rows_ = query.size();
-  train_rows_ = train.size();
-  Send(query.bytes, query_);
-  Send(train.bytes, train_);
+
+  Seek(forward);
+  lane_.Launch(test_ratio_, lane_.Items(count * forward.seeker_rows), forward, pairs_, by_slice_,
+               Metric(), SumRatio(options, format_.type), trains, backward.seeker_rows,
+               pick_counts_, options.mutual ? picks_ : none_, nearest_);
+  if (options.mutual) {
+    const opencl::Grid picks = lane_.Items(count * backward.seeker_rows);
+    if (!OnMatrixUnits())
+      lane_.Launch(gather_, picks, backward, pairs_, cache_.buffer(), pick_counts_, picks_,
+                   gathered_);
+    Seek(backward);
+    lane_.Launch(test_mutual_, picks, backward, by_slice_, pick_counts_, picks_,
+                 forward.seeker_rows, nearest_);
+  }
+
+  std::byte* const host = Stage(result_bytes);
+  lane_.Download(nearest_, host, result_bytes);
+  std::vector<std::span<const Nearest>> results(count);
+  for (size_t i = 0; i < count; ++i) {
+    results[i] = {reinterpret_cast<const Nearest*>(host) + i * forward.seeker_rows,
+                  pairs[i].query->size()};
+  }
+  return results;
+}
+
+std::vector<kernels::MatchPair> Search::Upload(std::span<const SetPair> pairs, size_t cache_bytes) {
+  std::vector<SharedSet> sets;
+  for (const SetPair& pair : pairs) sets.insert(sets.end(), {pair.query, pair.train});
+  const std::vector<SharedSet> missing = cache_.Place(
+      sets, [&](const Descriptors& set) { return PackedBytes(set.size(), Words()); }, cache_bytes);
+  const auto at = [&](const SharedSet& set) { return cache_.offset_bytes(set) / kWordBytes; };
+  for (const SharedSet& set : missing) unpacked_.Reserve(set->bytes.size());
+  for (const SharedSet& set : missing) Pack(*set, at(set));
+
+  std::vector<kernels::MatchPair> table;
+  table.reserve(pairs.size());
+  for (const auto& [query, train] : pairs) {
+    table.push_back(
+        {at(query), at(train), static_cast<int>(query->size()), static_cast<int>(train->size())});
+  }
+  return table;
+}
+
+void Search::Pack(const Descriptors& set, uint64_t at) {
+  const size_t bytes = set.bytes.size();
+  const void* source = set.bytes.data();
+  if (lane_.tuning().shape == opencl::KernelShape::kGpu && bytes <= kMostStagedBytes) {
+    source = std::memcpy(Stage(bytes), source, bytes);
+  }
+  lane_.Upload(source, unpacked_, bytes);
+  const opencl::Grid grid = lane_.Items(RoundUp(set.size(), kernels::kMatchPadRows), 2 * bytes);
+  const auto rows = static_cast<int>(set.size());
+  const auto row_bytes = static_cast<int>(format_.bytes());
+  if (matrix_ && OnMatrixUnits()) {
+    lane_.Launch(matrix_->pack, grid, unpacked_, rows, row_bytes, cache_.buffer(), at);
+  } else {
+    lane_.Launch(pack_, grid, unpacked_, rows, row_bytes, WordBytes(), Words(),
+                 int{Metric() == kernels::kMatchBytes}, cache_.buffer(), at);
+  }
 }
 
 std::byte* Search::Stage(size_t bytes) {
-  if (lane_.tuning().shape == opencl::KernelShape::kCpu || bytes > kMostStagedBytes) return nullptr;
-  return staging_.emplace_back(lane_.device().AllocateHost(bytes)).get();
+  const bool pins = lane_.tuning().shape == opencl::KernelShape::kGpu && bytes <= kMostStagedBytes;
+  return staging_.emplace_back(pins ? lane_.device().AllocateHost(bytes) : AllocateOnHeap(bytes))
+      .get();
 }
 
-void Search::Send(std::span<const std::byte> bytes, opencl::Buffer& target) {
-  target.Reserve(bytes.size());
-  std::byte* const pinned = Stage(bytes.size());
-  if (pinned != nullptr) std::memcpy(pinned, bytes.data(), bytes.size());
-  lane_.Upload(pinned != nullptr ? pinned : bytes.data(), target, bytes.size());
-}
-
-std::vector<Nearest> Search::Forward(const Matcher::Checkpoint& checkpoint) {
-  return Run({query_, no_picks_, query_rows_}, {train_, no_picks_, train_rows_}, checkpoint);
-}
-
-std::vector<Nearest> Search::Backward(std::span<const int32_t> train_rows,
-                                      const Matcher::Checkpoint& checkpoint) {
-  Send(std::as_bytes(train_rows), picks_);
-  return Run({train_, picks_, train_rows.size()}, {query_, no_picks_, query_rows_}, checkpoint);
-}
-
-std::vector<Nearest> Search::Run(const Rows& seekers, const Rows& searched,
-                                 const Matcher::Checkpoint& checkpoint) {
-  const size_t side = BlockRows();
-  const auto block = [&](const Rows& rows, size_t first) {
-    return Range{static_cast<int>(first), static_cast<int>(std::min(side, rows.count - first))};
-  };
-  const size_t bytes = seekers.count * sizeof(Nearest);
-  nearest_.Reserve(bytes);
-  for (size_t down = 0; down < seekers.count; down += side) {
-    Pack(seekers, block(seekers, down), PanelRows(), packed_seekers_);
-    for (size_t across = 0; across < searched.count; across += side) {
-      if (checkpoint && down + across > 0) {
-        lane_.Finish();
-        checkpoint();
-      }
-      Pack(searched, block(searched, across), lane_.tuning().match_trains, packed_searched_);
-      SearchBlock(block(seekers, down), block(searched, across));
-    }
-  }
-  std::vector<Nearest> nearest(seekers.count);
-  void* const pinned = Stage(bytes);
-  lane_.Download(nearest_, pinned != nullptr ? pinned : nearest.data(), bytes);
-  if (pinned != nullptr) std::memcpy(nearest.data(), pinned, bytes);
-  staging_.clear();
-  return nearest;
-}
-
-void Search::Pack(const Rows& rows, Range range, int panel_rows, opencl::Buffer& packed) {
-  const size_t padded_rows = RoundUp(range.count, panel_rows);
-  packed.Reserve(padded_rows * Words() * sizeof(uint32_t));
-  lane_.Launch(pack_, lane_.Items(padded_rows), rows.set, rows.picks, range.first, range.count,
-               static_cast<int>(format_.bytes()), WordBytes(), panel_rows, packed);
-}
-
-void Search::SearchBlock(Range seekers, Range searched) {
-  const opencl::Tuning& tuning = lane_.tuning();
-  const size_t most_slices = std::min<size_t>(tuning.match_slices, kMostSlices);
+kernels::MatchPass Search::PlanPass(bool backward, size_t pairs, size_t seekers,
+                                    size_t searched) const {
+  const size_t seeker_rows = RoundUp(seekers, std::max<int>(TeamRows(), kernels::kMatchPadRows));
+  const size_t teams = pairs * seeker_rows / TeamRows();
+  const size_t wanted = lane_.tuning().shape == opencl::KernelShape::kGpu
+                            ? CeilDiv(kTeamsPerUnit * lane_.context().info().compute_units, teams)
+                            : CeilDiv(PackedBytes(searched, Words()), kCachedSliceBytes);
+  const size_t most = std::clamp<size_t>(kMostSliceResults / (pairs * seeker_rows), 1, kMostSlices);
   const size_t slice_rows =
-      RoundUp(std::max(CeilDiv(searched.count, most_slices), kLeastSliceRows), tuning.match_trains);
-  const auto slices = static_cast<int>(CeilDiv(searched.count, slice_rows));
-  const size_t items = CeilDiv(seekers.count, PanelRows()) * slices *
-                       (tuning.shape == opencl::KernelShape::kGpu ? kernels::kMatchItems : 1);
-  by_slice_.Reserve(sizeof(Nearest) * slices * seekers.count);
-
-  opencl::Kernel& kernel = format_.type == DescriptorType::kUint8     ? bytes_
-                           : format_.type == DescriptorType::kFloat32 ? floats_
-                                                                      : bits_;
-  lane_.Launch(kernel, {CeilDiv(items, tuning.team_size), tuning.team_size}, packed_seekers_,
-               seekers.count, packed_searched_, searched.count, Words(), slices,
-               static_cast<int>(slice_rows), by_slice_);
-  lane_.Launch(fold_, lane_.Items(seekers.count), by_slice_, slices, seekers.first, seekers.count,
-               searched.first, nearest_);
+      RoundUp(CeilDiv(searched, std::min(wanted, most)),
+              OnMatrixUnits() ? kernels::kMatrixBlockRows : kernels::kMatchPadRows);
+  return {backward,
+          static_cast<int>(pairs),
+          Words(),
+          static_cast<int>(seeker_rows),
+          static_cast<int>(CeilDiv(searched, slice_rows)),
+          static_cast<int>(slice_rows)};
 }
 
-size_t Search::BlockRows() const {
-  const double comparisons = kLaunchBytesPerUnit * lane_.context().info().compute_units /
-                             static_cast<double>(std::max(format_.bytes(), kLeastRowBytes));
-  const size_t rows = std::min(static_cast<size_t>(std::sqrt(comparisons)), MostBlockRows(format_));
-  return std::max(rows / kBlockStep, size_t{1}) * kBlockStep;
+void Search::Seek(const kernels::MatchPass& pass) {
+  const opencl::Tuning& tuning = lane_.tuning();
+  const size_t teams = size_t{1} * pass.pairs * pass.slices * (pass.seeker_rows / TeamRows());
+  const size_t items =
+      teams * (tuning.shape == opencl::KernelShape::kGpu ? kernels::kMatchItems : 1);
+  // Comparing two rows of 32 words takes about as long as a sample.
+  const double samples =
+      static_cast<double>(teams) * TeamRows() * pass.slice_rows * (pass.words + 8) / 40;
+  const opencl::Grid grid = {CeilDiv(items, tuning.team_size), tuning.team_size, 0, samples};
+  if (matrix_ && OnMatrixUnits()) {
+    return lane_.Launch(matrix_->search, grid, pass, pairs_, cache_.buffer(), pick_counts_, picks_,
+                        by_slice_);
+  }
+  opencl::Kernel& kernel = Metric() == kernels::kMatchBytes    ? bytes_
+                           : Metric() == kernels::kMatchFloats ? floats_
+                                                               : bits_;
+  lane_.Launch(kernel, grid, pass, pairs_, cache_.buffer(), pick_counts_, gathered_, by_slice_);
 }
 
-int Search::PanelRows() const {
+// Shorter rows would be mostly zeros there.
+bool Search::OnMatrixUnits() const {
+  constexpr size_t kRowBytes = kernels::kMatrixWords * kWordBytes;
+  return matrix_ && Metric() == kernels::kMatchBytes && format_.bytes() >= kRowBytes / 2 &&
+         format_.bytes() <= kRowBytes;
+}
+
+int Search::Metric() const {
+  if (format_.type == DescriptorType::kUint8) return kernels::kMatchBytes;
+  return format_.type == DescriptorType::kFloat32 ? kernels::kMatchFloats : kernels::kMatchBits;
+}
+
+int Search::TeamRows() const {
   constexpr int kCpuLanes = 8;
+  if (OnMatrixUnits()) return kernels::kMatrixTeamRows;
   const bool gpu = lane_.tuning().shape == opencl::KernelShape::kGpu;
   return lane_.tuning().match_queries * (gpu ? int{kernels::kMatchItems} : kCpuLanes);
 }
 
 int Search::WordBytes() const {
   const bool cpu = lane_.tuning().shape == opencl::KernelShape::kCpu;
-  return cpu && format_.type == DescriptorType::kUint8 ? 2 : 4;
+  return cpu && Metric() == kernels::kMatchBytes ? 2 : 4;
 }
 
-int Search::Words() const { return static_cast<int>(CeilDiv(format_.bytes(), WordBytes())); }
+int Search::Words() const {
+  if (OnMatrixUnits()) return kernels::kMatrixWords + 1;
+  return static_cast<int>(CeilDiv(format_.bytes(), WordBytes())) +
+         (Metric() == kernels::kMatchBytes ? 1 : 0);
+}
 
 }  // namespace fovea

@@ -2,78 +2,82 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "fovea/kernels/match/types.h"
 #include "fovea/match/matcher.h"
+#include "fovea/match/set_cache.h"
 #include "fovea/opencl/lane.h"
 
 namespace fovea {
 
-// Exhaustive nearest neighbours between two sets on a device, in either direction. The table of all
-// distances is never stored: it is walked in square blocks, a launch each.
+// Exhaustive nearest neighbours for a batch of pairs, which share every launch. The table of all
+// distances is never stored. After the ratio test few train rows are still wanted, and only those
+// look back for the mutual check.
 class Search {
  public:
+  // For one pair on any device, without room for other sets.
   static size_t DeviceBytes(const Descriptors& query, const Descriptors& train);
   static size_t StagingBytes(const Descriptors& query, const Descriptors& train);
 
   explicit Search(opencl::Lane& lane);
 
-  // Neither set may be empty, and both must stay until Forward returns.
-  void Upload(const Descriptors& query, const Descriptors& train);
+  bool Holds(const SharedSet& set) const { return cache_.Holds(set); }
 
-  // The nearest train rows of every query row, and the nearest query rows of some train rows.
-  std::vector<kernels::Nearest> Forward(const Matcher::Checkpoint& checkpoint);
-  std::vector<kernels::Nearest> Backward(std::span<const int32_t> train_rows,
-                                         const Matcher::Checkpoint& checkpoint);
+  // The nearest train rows of each pair's query rows, which stay until the next call. Those that
+  // are not negative have passed the mutual check, and the ratio test or very nearly. All sets must
+  // have one format, and none may be empty.
+  std::vector<std::span<const kernels::Nearest>> Run(std::span<const SetPair> pairs,
+                                                     const MatchOptions& options,
+                                                     size_t cache_bytes);
+
+  // Frees the host memory of the last run.
+  void Forget() { staging_.clear(); }
 
  private:
-  // Rows of a set: all of them, or those that `picks` lists.
-  struct Rows {
-    const opencl::Buffer& set;
-    const opencl::Buffer& picks;
-    size_t count;
-  };
-  struct Range {
-    int first;
-    int count;
+  struct MatrixKernels {
+    opencl::Kernel pack;
+    opencl::Kernel search;
   };
 
   Search(opencl::Lane& lane, const cl::Program& program);
 
-  std::vector<kernels::Nearest> Run(const Rows& seekers, const Rows& searched,
-                                    const Matcher::Checkpoint& checkpoint);
-  // Pinned memory for a transfer of this size, until the run ends; null where it would not pay.
+  std::vector<kernels::MatchPair> Upload(std::span<const SetPair> pairs, size_t cache_bytes);
+  void Pack(const Descriptors& set, uint64_t at);
+  // Host memory for a transfer, pinned where that pays.
   std::byte* Stage(size_t bytes);
-  void Send(std::span<const std::byte> bytes, opencl::Buffer& target);
-  void Pack(const Rows& rows, Range range, int panel_rows, opencl::Buffer& packed);
-  void SearchBlock(Range seekers, Range searched);
+  kernels::MatchPass PlanPass(bool backward, size_t pairs, size_t seekers, size_t searched) const;
+  void Seek(const kernels::MatchPass& pass);
 
-  size_t BlockRows() const;
-  int PanelRows() const;
+  bool OnMatrixUnits() const;
+  int Metric() const;
+  int TeamRows() const;
   int WordBytes() const;
   int Words() const;
 
   opencl::Lane& lane_;
   opencl::Kernel pack_;
+  opencl::Kernel gather_;
   opencl::Kernel bytes_;
   opencl::Kernel floats_;
   opencl::Kernel bits_;
-  opencl::Kernel fold_;
+  opencl::Kernel test_ratio_;
+  opencl::Kernel test_mutual_;
+  std::optional<MatrixKernels> matrix_;
 
   DescriptorFormat format_;
-  size_t query_rows_ = 0;
-  size_t train_rows_ = 0;
   std::vector<HostBlock> staging_;
-  opencl::Buffer query_{lane_};
-  opencl::Buffer train_{lane_};
-  opencl::Buffer picks_{lane_};
-  const opencl::Buffer no_picks_{lane_};
-  opencl::Buffer packed_seekers_{lane_};
-  opencl::Buffer packed_searched_{lane_};
+  SetCache cache_{lane_};
+  opencl::Table pairs_{lane_};
+  opencl::Buffer unpacked_{lane_};
   opencl::Buffer by_slice_{lane_};
   opencl::Buffer nearest_{lane_};
+  opencl::Buffer pick_counts_{lane_};
+  opencl::Buffer picks_{lane_};
+  opencl::Buffer gathered_{lane_};
+  const opencl::Buffer none_{lane_};
 };
 
 }  // namespace fovea

@@ -9,22 +9,21 @@ namespace fovea {
 namespace {
 
 constexpr int kRows = 100;
-constexpr size_t kLength = 8;
 
 // Query row i is train row kRows - 1 - i with 1 added to its last element, which is even. So in
 // every type it is at a distance of 1, and every other row is further.
 template <typename T>
-void Check(Matcher& matcher, DescriptorType type) {
+void Check(Matcher& matcher, DescriptorType type, size_t length = 8) {
   std::vector<T> query;
   std::vector<T> train;
   std::vector<Match> expected;
   for (int i = 0; i < kRows; ++i) {
-    query.insert(query.end(), kLength, static_cast<T>(2 * (kRows - 1 - i)));
+    query.insert(query.end(), length, static_cast<T>(2 * (kRows - 1 - i)));
     query.back() += 1;
-    train.insert(train.end(), kLength, static_cast<T>(2 * i));
+    train.insert(train.end(), length, static_cast<T>(2 * i));
     expected.push_back({i, kRows - 1 - i, 1});
   }
-  const DescriptorFormat format = {type, kLength};
+  const DescriptorFormat format = {type, length};
   if (matcher.Find({std::as_bytes(std::span(query)), format},
                    {std::as_bytes(std::span(train)), format}) != expected) {
     throw Error(Reason::kDeviceFault,
@@ -36,6 +35,7 @@ void Check(Matcher& matcher, DescriptorType type) {
 
 void Matcher::SelfTest() {
   Check<uint8_t>(*this, DescriptorType::kUint8);
+  Check<uint8_t>(*this, DescriptorType::kUint8, 128);  // For matrix units.
   Check<uint8_t>(*this, DescriptorType::kBinary);
   Check<float>(*this, DescriptorType::kFloat32);
 }

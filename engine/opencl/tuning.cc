@@ -35,7 +35,6 @@ constexpr auto kFields = std::to_array<Field>({
     {"as_found_pixels", &Tuning::as_found_pixels},
     {"match_queries", &Tuning::match_queries},
     {"match_trains", &Tuning::match_trains},
-    {"match_slices", &Tuning::match_slices},
     {"match_ptx", &Tuning::match_ptx},
 });
 
@@ -58,7 +57,7 @@ constexpr Tuning kCpuTuning = {
     .shared_pixels = 0,  // A launch is nothing beside its arithmetic.
     .match_queries = 2,
     .match_trains = 4,
-    .match_slices = 2,
+    .match_pairs = 1,
 };
 
 // The GPU blur's tile must be wider than its halo.

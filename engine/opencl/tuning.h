@@ -43,8 +43,8 @@ struct Tuning {
   int step_samples = 1 << 25;  // For each compute unit, the most work that is queued at once.
 
   int match_queries = 4;  // Query rows that a lane of the matcher holds at once.
-  int match_trains = 16;  // Train rows that it compares them with at once; a multiple of 4.
-  int match_slices = 64;  // Parts of the train rows that are searched side by side; at most 64.
+  int match_trains = 16;  // Train rows that it compares them with at once; 4, 8, or on a GPU 16.
+  int match_pairs = 32;   // Pairs of ordinary sets that share their launches.
   int match_ptx = 1;      // 0 keeps an NVIDIA GPU to portable arithmetic.
 
   // The table's entry for the device's own shape or a given one, held to the device's limits.

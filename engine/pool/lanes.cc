@@ -15,6 +15,7 @@ opencl::Device Open(const Member& member, const PoolSettings& settings) {
   if (settings.batch_pixels != 0) {
     device.tuning = device.tuning.value_or(opencl::Tuning::For(member.info));
     device.tuning->shared_pixels = static_cast<int>(settings.batch_pixels);
+    device.tuning->match_pairs = opencl::Tuning().match_pairs;
   }
   return opencl::Device(member.info, device);
 }
@@ -57,6 +58,7 @@ std::vector<Completion> Lanes::Run(size_t lane, const Batch& batch, Tenure tenur
   Workspace& workspace = lanes_[lane].workspace;
   const bool reuses_buffers = std::exchange(lanes_[lane].last_kind, first.kind()) == first.kind();
   workspace.limit_bytes = std::max(member_.planning_bytes(), first.cost.device_bytes);
+  workspace.share_bytes = lane < member_.lanes ? member_.share_bytes() : 0;
   workspace.checkpoint = std::move(checkpoint);
   device_.context().budget().SetExclusive(tenure == Tenure::kExclusive);
 
@@ -75,8 +77,7 @@ std::vector<Completion> Lanes::Run(size_t lane, const Batch& batch, Tenure tenur
   }
   const Seconds part = Seconds(Clock::now() - start) / batch.size();
   workspace.checkpoint = nullptr;
-  if (held_bytes(lane) > (lane < member_.lanes ? member_.share_bytes() : 0))
-    workspace.ReleaseMemory();
+  if (held_bytes(lane) > workspace.share_bytes) workspace.ReleaseMemory();
 
   std::vector<Completion> completions;
   completions.reserve(results.size());

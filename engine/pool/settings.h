@@ -40,7 +40,8 @@ struct DeviceStatus {
 struct PoolSettings {
   std::vector<Member> members;
   opencl::DeviceSettings device;
-  uint32_t batch_pixels = 0;  // In place of each device's Tuning::shared_pixels, unless it is 0.
+  // Unless it is 0, every device forms batches: of pairs, and of images up to this many pixels.
+  uint32_t batch_pixels = 0;
   // Throws unless a lane gives right results. It is run on a device that is reopened after a fault.
   std::function<void(Workspace&)> self_test;
   bool test_at_start = true;

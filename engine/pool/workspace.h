@@ -36,10 +36,10 @@ class Workspace {
     }
   }
 
-  // For the task in hand: the device memory to plan with, and what it must call between short steps
-  // of its work, which throws an Error if the work is to stop.
-  size_t limit_bytes = 0;
-  std::function<void()> checkpoint;
+  // For the task in hand.
+  size_t limit_bytes = 0;  // The device memory to plan with.
+  size_t share_bytes = 0;  // If the lane holds more than this afterwards, it loses all of it.
+  std::function<void()> checkpoint;  // To call between short steps. It throws if work is to stop.
 
  private:
   struct Kept {

@@ -3,21 +3,51 @@
 #define FOVEA_KERNELS_MATCH_TYPES_H
 
 #ifdef __cplusplus
+#include "fovea/kernels/common/types.h"
 namespace fovea::kernels {
 #endif
 
 enum {
-  kMatchItems = 32,  // GPU work-items that walk the same train rows in step.
+  kMatchItems = 32,    // GPU work-items that walk the same rows in step.
+  kMatchPadRows = 32,  // A set on the device has a multiple of this many rows.
   kNoSum = 0x7FFFFFFF,
+
+  // On matrix units a row has this many words, a team seeks for this many rows, and a slice is a
+  // whole number of blocks.
+  kMatrixWords = 32,
+  kMatrixTeamRows = 64,
+  kMatrixBlockRows = 512,
 };
 
-// A query row's two nearest train rows. A sum is a squared L2 distance or a Hamming distance; that
+// How rows are compared: by L2 of bytes or of floats, or by Hamming distance.
+enum { kMatchBytes, kMatchFloats, kMatchBits };
+
+// A row's two nearest in the other set. A sum is a squared L2 distance or a Hamming distance; that
 // of floats is the float's bits, which sort as its value does.
 typedef struct {
-  int row;
+  int row;  // Negative in a result, if it is no match.
   int sum;
   int second_sum;  // kNoSum if there is no second row.
 } Nearest;
+
+// Two sets in the buffer that holds them all. Offsets count words.
+typedef struct {
+  ulong query_at;
+  ulong train_at;
+  int query_rows;
+  int train_rows;
+} MatchPair;
+
+// A search through all pairs of a batch. Forwards, query rows seek among the train rows. Backwards,
+// the train rows that were picked seek among the query rows.
+typedef struct {
+  int backward;
+  int pairs;
+  int words;        // Of a row. Bytes have one more, for their squared norm.
+  int seeker_rows;  // Room for each pair's seekers, which is a whole number of teams.
+  int slices;       // Parts of the other set that are searched side by side.
+  int slice_rows;
+} MatchPass;
 
 #ifdef __cplusplus
 }  // namespace fovea::kernels

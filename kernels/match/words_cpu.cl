@@ -10,12 +10,10 @@ INLINE int8 add_differing_bits(int8 sum, int8 a, int8 b) {
 #endif
 }
 
-INLINE int8 add_byte_squares(int8 sum, int8 a, int8 b) {
-  const short16 gaps = as_short16(a) - as_short16(b);
+INLINE int8 add_byte_products(int8 sum, int8 a, int8 b) {
 #ifdef __AVX2__
-  return sum + __builtin_ia32_pmaddwd256(gaps, gaps);
+  return sum + __builtin_ia32_pmaddwd256(as_short16(a), as_short16(b));
 #else
-  const int8 low = as_int8(gaps) << 16 >> 16, high = as_int8(gaps) >> 16;
-  return sum + low * low + high * high;
+  return sum + (a & 0xFF) * (b & 0xFF) + (a >> 16) * (b >> 16);
 #endif
 }

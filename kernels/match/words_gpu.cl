@@ -2,17 +2,12 @@
 
 INLINE int add_differing_bits(int sum, int a, int b) { return sum + popcount(a ^ b); }
 
-INLINE int add_byte_squares(int sum, int a, int b) {
+INLINE int add_byte_products(int sum, int a, int b) {
 #ifdef NVIDIA_PTX
-  int gaps;
-  __asm__("vabsdiff4.u32.u32.u32 %0, %1, %2, %3;" : "=r"(gaps) : "r"(a), "r"(b), "r"(0));
-  __asm__("dp4a.u32.u32 %0, %1, %1, %0;" : "+r"(sum) : "r"(gaps));
+  __asm__("dp4a.u32.u32 %0, %1, %2, %0;" : "+r"(sum) : "r"(a), "r"(b));
 #else
 #pragma unroll
-  for (int shift = 0; shift < 32; shift += 8) {
-    const int gap = (a >> shift & 0xFF) - (b >> shift & 0xFF);
-    sum += gap * gap;
-  }
+  for (int shift = 0; shift < 32; shift += 8) sum += (a >> shift & 0xFF) * (b >> shift & 0xFF);
 #endif
   return sum;
 }

@@ -15,18 +15,38 @@ namespace {
 constexpr uint64_t kComparisonsPerPixel = 100;
 constexpr double kComparisonBytes = 128;
 
+// A lane keeps the sets that it has seen, in this part of its memory.
+constexpr size_t kSetsShare = 4;
+constexpr size_t kMostKeptBytes = size_t{1} << 30;
+
 struct MatchTask final : pool::Task {
   std::string_view kind() const override { return "match"; }
 
-  std::vector<pool::Result> Run(std::span<const std::shared_ptr<const Task>> /*batch*/,
+  bool CanRunWith(const Task& other) const override {
+    const auto* const like = dynamic_cast<const MatchTask*>(&other);
+    return like != nullptr && AreAlike(sets, like->sets) && options == like->options;
+  }
+  size_t MostTogether(const opencl::Tuning& tuning) const override { return tuning.match_pairs; }
+
+  std::vector<pool::Result> Run(std::span<const std::shared_ptr<const Task>> batch,
                                 pool::Workspace& workspace) const override {
-    std::vector<pool::Result> results(1);
-    results[0].value =
-        workspace.Get<Matcher>().Find(*pair.query, *pair.train, pair.options, workspace.checkpoint);
+    std::vector<SetPair> pairs(batch.size());
+    for (size_t i = 0; i < batch.size(); ++i)
+      pairs[i] = static_cast<const MatchTask&>(*batch[i]).sets;
+    const size_t kept_bytes = std::min(kMostKeptBytes, workspace.share_bytes / kSetsShare);
+    std::vector<pool::Result> results;
+    for (MatchResult& result :
+         workspace.Get<Matcher>().FindEach(pairs, options, kept_bytes, workspace.checkpoint)) {
+      auto* const error = std::get_if<Error>(&result);
+      results.push_back(error != nullptr
+                            ? pool::Result{.error = *error}
+                            : pool::Result{std::get<std::vector<Match>>(std::move(result))});
+    }
     return results;
   }
 
-  Pair pair;
+  SetPair sets;
+  MatchOptions options;
 };
 
 // In weighted pixels. Throws Error(kLimitExceeded) if it is too much.
@@ -59,7 +79,8 @@ class MatchJob final : public Job {
                   stages().pool.largest_member().budget_bytes, kCure);
     SetCost({memory.host_bytes, memory.device_bytes, work, stages().matching.Predict(work)});
     outcome().pair.options = pair.options;
-    task_->pair = std::move(pair);
+    task_->sets = {std::move(pair.query), std::move(pair.train)};
+    task_->options = pair.options;
   }
 
  private:

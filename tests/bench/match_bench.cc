@@ -58,6 +58,20 @@ void Measure(Matcher& matcher, const Descriptors& query, const Descriptors& trai
              times[times.size() / 2], matches.size(), checksum);
 }
 
+// The pair many times over, with its sets on the device.
+void MeasureResident(Matcher& matcher, const Descriptors& query, const Descriptors& train,
+                     double seconds) {
+  const std::vector<SetPair> pairs(
+      32, {std::make_shared<Descriptors>(query), std::make_shared<Descriptors>(train)});
+  matcher.FindEach(pairs);
+  const auto start = Clock::now();
+  std::chrono::duration<double> taken{};
+  double count = 0;
+  for (; taken.count() < seconds; taken = Clock::now() - start)
+    count += static_cast<double>(matcher.FindEach(pairs).size());
+  fmt::print("  resident  {:>10.3f} ms a pair\n", 1000 * taken.count() / count);
+}
+
 void Run(const std::vector<std::string>& arguments) {
   const std::map<std::string, DescriptorType> types = {{"uint8", DescriptorType::kUint8},
                                                        {"float32", DescriptorType::kFloat32},
@@ -77,6 +91,8 @@ void Run(const std::vector<std::string>& arguments) {
       Measure(matcher, {std::as_bytes(std::span(query)), format},
               {std::as_bytes(std::span(train)), format}, options, std::stod(arguments[1]));
     }
+    MeasureResident(matcher, {std::as_bytes(std::span(query)), format},
+                    {std::as_bytes(std::span(train)), format}, std::stod(arguments[1]));
   }
 }
 

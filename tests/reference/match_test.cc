@@ -186,6 +186,87 @@ TEST_P(MatchTest, StopsAtACheckpointThatThrowsAndThenWorksAgain) {
   ExpectRight(few, many, kAll);
 }
 
+TEST_P(MatchTest, RowsOfSiftsLengthAreExactAtTheExtremesAndAcrossBlocks) {
+  DescriptorSet query = RandomSet(70, {kUint8, 128}, 2, 1);
+  DescriptorSet train = RandomSet(1100, {kUint8, 128}, 2, 2);
+  for (DescriptorSet* set : {&query, &train}) {
+    for (std::byte& byte : set->bytes) byte = byte == std::byte{0} ? byte : std::byte{255};
+  }
+  std::fill_n(query.bytes.begin(), 128, std::byte{255});
+  std::fill_n(train.bytes.begin() + 128 * 600, 128 * 3, std::byte{255});
+  for (const MatchOptions& options : {kAll, {.ratio = 0}, {.ratio = 0.99}}) {
+    ExpectRight(query, train, options);
+    ExpectRight(train, query, options);
+  }
+  const DescriptorSet black = RandomSet(1, {kUint8, 128}, 1, 1);
+  const DescriptorSet white = {std::vector(128, std::byte{255}), black.format};
+  ExpectRight(black, white, kAll);
+  ExpectRight(white, black, {});
+}
+
+class SharedMatchTest : public testing::ShapeTest {
+ protected:
+  static opencl::Device WithBatches() {
+    opencl::Tuning tuning = opencl::Tuning::For(device().info(), GetParam());
+    tuning.match_pairs = 5;
+    return opencl::Device(device().info(), {.tuning = tuning});
+  }
+
+  static std::shared_ptr<const Descriptors> Share(DescriptorSet set) {
+    const auto owner =
+        std::make_shared<std::pair<DescriptorSet, Descriptors>>(std::move(set), Descriptors());
+    owner->second = owner->first.view();
+    return {owner, &owner->second};
+  }
+
+  Matcher matcher_{WithBatches()};
+};
+
+TEST_P(SharedMatchTest, EachPairGetsWhatItWouldAloneHoweverLittleIsKept) {
+  std::mt19937 random(1);
+  for (const DescriptorFormat format :
+       {DescriptorFormat{kUint8, 128}, {kUint8, 5}, {kFloat32, 9}, {kBinary, 64}}) {
+    std::vector<std::shared_ptr<const Descriptors>> sets = {Share(RandomSet(0, format, 4, 1))};
+    for (const size_t kept_bytes : {0, 100'000, 1 << 30}) {
+      sets.resize(std::min<size_t>(sets.size(), 3));  // New sets may get these addresses.
+      while (sets.size() < 7)
+        sets.push_back(Share(RandomSet(1 + random() % 150, format, 4, random())));
+      std::vector<SetPair> pairs(12);
+      for (SetPair& pair : pairs)
+        pair = {sets[random() % sets.size()], sets[random() % sets.size()]};
+      const MatchOptions options = {.ratio = 0.98, .mutual = kept_bytes != 0};
+      const std::vector<MatchResult> results = matcher_.FindEach(pairs, options, kept_bytes);
+      for (size_t i = 0; i < pairs.size(); ++i) {
+        EXPECT_EQ(std::get<std::vector<Match>>(results[i]),
+                  FindMatches(*pairs[i].query, *pairs[i].train, options));
+      }
+    }
+  }
+}
+
+TEST_P(SharedMatchTest, ABadSetFailsOnlyItsOwnPairs) {
+  const std::vector<float> values = {1, 5, std::nanf("")};
+  const auto good = std::make_shared<Descriptors>(std::as_bytes(std::span(values).first(2)),
+                                                  DescriptorFormat{kFloat32, 1});
+  const auto bad = std::make_shared<Descriptors>(View(values, kFloat32));
+  const std::vector<MatchResult> results =
+      matcher_.FindEach(std::vector<SetPair>{{good, good}, {good, bad}, {good, good}});
+  EXPECT_THAT(std::get<Error>(results[1]).what(), HasSubstr("row 2 of the train"));
+  for (const int i : {0, 2}) EXPECT_EQ(std::get<std::vector<Match>>(results[i]).size(), 2);
+}
+
+TEST_P(SharedMatchTest, ASetIsUploadedOnceWhileItLives) {
+  std::vector<uint8_t> values = {1, 50};
+  const auto set = std::make_shared<Descriptors>(View(values, kUint8));
+  const std::vector<SetPair> pairs = {{set, set}};
+  const auto before = std::get<std::vector<Match>>(matcher_.FindEach(pairs).front());
+  values = {7, 7};  // Callers must not; a second upload would make the rows tie.
+  EXPECT_EQ(std::get<std::vector<Match>>(matcher_.FindEach(pairs).front()), before);
+  EXPECT_EQ(before.size(), 2);
+}
+
+INSTANTIATE_FOR_SHAPES(SharedMatchTest);
+
 TEST_P(MatchTest, PassesItsSelfTest) { EXPECT_NO_THROW(matcher_.SelfTest()); }
 
 INSTANTIATE_FOR_SHAPES(MatchTest);

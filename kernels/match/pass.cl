@@ -1,0 +1,59 @@
+// What the kernels of a search share: a team's part of it, and the layout of a set.
+
+// The lanes of one team hold a panel of rows.
+#if GPU_SHAPE
+#define ITEMS kMatchItems
+#else
+#define ITEMS 1
+#endif
+#define PANEL_ROWS (ITEMS * OWN_LANES)
+
+INLINE int padded_rows(int rows) {
+  return (rows + kMatchPadRows - 1) / kMatchPadRows * kMatchPadRows;
+}
+
+// A set lies in panels, each of which holds its rows' first words, then their second, and so on.
+INLINE size_t first_word_of(int row, int words) {
+  return (size_t)(row / PANEL_ROWS) * words * PANEL_ROWS + row % PANEL_ROWS;
+}
+
+// Some seekers of one pair, and the slice of the other set that they search.
+typedef struct {
+  int pair;
+  int first_seeker;
+  int seekers;  // Of the whole pair.
+  ulong seekers_at;
+  ulong searched_at;
+  int searched_rows;
+  int first_searched;
+  int end_searched;
+  size_t results_at;  // In `by_slice`, of the pair's first seeker.
+} Part;
+
+// Neighbouring teams search the same slice, and so share it in the cache. A team that has nothing
+// to do gets `first_seeker` >= `seekers`.
+INLINE Part find_part(MatchPass pass, __global const MatchPair* pairs,
+                      __global const int* pick_counts, int team_rows) {
+  const uint team = get_global_id(0) / ITEMS, teams_a_slice = pass.seeker_rows / team_rows;
+  const uint slice = team / teams_a_slice % pass.slices,
+             number = team / teams_a_slice / pass.slices;
+  Part part = {number, team % teams_a_slice * team_rows};
+  if (number >= pass.pairs) return part;
+  const MatchPair pair = pairs[number];
+  part.seekers = pass.backward ? pick_counts[number] : pair.query_rows;
+  part.seekers_at = pass.backward ? pair.train_at : pair.query_at;
+  part.searched_at = pass.backward ? pair.query_at : pair.train_at;
+  part.searched_rows = pass.backward ? pair.query_rows : pair.train_rows;
+  part.first_searched = min((int)slice * pass.slice_rows, padded_rows(part.searched_rows));
+  part.end_searched =
+      part.first_searched + min(pass.slice_rows, part.searched_rows - part.first_searched);
+  part.results_at = (size_t)(number * pass.slices + slice) * pass.seeker_rows;
+  return part;
+}
+
+// Of `a` and `b` together. Among equally near rows the first wins.
+INLINE Nearest nearest_of_both(Nearest a, Nearest b) {
+  const Nearest both = {b.sum < a.sum || (b.sum == a.sum && b.row < a.row) ? b.row : a.row,
+                        min(a.sum, b.sum), min(min(a.second_sum, b.second_sum), max(a.sum, b.sum))};
+  return both;
+}
