@@ -134,10 +134,11 @@ Palette GreyRamp(int bits) {
   return palette;
 }
 
-Canvas::Canvas(void* pixels, Size size, Purpose purpose)
-    : pixels_(pixels), size_(size), purpose_(purpose) {}
+Canvas::Canvas(void* pixels, Size size, Purpose purpose, const std::function<void()>* checkpoint)
+    : pixels_(pixels), size_(size), purpose_(purpose), checkpoint_(checkpoint) {}
 
 uint8_t* Canvas::Row(int y) {
+  if (checkpoint_ != nullptr) (*checkpoint_)();
   return static_cast<uint8_t*>(pixels_) + (is_colour() ? sizeof(Rgb) : 1) * y * size_.width;
 }
 
@@ -155,7 +156,7 @@ void Canvas::Put(int x, int y, int count, const void* pixels, PixelLayout layout
   } else if (layout.sample == Sample::kUint8) {
     ToGrey(static_cast<const uint8_t*>(pixels), layout, count, Row(y) + x);
   } else {
-    float* row = static_cast<float*>(pixels_) + static_cast<size_t>(y) * size_.width;
+    float* row = reinterpret_cast<float*>(Row(0)) + static_cast<size_t>(y) * size_.width;
     const auto convert =
         layout.sample == Sample::kUint16 ? ToDeepGrey<uint16_t> : ToDeepGrey<float>;
     convert(pixels, layout, count, row + x, only_8bit_levels_);

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 
 #include "fovea/core/image.h"
 #include "fovea/image/colour.h"
@@ -39,8 +40,9 @@ class Canvas {
   enum class Purpose { kImage, kMask, kColour };
 
   // `pixels` has room for `size`: an image at the depth of the layout that will be put, a mask at
-  // 8 bits, or colours as Rgb.
-  Canvas(void* pixels, Size size, Purpose purpose);
+  // 8 bits, or colours as Rgb. `checkpoint` is that of the Limits.
+  Canvas(void* pixels, Size size, Purpose purpose,
+         const std::function<void()>* checkpoint = nullptr);
 
   bool is_colour() const { return purpose_ == Purpose::kColour; }
 
@@ -62,6 +64,7 @@ class Canvas {
   void* pixels_;
   Size size_;
   Purpose purpose_;
+  const std::function<void()>* checkpoint_;
   bool only_8bit_levels_ = true;
 };
 

@@ -22,11 +22,12 @@ struct Opened {
   std::unique_ptr<Reader> reader;
   Header header;
   Size read_size;  // Before the orientation, and after any reduction.
+  const std::function<void()>* checkpoint = nullptr;
 };
 
 Opened Open(const Source& source, const DecodeOptions& options, const Limits& limits,
             uint32_t max_size = 0) {
-  Opened opened;
+  Opened opened = {.checkpoint = limits.checkpoint};
   Header& header = opened.header;
   if (source.raw) {
     header.format = "raw";
@@ -74,7 +75,7 @@ GreyImage ReadStored(const Opened& opened, Canvas::Purpose purpose, const HostAl
   GreyImage image{nullptr, opened.read_size,
                   purpose == Canvas::Purpose::kMask ? GreyDepth::kUint8 : opened.header.depth};
   image.pixels = allocate(image.view().bytes());
-  Canvas canvas(image.pixels.get(), image.size, purpose);
+  Canvas canvas(image.pixels.get(), image.size, purpose, opened.checkpoint);
   Fill(canvas, *opened.reader);
   if (image.depth == GreyDepth::kFloat32) image.depth = canvas.FinishDeep();
   return image;
@@ -122,7 +123,7 @@ std::variant<Staged, JpegDecline> Stage(const Source& source, const DecodeOption
 ColourImage DecodeColour(const Source& source, const DecodeOptions& options, const Limits& limits) {
   const Opened opened = Open(source, options, limits);
   ColourImage image{opened.read_size, std::vector<Rgb>(opened.read_size.pixels())};
-  Canvas canvas(image.pixels.data(), image.size, Canvas::Purpose::kColour);
+  Canvas canvas(image.pixels.data(), image.size, Canvas::Purpose::kColour, opened.checkpoint);
   Fill(canvas, *opened.reader);
   if (opened.header.exif_orientation == 1) return image;
   return Orient(image, opened.header.exif_orientation);

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -39,6 +40,8 @@ struct Limits {
   uint64_t max_encoded_bytes = uint64_t{256} << 20;
   uint64_t max_pixels = 250'000'000;
   uint32_t max_progressive_scans = 100;
+  // If set, decoding calls it for each row. It may throw, to stop the work.
+  const std::function<void()>* checkpoint = nullptr;
 };
 
 // The most memory that it takes to decode a JPEG on a device.

@@ -28,13 +28,14 @@ constexpr std::string_view kName = "JPEG";
 
 class JpegReader final : public Reader {
  public:
-  JpegReader(Bytes data, const Limits& limits) : max_scans_(limits.max_progressive_scans) {
+  JpegReader(Bytes data, const Limits& limits)
+      : max_scans_(limits.max_progressive_scans), checkpoint_(limits.checkpoint) {
     jpeg_.err = jpeg_std_error(&errors_);
     errors_.error_exit = [](j_common_ptr jpeg) { Self(jpeg).Fail(); };
     errors_.emit_message = [](j_common_ptr jpeg, int level) {
       if (level < 0) Self(jpeg).OnWarning();
     };
-    progress_.progress_monitor = [](j_common_ptr jpeg) { Self(jpeg).CheckScanCount(); };
+    progress_.progress_monitor = [](j_common_ptr jpeg) { Self(jpeg).OnProgress(); };
     jpeg_.client_data = this;
     jpeg_create_decompress(&jpeg_);
     jpeg_.progress = &progress_;
@@ -73,7 +74,7 @@ class JpegReader final : public Reader {
   std::variant<Staged, JpegDecline> Stage(int orientation, const HostAllocator& allocate) override {
     jpeg_.out_color_space = JCS_GRAYSCALE;
     jpeg_start_decompress(&jpeg_);
-    CheckScanCount();
+    OnProgress();
     return StageJpeg(jpeg_, orientation, allocate);
   }
 
@@ -145,7 +146,9 @@ class JpegReader final : public Reader {
     return bytes;
   }
 
-  void CheckScanCount() const {
+  // All scans of a progressive file are read before the first row reaches the canvas.
+  void OnProgress() const {
+    if (checkpoint_ != nullptr) (*checkpoint_)();
     if (static_cast<uint32_t>(jpeg_.input_scan_number) > max_scans_) {
       throw Error(Reason::kLimitExceeded,
                   fmt::format("the progressive JPEG has more scans than the limit of {}; save it "
@@ -209,6 +212,7 @@ class JpegReader final : public Reader {
   }
 
   uint32_t max_scans_;
+  const std::function<void()>* checkpoint_;
   bool has_exif_ = false;
   bool has_many_scans_ = false;
   bool reached_end_ = false;

@@ -76,7 +76,7 @@ MatchMemory EstimateMemory(const Descriptors& query, const Descriptors& train) {
 }
 
 // Each pair of a batch has as much room as the largest.
-bool AreAlike(const SetPair& a, const SetPair& b) {
+bool AreAlike(const DescriptorPair& a, const DescriptorPair& b) {
   static constexpr size_t kMostRows = 32768;
   const auto near = [](const Descriptors& one, const Descriptors& other) {
     const auto [fewer, more] = std::minmax({one.size(), other.size()});
@@ -90,7 +90,7 @@ class Matcher::Impl {
   explicit Impl(opencl::Device opened) : device(std::move(opened)) {}
 
   // The pair's result, if that needs no search.
-  std::optional<MatchResult> Check(const SetPair& pair) const {
+  std::optional<PairMatches> Check(const DescriptorPair& pair) const {
     try {
       Validate(*pair.query, *pair.train);
       if (!search || !search->Holds(pair.query)) RequireFinite("query", *pair.query);
@@ -98,12 +98,13 @@ class Matcher::Impl {
     } catch (const Error& error) {
       return error;
     }
-    if (pair.query->size() == 0 || pair.train->size() == 0) return MatchResult();
+    if (pair.query->size() == 0 || pair.train->size() == 0) return PairMatches();
     return std::nullopt;
   }
 
-  std::vector<std::vector<Match>> Find(std::span<const SetPair> pairs, const MatchOptions& options,
-                                       size_t kept_bytes, const Checkpoint& checkpoint) {
+  std::vector<std::vector<Match>> Find(std::span<const DescriptorPair> pairs,
+                                       const MatchOptions& options, size_t kept_bytes,
+                                       const Checkpoint& checkpoint) {
     try {
       if (!lane) lane.emplace(device, /*profiling=*/false);
       if (!search) search.emplace(*lane);
@@ -142,24 +143,25 @@ Matcher::~Matcher() = default;
 
 std::vector<Match> Matcher::Find(const Descriptors& query, const Descriptors& train,
                                  const MatchOptions& options, const Checkpoint& checkpoint) {
-  const SetPair pair = {std::make_shared<Descriptors>(query), std::make_shared<Descriptors>(train)};
-  MatchResult result = std::move(FindEach({&pair, 1}, options, 0, checkpoint).front());
+  const DescriptorPair pair = {std::make_shared<Descriptors>(query),
+                               std::make_shared<Descriptors>(train)};
+  PairMatches result = std::move(FindEach({&pair, 1}, options, 0, checkpoint).front());
   if (const auto* error = std::get_if<Error>(&result)) throw Error(*error);
   return std::get<std::vector<Match>>(std::move(result));
 }
 
-std::vector<MatchResult> Matcher::FindEach(std::span<const SetPair> pairs,
+std::vector<PairMatches> Matcher::FindEach(std::span<const DescriptorPair> pairs,
                                            const MatchOptions& options, size_t kept_bytes,
                                            const Checkpoint& checkpoint) {
   Validate(options);
   const size_t most = impl_->device.context().tuning().match_pairs;
-  std::vector<MatchResult> results(pairs.size());
+  std::vector<PairMatches> results(pairs.size());
   for (size_t next = 0; next < pairs.size();) {
-    std::vector<SetPair> batch;
+    std::vector<DescriptorPair> batch;
     std::vector<size_t> numbers;
     for (; next < pairs.size() && batch.size() < most; ++next) {
       if (!batch.empty() && !AreAlike(batch.front(), pairs[next])) break;
-      if (std::optional<MatchResult> known = impl_->Check(pairs[next])) {
+      if (std::optional<PairMatches> known = impl_->Check(pairs[next])) {
         results[next] = std::move(*known);
       } else {
         batch.push_back(pairs[next]);

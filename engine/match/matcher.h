@@ -22,15 +22,15 @@ struct MatchMemory {
 MatchMemory EstimateMemory(const Descriptors& query, const Descriptors& train);
 
 // Two sets, which must not change for as long as they live.
-struct SetPair {
+struct DescriptorPair {
   std::shared_ptr<const Descriptors> query;
   std::shared_ptr<const Descriptors> train;
 };
 
-using MatchResult = std::variant<std::vector<Match>, Error>;
+using PairMatches = std::variant<std::vector<Match>, Error>;
 
 // Whether two pairs have the format and the moderate size to share launches.
-bool AreAlike(const SetPair& a, const SetPair& b);
+bool AreAlike(const DescriptorPair& a, const DescriptorPair& b);
 
 // Matches descriptors on one device. Like an Extractor it is a command queue with buffers that it
 // reuses.
@@ -58,7 +58,7 @@ class Matcher {
   // The same for many pairs, which share launches if they are alike. Each gets its matches, or the
   // Error that says what is wrong with its sets; any other Error is thrown. Up to `kept_bytes` of
   // sets stay on the device while they live, so that later calls need not upload them.
-  std::vector<MatchResult> FindEach(std::span<const SetPair> pairs,
+  std::vector<PairMatches> FindEach(std::span<const DescriptorPair> pairs,
                                     const MatchOptions& options = {},
                                     size_t kept_bytes = size_t{1} << 30,
                                     const Checkpoint& checkpoint = {});

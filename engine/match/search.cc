@@ -100,7 +100,7 @@ Search::Search(opencl::Lane& lane, const cl::Program& program)
       test_ratio_(program, "match_test_ratio"),
       test_mutual_(program, "match_test_mutual") {}
 
-std::vector<std::span<const Nearest>> Search::Run(std::span<const SetPair> pairs,
+std::vector<std::span<const Nearest>> Search::Run(std::span<const DescriptorPair> pairs,
                                                   const MatchOptions& options, size_t cache_bytes) {
   format_ = pairs.front().query->format;
   const std::vector<kernels::MatchPair> table = Upload(pairs, cache_bytes);
@@ -148,9 +148,10 @@ std::vector<std::span<const Nearest>> Search::Run(std::span<const SetPair> pairs
   return results;
 }
 
-std::vector<kernels::MatchPair> Search::Upload(std::span<const SetPair> pairs, size_t cache_bytes) {
+std::vector<kernels::MatchPair> Search::Upload(std::span<const DescriptorPair> pairs,
+                                               size_t cache_bytes) {
   std::vector<SharedSet> sets;
-  for (const SetPair& pair : pairs) sets.insert(sets.end(), {pair.query, pair.train});
+  for (const DescriptorPair& pair : pairs) sets.insert(sets.end(), {pair.query, pair.train});
   const std::vector<SharedSet> missing = cache_.Place(
       sets, [&](const Descriptors& set) { return PackedBytes(set.size(), Words()); }, cache_bytes);
   const auto at = [&](const SharedSet& set) { return cache_.offset_bytes(set) / kWordBytes; };

@@ -29,7 +29,7 @@ class Search {
   // The nearest train rows of each pair's query rows, which stay until the next call. Those that
   // are not negative have passed the mutual check, and the ratio test or very nearly. All sets must
   // have one format, and none may be empty.
-  std::vector<std::span<const kernels::Nearest>> Run(std::span<const SetPair> pairs,
+  std::vector<std::span<const kernels::Nearest>> Run(std::span<const DescriptorPair> pairs,
                                                      const MatchOptions& options,
                                                      size_t cache_bytes);
 
@@ -44,7 +44,7 @@ class Search {
 
   Search(opencl::Lane& lane, const cl::Program& program);
 
-  std::vector<kernels::MatchPair> Upload(std::span<const SetPair> pairs, size_t cache_bytes);
+  std::vector<kernels::MatchPair> Upload(std::span<const DescriptorPair> pairs, size_t cache_bytes);
   void Pack(const Descriptors& set, uint64_t at);
   // Host memory for a transfer, pinned where that pays.
   std::byte* Stage(size_t bytes);

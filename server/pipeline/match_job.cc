@@ -30,12 +30,12 @@ struct MatchTask final : pool::Task {
 
   std::vector<pool::Result> Run(std::span<const std::shared_ptr<const Task>> batch,
                                 pool::Workspace& workspace) const override {
-    std::vector<SetPair> pairs(batch.size());
+    std::vector<DescriptorPair> pairs(batch.size());
     for (size_t i = 0; i < batch.size(); ++i)
       pairs[i] = static_cast<const MatchTask&>(*batch[i]).sets;
     const size_t kept_bytes = std::min(kMostKeptBytes, workspace.share_bytes / kSetsShare);
     std::vector<pool::Result> results;
-    for (MatchResult& result :
+    for (PairMatches& result :
          workspace.Get<Matcher>().FindEach(pairs, options, kept_bytes, workspace.checkpoint)) {
       auto* const error = std::get_if<Error>(&result);
       results.push_back(error != nullptr
@@ -45,7 +45,7 @@ struct MatchTask final : pool::Task {
     return results;
   }
 
-  SetPair sets;
+  DescriptorPair sets;
   MatchOptions options;
 };
 

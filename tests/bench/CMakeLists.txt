@@ -5,3 +5,8 @@ target_link_libraries(fovea-bench PRIVATE fovea::extract fovea::image CLI11::CLI
 
 add_executable(fovea-match-bench match_bench.cc)
 target_link_libraries(fovea-match-bench PRIVATE fovea::match spdlog::spdlog)
+
+if(FOVEA_BUILD_SERVICE)
+  add_executable(fovea-match-service-bench match_service_bench.cc)
+  target_link_libraries(fovea-match-service-bench PRIVATE fovea::client fmt::fmt)
+endif()

@@ -61,7 +61,7 @@ void Measure(Matcher& matcher, const Descriptors& query, const Descriptors& trai
 // The pair many times over, with its sets on the device.
 void MeasureResident(Matcher& matcher, const Descriptors& query, const Descriptors& train,
                      double seconds) {
-  const std::vector<SetPair> pairs(
+  const std::vector<DescriptorPair> pairs(
       32, {std::make_shared<Descriptors>(query), std::make_shared<Descriptors>(train)});
   matcher.FindEach(pairs);
   const auto start = Clock::now();

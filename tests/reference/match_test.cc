@@ -231,11 +231,11 @@ TEST_P(SharedMatchTest, EachPairGetsWhatItWouldAloneHoweverLittleIsKept) {
       sets.resize(std::min<size_t>(sets.size(), 3));  // New sets may get these addresses.
       while (sets.size() < 7)
         sets.push_back(Share(RandomSet(1 + random() % 150, format, 4, random())));
-      std::vector<SetPair> pairs(12);
-      for (SetPair& pair : pairs)
+      std::vector<DescriptorPair> pairs(12);
+      for (DescriptorPair& pair : pairs)
         pair = {sets[random() % sets.size()], sets[random() % sets.size()]};
       const MatchOptions options = {.ratio = 0.98, .mutual = kept_bytes != 0};
-      const std::vector<MatchResult> results = matcher_.FindEach(pairs, options, kept_bytes);
+      const std::vector<PairMatches> results = matcher_.FindEach(pairs, options, kept_bytes);
       for (size_t i = 0; i < pairs.size(); ++i) {
         EXPECT_EQ(std::get<std::vector<Match>>(results[i]),
                   FindMatches(*pairs[i].query, *pairs[i].train, options));
@@ -249,8 +249,8 @@ TEST_P(SharedMatchTest, ABadSetFailsOnlyItsOwnPairs) {
   const auto good = std::make_shared<Descriptors>(std::as_bytes(std::span(values).first(2)),
                                                   DescriptorFormat{kFloat32, 1});
   const auto bad = std::make_shared<Descriptors>(View(values, kFloat32));
-  const std::vector<MatchResult> results =
-      matcher_.FindEach(std::vector<SetPair>{{good, good}, {good, bad}, {good, good}});
+  const std::vector<PairMatches> results =
+      matcher_.FindEach(std::vector<DescriptorPair>{{good, good}, {good, bad}, {good, good}});
   EXPECT_THAT(std::get<Error>(results[1]).what(), HasSubstr("row 2 of the train"));
   for (const int i : {0, 2}) EXPECT_EQ(std::get<std::vector<Match>>(results[i]).size(), 2);
 }
@@ -258,7 +258,7 @@ TEST_P(SharedMatchTest, ABadSetFailsOnlyItsOwnPairs) {
 TEST_P(SharedMatchTest, ASetIsUploadedOnceWhileItLives) {
   std::vector<uint8_t> values = {1, 50};
   const auto set = std::make_shared<Descriptors>(View(values, kUint8));
-  const std::vector<SetPair> pairs = {{set, set}};
+  const std::vector<DescriptorPair> pairs = {{set, set}};
   const auto before = std::get<std::vector<Match>>(matcher_.FindEach(pairs).front());
   values = {7, 7};  // Callers must not; a second upload would make the rows tie.
   EXPECT_EQ(std::get<std::vector<Match>>(matcher_.FindEach(pairs).front()), before);
