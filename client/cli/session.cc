@@ -39,7 +39,7 @@ client::Client Session::Connect(const ServerChoice& choice, Console& console) {
     }
     if (cause.reason() == Reason::kOverloaded) {
       if (!has_waited_.exchange(true))
-        console.Warn(fmt::format("{}; waiting for room", cause.what()));
+        console.Warn(fmt::format("waiting for room: {}", cause.what()));
       return;
     }
     console.Warn(fmt::format("{}; trying again in {:.1f} s", cause.what(), delay.count()));
