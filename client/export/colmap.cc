@@ -29,6 +29,9 @@ constexpr int64_t kCameraSensor = 0;
 constexpr int64_t kSiftDescriptors = 0;
 constexpr int64_t kWgs84 = 0;
 
+constexpr int64_t kCacheBytes = 16 << 20;  // More than an image, so no page is written twice.
+constexpr int64_t kCheckpointBytes = 64 << 20;
+
 using KeypointRow = std::array<float, 6>;  // x, y, and the affine frame by rows.
 
 AffineFrame RoundFrame(const Keypoint& keypoint) {
@@ -95,7 +98,11 @@ class ColmapDatabase final : public Output {
   void Connect() {
     PrepareColmapSchema(database_.emplace(file_), file_);
     // A power cut may then lose the last images, but spoils nothing.
-    database_->Execute("PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 16384");
+    database_->Execute("PRAGMA synchronous = NORMAL");
+    const int64_t page_bytes = database_->Integer("PRAGMA page_size").value();
+    database_->Execute(fmt::format("PRAGMA cache_size = {}; PRAGMA wal_autocheckpoint = {}",
+                                   kCacheBytes / page_bytes, kCheckpointBytes / page_bytes)
+                           .c_str());
   }
 
   // Lets new images share the cameras of those that are there, so that two runs give what one

@@ -85,6 +85,9 @@ void RequireSift(const Sqlite& database, const std::filesystem::path& file) {
 }  // namespace
 
 void PrepareColmapSchema(Sqlite& database, const std::filesystem::path& file) {
+  // Only a new database takes it. Each page of an image costs four system calls, but still larger
+  // pages would slow small images, since each rewrites a page of every table.
+  database.Execute("PRAGMA page_size = 16384");
   bool is_new = false;
   database.Transact([&] {
     is_new = database.IsEmpty();

@@ -350,7 +350,7 @@ def test_broken_run_leaves_whole_images_and_a_second_finishes_it(export, server,
             process.kill()
             finish(process, -signal.SIGKILL)
     else:
-        limit = (resource.RLIMIT_FSIZE, (300_000, 300_000))
+        limit = (resource.RLIMIT_FSIZE, (1_000_000, 1_000_000))
         with running(
             "extract", "in", *flags, preexec_fn=lambda: resource.setrlimit(*limit)
         ) as process:
