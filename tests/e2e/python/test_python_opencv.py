@@ -127,3 +127,14 @@ def test_surf_takes_opencvs_arguments(client):
     )
     assert np.array_equal(surf.compute(GREY, surf.detect(GREY))[1], expected.descriptors)
     assert surf.descriptorSize() == 128
+
+
+@pytest.mark.parametrize("image", [BGR, np.dstack([BGR, GREY]), BGR[::-1, ::2], GREY[..., None]])
+def test_sift_gives_exactly_what_the_server_makes_of_the_same_pixels(client, image):
+    options = {"descriptor_type": "float32", "opencv_conventions": True}
+    features = client.extract(image, channel_order="bgr", **options)
+    x, y, size, angle, _ = features.keypoints.T
+    expected = features[np.lexsort((angle, -size, y, x))]
+    points, descriptors = fovea.SIFT_create(client=client).detectAndCompute(image, None)
+    np.testing.assert_array_equal(rows(points), rows(expected.to_cv2()))
+    np.testing.assert_array_equal(descriptors, expected.descriptors, strict=True)

@@ -7,13 +7,12 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-from google.protobuf.message import Message
-
 from ._batch_tracker import BatchTracker, Outcome, Stream
 from ._call import Call, cancellation, log
 from ._connection import Connection, is_the_servers_own
 from ._errors import Error, Reason, TransientError, malformed
 from ._peer import Peer
+from ._protobuf import Outgoing
 from ._retry import Retrier
 from ._wire import Conversation
 
@@ -180,7 +179,7 @@ class _StreamWorker:
         renewal = time.monotonic() + _STREAM_LIFE_S
         sent_all = threading.Event()
 
-        def requests() -> Iterator[Message]:
+        def requests() -> Iterator[Outgoing]:
             try:
                 while work := self._tracker.take(stream):
                     try:

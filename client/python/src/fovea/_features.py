@@ -59,9 +59,14 @@ class Features:
 
     def __getitem__(self, rows: slice | list[int] | NDArray[Any]) -> "Features":
         """The features in a slice, at some indices or under a boolean mask."""
-        if self.octave[rows].ndim != 1:
+        numbers = np.arange(len(self))[rows]
+        if numbers.ndim != 1:
             raise TypeError("Features take a slice or an array of rows; index `keypoints` for one")
-        chosen: dict[str, Any] = {name: array[rows] for name, array in self._rows().items()}
+        chosen: dict[str, Any] = {
+            # `take` copies whole rows, which is quicker than indexing.
+            name: array[rows] if isinstance(rows, slice) else array.take(numbers, axis=0)
+            for name, array in self._rows().items()
+        }
         return replace(self, **chosen)
 
     def __repr__(self) -> str:
@@ -89,8 +94,9 @@ class Features:
         """The keypoints as OpenCV's objects. It needs the `cv2` module."""
         import cv2
 
-        columns = (*self.keypoints.T.tolist(), self.octave.tolist(), self.class_id.tolist())
-        return tuple(map(cv2.KeyPoint, *columns))
+        # A memoryview makes each number when it is needed, where a list would hold them all.
+        columns = (*self.keypoints.T, self.octave, self.class_id)
+        return tuple(map(cv2.KeyPoint, *(column.data for column in columns)))
 
     def to_lightglue(self) -> dict[str, NDArray[np.float32]]:
         """One image's input to `LightGlue(features="sift")`, as a batch of one.

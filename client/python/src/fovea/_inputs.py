@@ -4,7 +4,7 @@ import os
 import sys
 import zlib
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from ._errors import Error, Reason
 from ._features import Features
+from ._protobuf import Data
 from .v1 import features_pb2, image_pb2, options_pb2, service_pb2
 
 if TYPE_CHECKING:
@@ -48,18 +49,23 @@ class ImageJob:
     """A request, with the two fields that may need chunks kept apart."""
 
     rest: service_pb2.ExtractRequest
-    image: bytes
-    mask: bytes
+    image: Data
+    mask: Data
     size: int
+
+    def copy(self) -> "ImageJob":
+        """With pixels of its own, so that the caller may reuse its array."""
+        return replace(self, image=bytes(self.image), mask=bytes(self.mask))
 
 
 def image_job(
     request: Request, order: ChannelOrder, options: options_pb2.ExtractOptions
 ) -> ImageJob:
-    """Copies the pixels, so that the caller may reuse its array."""
+    """The job may refer to the caller's pixels."""
     if order not in ("rgb", "bgr"):
         raise Error(Reason.INVALID_OPTION, f"channel_order takes rgb or bgr, not {order!r}")
-    rest, mask = service_pb2.ExtractRequest(options=options), b""
+    rest = service_pb2.ExtractRequest(options=options)
+    mask: Data = b""
     image = _pack_image(request.image, order, rest.image)
     if request.mask is not None:
         mask = _pack_mask(request.mask, rest.mask)
@@ -104,14 +110,13 @@ def _pil_pixels(image: "PIL.Image.Image") -> NDArray[Any]:
     return pixels
 
 
-def _raw(pixels: NDArray[Any], pixel_format: str, into: image_pb2.Image) -> bytes:
+def _raw(pixels: NDArray[Any], pixel_format: str, into: image_pb2.Image) -> Data:
     into.raw.height, into.raw.width = pixels.shape[:2]
     into.raw.format = getattr(image_pb2, f"PIXEL_FORMAT_{pixel_format}")
-    # tobytes alone is many times slower on a view.
-    return np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("<")).tobytes()
+    return np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("<")).reshape(-1).view("u1").data
 
 
-def _pack_image(image: Image, order: ChannelOrder, into: image_pb2.Image) -> bytes:
+def _pack_image(image: Image, order: ChannelOrder, into: image_pb2.Image) -> Data:
     into.SetInParent()
     pixels = _read(image, Reason.INVALID_IMAGE)
     if isinstance(pixels, bytes):
@@ -138,7 +143,7 @@ def _pack_image(image: Image, order: ChannelOrder, into: image_pb2.Image) -> byt
     return _raw(red + green + blue, _GREY_FORMATS["f4"], into)
 
 
-def _pack_mask(mask: Image, into: image_pb2.Image) -> bytes:
+def _pack_mask(mask: Image, into: image_pb2.Image) -> Data:
     into.SetInParent()
     pixels = _read(mask, Reason.INVALID_MASK)
     if isinstance(pixels, bytes):

@@ -84,14 +84,14 @@ class Feature2D:
         supplied = CvKeypoints.of(keypoints)
         if self._options["algorithm"] != "sift":
             features = self._extract(image, keypoints=supplied)
-            return features.to_cv2(), _descriptors(features)
+            return features.to_cv2(), self._descriptors(features)
         # OpenCV's SIFT takes an angle of -1 for 359, limits no count, and upsamples only for a
         # keypoint that is from the upsampled octave.
         supplied.rows[:, 3] %= 360
         upsample = bool((supplied.octaves & 0x80).any())
         features = self._extract(image, keypoints=supplied, max_features=0, upsample=upsample)
         assert features.source_index is not None
-        return tuple(keypoints[row] for row in features.source_index), _descriptors(features)
+        return tuple(keypoints[row] for row in features.source_index), self._descriptors(features)
 
     def detectAndCompute(
         self,
@@ -103,7 +103,7 @@ class Feature2D:
         if useProvidedKeypoints:  # OpenCV's Python has no way to provide them here either.
             raise ValueError("give keypoints to compute")
         features = self._detect(image, mask)
-        return features.to_cv2(), _descriptors(features)
+        return features.to_cv2(), self._descriptors(features)
 
     def descriptorSize(self) -> int:
         return 128 if self._options["algorithm"] == "sift" or self._options.get("extended") else 64
@@ -133,6 +133,9 @@ class Feature2D:
         if isinstance(image, np.ndarray) and image.dtype != np.uint8:
             raise Error(Reason.INVALID_IMAGE, f"the image holds {image.dtype}; give uint8")
         options = self._options | arguments
+        if "descriptor_type" in options:  # SIFT's floats are the same numbers, four times as long.
+            options["descriptor_type"] = "uint8"
+        image = _grey(image)
         for name, unlimited in _UNLIMITED.items():
             if options.get(name) is not None and options[name] <= 0:
                 options[name] = unlimited
@@ -147,17 +150,34 @@ class Feature2D:
         features = self._extract(image, mask=None if is_empty else mask, **options)
         if self._options["algorithm"] != "sift":
             return features
-        # In OpenCV's order, on which RANSAC's samples depend.
-        x, y, size, angle, _ = features.keypoints.T
-        return features[np.lexsort((angle, -size, y, x))]
+        return features[_opencv_order(features.keypoints)]
+
+    def _descriptors(self, features: Features) -> Any:
+        import cv2
+
+        # Scripts for OpenCV 4 test for None; OpenCV 5 returns no rows.
+        if len(features) == 0 and cv2.getVersionMajor() < 5:
+            return None
+        element = np.uint8 if self.descriptorType() == _CV_8U else np.float32
+        return features.descriptors.astype(element, copy=False)
 
 
-def _descriptors(features: Features) -> Any:
+def _grey(image: Mat) -> Mat:
+    """The grey that the server would make of a colour array, which is a third as much to send."""
     import cv2
 
-    # Scripts for OpenCV 4 test for None; OpenCV 5 returns no rows.
-    is_none = len(features) == 0 and cv2.getVersionMajor() < 5
-    return None if is_none else features.descriptors
+    is_colour = isinstance(image, np.ndarray) and image.shape[2:] in ((3,), (4,)) and image.size > 0
+    return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if is_colour else image
+
+
+def _opencv_order(keypoints: Mat) -> NDArray[np.intp]:
+    """Rows by x, y, falling size and angle, on which RANSAC's samples depend."""
+    # Floats that are not negative sort as their big-endian bytes do. Sorting those, once they are
+    # nearly in order, takes a fifth of the time of `lexsort`.
+    by_x = np.argsort(keypoints[:, 0])
+    keys = keypoints.take(by_x, axis=0)[:, :4].view(np.uint32).astype(">u4")
+    keys[:, 2] = ~keys[:, 2]
+    return by_x[np.argsort(keys.view("S16").ravel(), kind="stable")]
 
 
 def _create(client: Client | None, arguments: dict[str, Any], **options: Any) -> Feature2D:

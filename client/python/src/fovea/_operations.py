@@ -46,7 +46,7 @@ def extract(
     def attempt(peer: Peer) -> Any:
         talk = Extraction(peer.limits(call))
         if whole := talk.whole(0, job):
-            return _ask(peer, call, talk, "Extract", whole.request, service_pb2.ExtractResponse)
+            return _ask(peer, call, talk, "Extract", b"".join(whole), service_pb2.ExtractResponse)
         return _ask_in_stream(peer, call, talk, job)
 
     return cast(Features, connection.with_retries(call, attempt))
@@ -104,7 +104,7 @@ def plan_extraction(
         request = item if isinstance(item, Request) else Request(item)
         if request.mask is None:
             request = Request(request.image, mask=mask, keypoints=request.keypoints)
-        return image_job(request, order, options)
+        return image_job(request, order, options).copy()
 
     return Plan(Extraction, make_job, max_in_flight, ordered)
 

@@ -13,6 +13,7 @@ from google.protobuf.message import Message
 from ._call import Call
 from ._endpoints import Endpoint
 from ._errors import Error, LossError, Reason, TransientError, from_trailers, malformed
+from ._protobuf import Outgoing, serialize
 from ._settings import Retry
 from ._version import __version__
 from .v1 import capabilities_pb2, service_pb2
@@ -101,7 +102,7 @@ class Peer:
         return self.capabilities(call).limits if known is None else known
 
     def invoke(
-        self, call: Call, method: str, requests: Message | Iterator[Message], kind: type[Response]
+        self, call: Call, method: str, requests: Outgoing | Iterator[Outgoing], kind: type[Response]
     ) -> Generator[Response, None, None]:
         """The responses of one attempt, which closing the generator cancels.
 
@@ -110,10 +111,10 @@ class Peer:
         link = self._connect()
         channel = link.channel
         shape: Any = (
-            channel.unary_stream if isinstance(requests, Message) else channel.stream_stream
+            channel.stream_stream if isinstance(requests, Iterator) else channel.unary_stream
         )
         try:
-            start = shape(f"/{_SERVICE}/{method}", lambda m: m.SerializeToString(), kind.FromString)
+            start = shape(f"/{_SERVICE}/{method}", serialize, kind.FromString)
             rpc = start(requests, timeout=call.seconds_left(), metadata=self._access.metadata)
         except ValueError:  # Another thread has closed the channel.
             call.raise_if_cancelled()

@@ -14,8 +14,9 @@ from ._call import log
 from ._errors import Error, Reason, TransientError, from_message, malformed
 from ._features import Features
 from ._inputs import DescriptorSet, ImageJob
+from ._protobuf import Data, Outgoing, field
 from ._results import Matches
-from .v1 import capabilities_pb2, features_pb2, match_pb2, options_pb2, service_pb2
+from .v1 import capabilities_pb2, features_pb2, image_pb2, match_pb2, options_pb2, service_pb2
 
 _CHUNK_BYTES = 1 << 20
 # More than a message's id, tags and lengths take.
@@ -39,7 +40,7 @@ class Conversation(abc.ABC):
         self._chunks: list[Any] = []
 
     @abc.abstractmethod
-    def write(self, index: int, job: Any) -> Iterator[Message]:
+    def write(self, index: int, job: Any) -> Iterator[Outgoing]:
         """Raises Error before its first message if this server cannot be sent the job."""
 
     def read(self, response: Any) -> Features | Matches | Error | None:
@@ -80,7 +81,7 @@ def _column(chunks: Sequence[Any], name: str, dtype: str, *shape: int) -> NDArra
 
 
 def _seconds(timings: features_pb2.Timings) -> dict[str, float]:
-    return {field.name: value.ToNanoseconds() / 1e9 for field, value in timings.ListFields()}
+    return {each.name: value.ToNanoseconds() / 1e9 for each, value in timings.ListFields()}
 
 
 class Extraction(Conversation):
@@ -92,20 +93,23 @@ class Extraction(Conversation):
         super().__init__(limits)
         self._supplied: dict[str, bool] = {}
 
-    def whole(self, index: int, job: ImageJob) -> service_pb2.ExtractBatchRequest | None:
-        """The job in one message, if it fits."""
+    def whole(self, index: int, job: ImageJob) -> list[Data] | None:
+        """The parts of the job's ExtractRequest, if that fits in a message."""
         self._supplied[str(index)] = job.rest.HasField("keypoints")
         if job.size > self._room:
             return None
-        message = service_pb2.ExtractBatchRequest(id=str(index), request=job.rest)
-        message.request.image.data = job.image
-        if job.mask:
-            message.request.mask.data = job.mask
-        return message
+        parts: list[Data] = []
+        for each, value in job.rest.ListFields():
+            content: list[Data] = [value.SerializeToString()]
+            if data := {"image": job.image, "mask": job.mask}.get(each.name):
+                content += field(image_pb2.Image, "data", data)
+            parts += field(service_pb2.ExtractRequest, each.name, *content)
+        return parts
 
-    def write(self, index: int, job: ImageJob) -> Iterator[Message]:
-        if message := self.whole(index, job):
-            yield message
+    def write(self, index: int, job: ImageJob) -> Iterator[Outgoing]:
+        if parts := self.whole(index, job):
+            kind = service_pb2.ExtractBatchRequest
+            yield b"".join([*field(kind, "id", b"%d" % index), *field(kind, "request", *parts)])
             return
         if job.rest.ByteSize() > self._room:
             raise Error(
