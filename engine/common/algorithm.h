@@ -32,7 +32,7 @@ struct KeypointScale {
 struct Algorithm {
   AlgorithmOptions defaults;
   bool reads_floats = false;       // Otherwise deep images are rounded to bytes for it.
-  bool describes_in_parts = true;  // False if each part would mean building the bands again.
+  bool describes_in_parts = true;  // Whether Pipeline::DescribesInParts is always true.
   DescriptorFormat (*descriptor_format)(const AlgorithmOptions&);
   // For an image of this working size, and a mask of that size or none.
   DeviceNeed (*device_need)(Size image, Size mask, const AlgorithmOptions&);

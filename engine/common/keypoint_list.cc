@@ -34,9 +34,16 @@ void KeypointList::Reset(size_t capacity) {
 
 void KeypointList::StartBand() { lane_.Launch(start_band_, {1}, counts_); }
 
+void KeypointList::RequestCounts() {
+  lane_.StartDownload(counts_, host_counts_.get(), sizeof(kernels::ListCounts));
+  requested_ = true;
+}
+
 std::vector<kernels::ListCounts> KeypointList::ReadCounts() {
+  if (!requested_) RequestCounts();
+  requested_ = false;
+  lane_.FinishDownloads();
   std::vector<kernels::ListCounts> counts(lane_.images_in_focus());
-  lane_.Download(counts_, host_counts_.get(), sizeof(kernels::ListCounts));
   std::memcpy(counts.data(), host_counts_.get(), counts.size() * sizeof(kernels::ListCounts));
   return counts;
 }

@@ -31,7 +31,9 @@ class KeypointList {
     return lane_.Looping(group_size, samples_each * capacity_);
   }
 
-  // Of each image that the lane is working on. Waits for the device.
+  // Sends for the counts, so that the device can go on with work that leaves them as they are.
+  void RequestCounts();
+  // Of each image that the lane is working on. Waits for them.
   std::vector<kernels::ListCounts> ReadCounts();
 
   const opencl::Buffer& counts() const { return counts_; }
@@ -45,6 +47,7 @@ class KeypointList {
   opencl::Buffer keypoints_{lane_};
   HostBlock host_counts_;
   uint32_t capacity_ = 0;
+  bool requested_ = false;
 };
 
 }  // namespace fovea

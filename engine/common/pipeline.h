@@ -63,6 +63,9 @@ class Pipeline {
   // detects, writes a row of `descriptors` for each. A long result is done in several parts.
   virtual void Describe(const Selection& selection, const opencl::Buffer& descriptors) = 0;
 
+  // Whether several parts are as good as one.
+  virtual bool DescribesInParts() const { return true; }
+
   // If the result has affine frames, where Describe leaves each row's, scaled to determinant 1.
   // Such a pipeline must not describe in parts.
   virtual const opencl::Buffer* AffineFrames() const { return nullptr; }

@@ -11,6 +11,9 @@
 namespace fovea {
 namespace {
 
+// The sort's passes that need not wait for the counts. An even number leaves the keys in `keys_a_`.
+constexpr int kEarlyPasses = 2;
+
 // The next `count` values of a block, which `at` then steps over.
 template <typename T>
 std::span<const T> TakeColumn(const std::byte*& at, size_t count) {
@@ -54,7 +57,6 @@ Selector::Selector(opencl::Lane& lane)
     : lane_(lane),
       adopt_(CommonProgram(lane), "adopt_keypoints"),
       admit_(CommonProgram(lane), "admit_keypoints"),
-      sort_runs_(CommonProgram(lane), "sort_runs"),
       merge_runs_(CommonProgram(lane), "merge_runs"),
       claim_cells_(CommonProgram(lane), "claim_cells"),
       key_by_depth_(CommonProgram(lane), "key_by_depth"),
@@ -112,6 +114,10 @@ void Selector::Admit(KeypointList& list, std::vector<double> group_weights) {
   lane_.Launch(admit_, list.Looping(lane_.tuning().group_size), list.counts(), list.keypoints(),
                list.capacity(), *mask_, frame_, int{!supplied_}, int{one_per_pixel_},
                RankingOrder(), keys_a_);
+  list.RequestCounts();
+  keys_ = &keys_a_;
+  spare_keys_ = &keys_b_;
+  for (int pass = 0; pass < kEarlyPasses; ++pass) Merge(list, std::nullopt, pass);
 }
 
 Selection Selector::Select(const KeypointList& list, const kernels::ListCounts& counts) {
@@ -119,7 +125,7 @@ Selection Selector::Select(const KeypointList& list, const kernels::ListCounts& 
       max_features_ == 0 ? counts.admitted : std::min(counts.admitted, max_features_);
   keys_ = &keys_a_;
   spare_keys_ = &keys_b_;
-  Sort(list, counts.admitted);
+  Sort(list, counts.admitted, kEarlyPasses);
   const bool spread = method_ == SelectionMethod::kEven && rows < counts.admitted;
   if (spread) {
     KeyByDepth(list, counts.admitted);
@@ -143,14 +149,25 @@ void Selector::KeyByDepth(const KeypointList& list, uint32_t count) {
   }
 }
 
-void Selector::Sort(const KeypointList& list, uint32_t count) {
-  const opencl::Buffer& ties = supplied_ ? none_ : list.keypoints();
-  lane_.Launch(sort_runs_, lane_.Items(count), *keys_, count, ties, *spare_keys_);
-  std::swap(keys_, spare_keys_);
-  for (uint32_t run = lane_.tuning().sort_run; run < count; run *= lane_.tuning().sort_fan_in) {
-    lane_.Launch(merge_runs_, lane_.Items(count), *keys_, count, run, ties, *spare_keys_);
-    std::swap(keys_, spare_keys_);
+void Selector::Sort(const KeypointList& list, uint32_t count, int passes_done) {
+  const opencl::Tuning& tuning = lane_.tuning();
+  const bool is_short = std::cmp_less_equal(count, tuning.short_sort_keys);
+  size_t run = 1;  // As run_after in kernels/common/select.cl has it.
+  for (int pass = 0; run < count; ++pass) {
+    if (pass >= passes_done) Merge(list, count, pass);
+    run *= pass == 0 ? (is_short ? tuning.short_sort_run : tuning.sort_run)
+                     : (is_short ? tuning.short_sort_keys : tuning.sort_fan_in);
   }
+}
+
+void Selector::Merge(const KeypointList& list, std::optional<uint32_t> count, int pass) {
+  const opencl::Tuning& tuning = lane_.tuning();
+  const uint32_t most = count.value_or(list.capacity());
+  const double probes = static_cast<double>(most) * tuning.sort_fan_in * std::bit_width(most);
+  lane_.Launch(merge_runs_, lane_.Looping(tuning.team_size, probes), *keys_,
+               count ? none_ : list.counts(), most, pass, supplied_ ? none_ : list.keypoints(),
+               *spare_keys_);
+  std::swap(keys_, spare_keys_);
 }
 
 void Selector::TakeShares(const KeypointList& list, std::span<const uint32_t> available,
@@ -177,35 +194,58 @@ size_t Selector::ResultBytes(size_t rows, DescriptorFormat format, bool supplied
                  (affine ? sizeof(AffineFrame) : 0));
 }
 
+void Selector::MakePart(const Selection& selection, uint32_t first, uint32_t count,
+                        const Describe& describe, const opencl::Buffer* frames,
+                        DescriptorFormat format, opencl::Buffer& result) {
+  result.Reserve(ResultBytes(count, format, supplied_ != nullptr, frames != nullptr));
+  if (first != 0)
+    lane_.Copy(*keys_, first * sizeof(uint64_t), *spare_keys_, count * sizeof(uint64_t));
+  const Selection part = {selection.keypoints, first == 0 ? *keys_ : *spare_keys_, count};
+  describe(part, result);
+  lane_.Launch(write_rows_, lane_.Items(count), part.keypoints, part.keys, count,
+               supplied_ ? supplied_rows_ : none_, frames ? *frames : none_, frame_,
+               static_cast<uint32_t>(format.bytes()), result);
+}
+
 Features Selector::Collect(const Selection& selection, const Describe& describe,
-                           const opencl::Buffer* frames, DescriptorFormat format,
-                           uint32_t part_rows) {
-  const size_t rows = selection.count;
+                           const opencl::Buffer* frames, DescriptorFormat format, bool in_parts) {
+  const uint32_t rows = selection.count;
   const size_t row_bytes = ResultBytes(1, format, supplied_ != nullptr, frames != nullptr);
   const HostBlock block = lane_.device().AllocateHost(rows * row_bytes);
-  result_.Reserve(std::min<size_t>(rows, part_rows) * row_bytes);
+  const opencl::Tuning& tuning = lane_.tuning();
 
-  for (uint32_t first = 0; first < rows; first += part_rows) {
-    const auto count = std::min<uint32_t>(rows - first, part_rows);
-    if (first != 0)
-      lane_.Copy(*keys_, first * sizeof(uint64_t), *spare_keys_, count * sizeof(uint64_t));
-    const Selection part = {selection.keypoints, first == 0 ? *keys_ : *spare_keys_, count};
-    describe(part, result_);
-    lane_.Launch(write_rows_, lane_.Items(count), part.keypoints, part.keys, count,
-                 supplied_ ? supplied_rows_ : none_, frames ? *frames : none_, frame_,
-                 static_cast<uint32_t>(format.bytes()), result_);
-    if (count == rows) {
-      lane_.Download(result_, block.get(), rows * row_bytes);
-      break;
+  // Downloading is some four times as quick as describing, so each part leaves a quarter of the
+  // rows on the device to those after it.
+  const auto rows_of_part = [&](size_t part, uint32_t left) {
+    const bool overlaps = in_parts && part + 1 < parts_.size() && tuning.overlap_bytes != 0 &&
+                          std::cmp_greater_equal(left / 4 * row_bytes, tuning.overlap_bytes);
+    return overlaps ? left - left / 4 : left;
+  };
+  try {
+    for (uint32_t first = 0; first < rows;) {
+      const uint32_t end = in_parts ? std::min<uint32_t>(first + tuning.part_rows, rows) : rows;
+      for (size_t part = 0; first < end; ++part) {
+        const uint32_t count = rows_of_part(part, end - first);
+        MakePart(selection, first, count, describe, frames, format, parts_[part]);
+        if (count == rows) {
+          lane_.Download(parts_[part], block.get(), rows * row_bytes);
+        } else {
+          for (size_t before = 0, column = 0; before < row_bytes; ++column) {
+            const size_t width = column == 0   ? format.bytes()
+                                 : column == 1 ? sizeof(Keypoint)
+                                               : sizeof(int32_t);
+            lane_.StartDownload(parts_[part], block.get() + rows * before + first * width,
+                                count * width, count * before);
+            before += width;
+          }
+        }
+        first += count;
+      }
+      lane_.FinishDownloads();
     }
-    for (size_t before = 0, column = 0; before < row_bytes; ++column) {
-      const size_t width = column == 0   ? format.bytes()
-                           : column == 1 ? sizeof(Keypoint)
-                                         : sizeof(int32_t);
-      lane_.Download(result_, block.get() + rows * before + first * width, count * width,
-                     count * before);
-      before += width;
-    }
+  } catch (...) {
+    lane_.Abandon();  // The device may still be writing to the block.
+    throw;
   }
 
   Features features = {.descriptor_format = format, .storage = block};

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -37,17 +39,19 @@ class Selector {
   // Puts the supplied keypoints on an empty list.
   void Adopt(KeypointList& list);
 
-  // Decides which keypoints may be returned. The list's counts then say how many.
+  // Decides which keypoints may be returned. The list's counts then say how many. The sort starts
+  // while they are on their way, and is shared by a batch.
   void Admit(KeypointList& list, std::vector<double> group_weights);
 
   // From here on, for one image at a time.
   Selection Select(const KeypointList& list, const kernels::ListCounts& counts);
 
-  // Has the selection described, `part_rows` at a time, and brings it all to the host. A result of
-  // one part takes one transfer. `frames` is as Pipeline::AffineFrames gives it.
+  // Has the selection described, and brings it all to the host. With `in_parts`, a long one is
+  // downloaded part by part while the next is described. `frames` is as Pipeline::AffineFrames
+  // gives it.
   using Describe = std::function<void(const Selection& part, const opencl::Buffer& descriptors)>;
   Features Collect(const Selection& selection, const Describe& describe,
-                   const opencl::Buffer* frames, DescriptorFormat format, uint32_t part_rows);
+                   const opencl::Buffer* frames, DescriptorFormat format, bool in_parts);
 
   static size_t ResultBytes(size_t rows, DescriptorFormat format, bool supplied, bool affine);
 
@@ -55,14 +59,19 @@ class Selector {
   int RankingOrder() const;
   int RowOrder() const;
   void KeyByDepth(const KeypointList& list, uint32_t count);
-  void Sort(const KeypointList& list, uint32_t count);
+  void Sort(const KeypointList& list, uint32_t count, int passes_done = 0);
+  // One pass of the sort. Without a count, it takes all the keys that were admitted.
+  void Merge(const KeypointList& list, std::optional<uint32_t> count, int pass);
   void TakeShares(const KeypointList& list, std::span<const uint32_t> available,
                   std::span<const uint32_t> shares);
+  // Describes some rows of the selection, and leaves them in `result` column by column.
+  void MakePart(const Selection& selection, uint32_t first, uint32_t count,
+                const Describe& describe, const opencl::Buffer* frames, DescriptorFormat format,
+                opencl::Buffer& result);
 
   opencl::Lane& lane_;
   opencl::Kernel adopt_;
   opencl::Kernel admit_;
-  opencl::Kernel sort_runs_;
   opencl::Kernel merge_runs_;
   opencl::Kernel claim_cells_;
   opencl::Kernel key_by_depth_;
@@ -74,7 +83,8 @@ class Selector {
   opencl::Buffer keys_a_{lane_};
   opencl::Buffer keys_b_{lane_};
   opencl::Buffer cells_{lane_};
-  opencl::Buffer result_{lane_};
+  std::array<opencl::Buffer, 3> parts_ = {opencl::Buffer(lane_), opencl::Buffer(lane_),
+                                          opencl::Buffer(lane_)};
   opencl::Buffer* keys_ = &keys_a_;  // Each pass writes to the spare, and then they trade places.
   opencl::Buffer* spare_keys_ = &keys_b_;
 

@@ -178,11 +178,8 @@ class Workspace {
     const auto describe = [&](const Selection& part, const opencl::Buffer& descriptors) {
       as_found_ ? store_.Fetch(part, descriptors) : pipeline.Describe(part, descriptors);
     };
-    const bool in_parts =
-        as_found_ || FindAlgorithm(NameOf(job.options.algorithm)).describes_in_parts;
-    Features features =
-        selector_.Collect(selection, describe, pipeline.AffineFrames(), format,
-                          in_parts ? context_.lane.tuning().part_rows : selection.count);
+    Features features = selector_.Collect(selection, describe, pipeline.AffineFrames(), format,
+                                          as_found_ || pipeline.DescribesInParts());
     features.found_count = counts.admitted;
     return features;
   }

@@ -74,6 +74,7 @@ class FreakPipeline final : public Pipeline {
   void PrepareDetector(const PipelineJob& job, const FreakOptions& options) {
     if (const auto detector = BorrowedDetector(options)) {
       detector_options_ = {.algorithm = *detector,
+                           .min_features = job.options.min_features,
                            .detect_only = true,
                            .opencv_conventions = job.options.opencv_conventions};
       borrowed_ = &context_.pipeline(NameOf(*detector));

@@ -71,6 +71,10 @@ Kernel::Kernel(const cl::Program& program, const char* name)
 Lane::Lane(const Device& device, bool profiling)
     : device_(device),
       queue_(context().handle(), context().device(), profiling ? CL_QUEUE_PROFILING_ENABLE : 0),
+      download_queue_(tuning().overlap_bytes == 0
+                          ? queue_
+                          : cl::CommandQueue(context().handle(), context().device(),
+                                             queue_.getInfo<CL_QUEUE_PROPERTIES>())),
       profiling_(profiling) {}
 
 void Lane::Share(size_t images) {
@@ -158,27 +162,49 @@ void Lane::Copy(const Buffer& source, size_t offset, const Buffer& target, size_
 
 void Lane::Download(const Buffer& source, void* target, size_t bytes, size_t offset) {
   if (bytes == 0) return;
+  Read(queue_, source, target, bytes, offset);
+  FinishDownloads();
+}
+
+void Lane::StartDownload(const Buffer& source, void* target, size_t bytes, size_t offset) {
+  if (bytes != 0) Read(download_queue_, source, target, bytes, offset);
+}
+
+void Lane::Read(const cl::CommandQueue& queue, const Buffer& source, void* target, size_t bytes,
+                size_t offset) {
+  std::vector<cl::Event> after;
+  if (queue != queue_) {
+    queue_.enqueueMarkerWithWaitList(nullptr, &after.emplace_back());
+    queue_.flush();
+  } else if (last_download_() != nullptr) {
+    after.push_back(last_download_);
+  }
+  cl::Event done;
+  if (images_in_focus() == 1) {
+    queue.enqueueReadBuffer(source.SliceOf(first_image_), CL_FALSE, offset, bytes, target, &after,
+                            &done);
+  } else {
+    queue.enqueueReadBufferRect(source.buffer_, CL_FALSE, {offset, 0, 0}, {0, 0, 0},
+                                {bytes, images_in_focus(), 1}, source.slice_bytes_, 0, bytes, 0,
+                                target, &after, &done);
+  }
+  queue.flush();
+  if (cl::Event* const recorded = Record("download", bytes)) *recorded = done;
+  last_download_ = std::move(done);
+}
+
+void Lane::FinishDownloads() {
+  const cl::Event done = std::exchange(last_download_, {});
+  if (done() == nullptr) return;
   // A thread that waits in a GPU's driver spins. That is the quickest for a lone image, but under
   // load the device has other lanes' work to get on with, and decoding needs the core.
   const Context::Waiter waiter(context());
-  const bool nap = waiter.has_company() && !profiling_;
-  cl::Event done;
-  cl::Event* const event = nap ? &done : Record("download", bytes);
-  const cl_bool block = nap ? CL_FALSE : CL_TRUE;
-  if (images_in_focus() == 1) {
-    queue_.enqueueReadBuffer(source.SliceOf(first_image_), block, offset, bytes, target, nullptr,
-                             event);
-  } else {
-    queue_.enqueueReadBufferRect(source.buffer_, block, {offset, 0, 0}, {0, 0, 0},
-                                 {bytes, images_in_focus(), 1}, source.slice_bytes_, 0, bytes, 0,
-                                 target, nullptr, event);
-  }
-  if (nap) {
+  if (waiter.has_company()) {
     queue_.flush();
     while (done.getInfo<CL_EVENT_COMMAND_EXECUTION_STATUS>() > CL_COMPLETE)
       std::this_thread::sleep_for(kNap);
-    done.wait();  // It throws if the command failed.
   }
+  done.wait();  // It throws if the command failed.
   OnWaited();
 }
 
@@ -194,6 +220,8 @@ void Lane::OnWaited() {
 
 void Lane::Abandon() noexcept {
   clFinish(queue_());
+  clFinish(download_queue_());
+  if (last_download_() != nullptr) clReleaseEvent(std::exchange(last_download_(), nullptr));
   queued_samples_ = 0;
   commands_.clear();
 }

@@ -158,6 +158,10 @@ class Lane {
   void Download(const Buffer& source, void* target, size_t bytes, size_t offset = 0);
   // Does not wait: the bytes are there after the next call that does.
   void DownloadLater(const BatchBuffer& source, void* target, size_t bytes);
+  // A Download that later commands run beside. None may write to `source` until FinishDownloads,
+  // which waits for the downloads alone.
+  void StartDownload(const Buffer& source, void* target, size_t bytes, size_t offset = 0);
+  void FinishDownloads();
   void Finish();
   // Finish for error paths, where a second failure would say nothing new.
   void Abandon() noexcept;
@@ -194,6 +198,8 @@ class Lane {
   }
 
   void Enqueue(const Kernel& kernel, const Grid& grid, size_t images);
+  void Read(const cl::CommandQueue& queue, const Buffer& source, void* target, size_t bytes,
+            size_t offset);
   double StepSamples() const;
   void OnWaited();
   // The event for a command to fill in, or null when not profiling.
@@ -201,6 +207,8 @@ class Lane {
 
   Device device_;
   cl::CommandQueue queue_;
+  cl::CommandQueue download_queue_;  // The same queue, where nothing is gained by a second.
+  cl::Event last_download_;
   bool profiling_;
   std::vector<Command> commands_;
   std::function<void()> checkpoint_;

@@ -24,6 +24,8 @@ constexpr auto kFields = std::to_array<Field>({
     {"tile_rows", &Tuning::tile_rows},
     {"sort_run", &Tuning::sort_run},
     {"sort_fan_in", &Tuning::sort_fan_in},
+    {"short_sort_keys", &Tuning::short_sort_keys},
+    {"short_sort_run", &Tuning::short_sort_run},
     {"blur_columns", &Tuning::blur_columns},
     {"blur_rows", &Tuning::blur_rows},
     {"blur_at_once_pixels", &Tuning::blur_at_once_pixels},
@@ -44,12 +46,13 @@ constexpr Tuning kCpuTuning = {
     .team_size = 1,
     .tile_columns = 512,
     .tile_rows = 16,
+    .overlap_bytes = 0,
     .sort_run = 16,
     .sort_fan_in = 4,
+    .short_sort_keys = 0,
     .blur_columns = 1024,
     .blur_rows = 64,
     .blur_at_once_pixels = 0,
-    .extrema_rows = 16,
     .orient_team = 1,
     .describe_team = 1,
     .histogram_copies = 1,
@@ -82,7 +85,10 @@ Tuning Tuning::For(const DeviceInfo& device, KernelShape shape) {
        {&tuning.group_size, &tuning.team_size, &tuning.orient_team, &tuning.describe_team}) {
     *items = std::min(*items, most);
   }
-  if (cooperate) tuning.blur_columns = std::min(tuning.blur_columns, most);
+  if (cooperate) {
+    const bool roomy = device.local_memory_bytes >= 2 * kLeastGpuLocalBytes;
+    tuning.blur_columns = roomy ? std::min(tuning.blur_columns, most) : int{kLeastGpuGroup};
+  }
   return tuning;
 }
 

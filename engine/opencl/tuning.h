@@ -24,18 +24,26 @@ struct Tuning {
   int tile_columns = 32;  // A tile of a filter that needs no local memory.
   int tile_rows = 16;
   int part_rows = 1 << 18;  // Rows of a result that are described at once.
-  int sort_run = 64;        // Keys that the sort's first pass ranks together; a power of two.
-  int sort_fan_in = 8;      // Runs that each later pass merges; a power of two.
+  // A result is split if that leaves this much to describe while the rest is downloaded. With 0,
+  // downloads never run beside kernels.
+  int overlap_bytes = 400000;
+
+  // The sort's sizes are powers of two.
+  int sort_run = 64;    // Keys that its first pass ranks together.
+  int sort_fan_in = 8;  // Runs that each later pass merges.
+  // A list up to this long is bound by launches, so it takes longer runs and merges them at once.
+  int short_sort_keys = 1 << 15;
+  int short_sort_run = 512;
 
   int blur_columns = 128;  // A blur tile's width; on a GPU with its halo, and its work-items.
-  int blur_rows = 16;      // A blur tile's height; on a GPU 4, 8 or 16.
+  int blur_rows = 16;      // A blur tile's height; on a GPU 16, a bit of a mark each.
   int blur_at_once_pixels = 100000;  // Octaves up to this size get all their levels in one launch.
-  int extrema_rows = 10;             // Rows that a work-item scans.
+  int extrema_rows = 16;             // Rows that a CPU's work-item scans.
   int orient_team = 32;              // Work-items that share a keypoint's orientation.
   int describe_team = 128;           // Work-items that share a keypoint's descriptor.
-  int histogram_copies = 8;          // Copies of each bin, which spread the atomic additions.
+  int histogram_copies = 8;          // Of each bin, to spread its additions; on a GPU 4 to 16.
 
-  int window_samples = 8192;  // A SURF window with more is shared among several teams.
+  int window_samples = 8192;  // A larger SURF window takes several teams; on a GPU at most 97^2.
 
   int shared_pixels = 8 * 640 * 480;  // In all the images that share their launches.
   int as_found_pixels = 1 << 25;      // A larger image is described in the order it is searched.

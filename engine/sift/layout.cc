@@ -18,6 +18,9 @@ using Octaves = std::vector<SiftOctave>;
 constexpr size_t kGuardFloats = 32;  // Vector loads overshoot the buffer's first and last rows.
 constexpr int kLeastBandRows = 4 * kBandRowStep;
 
+// With a bit for each, which is enough for the marks.
+size_t BytesOf(size_t floats) { return floats * sizeof(float) + opencl::CeilDiv(floats, 8); }
+
 int RoundToStep(double rows) {
   return static_cast<int>(std::ceil(rows / kBandRowStep)) * kBandRowStep;
 }
@@ -129,28 +132,27 @@ int BlurMarginRows(int level, const SiftOptions& options) {
   int rows = 0;
   // Kernels read up to 7 rows more than the radius, under taps of zero.
   for (int later = level + 1; later < static_cast<int>(options.layers) + 3; ++later) {
-    rows += RoundToStep(RadiusOf(StepFilter(later, options)) + 7);
+    rows += RoundToStep(StepRadius(later, options) + 7);
   }
   return rows;
 }
 
 size_t WholeBytes(Size image, const SiftOptions& options) {
-  return (LevelFloats(OctaveSizes(image, options, true), 0) * (options.layers + 3) +
-          2 * kGuardFloats) *
-         sizeof(float);
+  return BytesOf(LevelFloats(OctaveSizes(image, options, true), 0) * (options.layers + 3) +
+                 2 * kGuardFloats);
 }
 
 size_t LeastBytes(Size image, const SiftOptions& options) {
   const Octaves sizes = OctaveSizes(image, options, true);
+  const int margin = BlurMarginRows(-1, options);
   size_t band_floats = 0;  // The first octave is the widest, but the last may have a taller halo.
   for (size_t i = 0; i < sizes.size(); ++i) {
-    const size_t rows =
-        kLeastBandRows + 2 * (HaloRows(sizes, i, options, nullptr) + BlurMarginRows(-1, options));
+    const size_t rows = kLeastBandRows + 2 * (HaloRows(sizes, i, options, nullptr) + margin);
     band_floats = std::max(band_floats, rows * sizes[i].pitch);
   }
   const size_t floats =
       LevelFloats(sizes, 1) + band_floats * (options.layers + 3) + 2 * kGuardFloats;
-  return std::min(floats * sizeof(float), WholeBytes(image, options));
+  return std::min(BytesOf(floats), WholeBytes(image, options));
 }
 
 Layout LayOut(Size image, const SiftOptions& options, const SuppliedKeypoints* supplied,
@@ -158,7 +160,7 @@ Layout LayOut(Size image, const SiftOptions& options, const SuppliedKeypoints* s
   const Octaves sizes = OctaveSizes(image, options, supplied != nullptr || options.dsp);
   const size_t levels = options.layers + 3;
   const size_t whole_floats = LevelFloats(sizes, 0) * levels + 2 * kGuardFloats;
-  if (whole_floats <= max_bytes / sizeof(float))
+  if (BytesOf(whole_floats) <= max_bytes)
     return {{LastPass(sizes, 0, levels, kGuardFloats)}, whole_floats};
 
   // The seeds of all later octaves come first, and then the room that each pass uses in turn.
@@ -168,7 +170,7 @@ Layout LayOut(Size image, const SiftOptions& options, const SuppliedKeypoints* s
                : kGuardFloats + LevelFloats(sizes, 1) - LevelFloats(sizes, octave);
   };
   const size_t room = kGuardFloats + LevelFloats(sizes, 1);
-  Layout layout = {.floats = max_bytes / sizeof(float)};
+  Layout layout = {.floats = max_bytes / BytesOf(8) * 8};
   const size_t level_floats =
       (layout.floats - std::min(layout.floats, room + kGuardFloats)) / levels;
 

@@ -7,8 +7,8 @@ namespace fovea::sift {
 cl::Program Program(const opencl::Lane& lane) {
   return lane.context().Program(
       {"common/pixels.cl", "common/list.cl", "common/angles.cl", "common/quadratic.cl",
-       "sift/types.h", "sift/base.cl", "sift/blur_*.cl", "sift/extrema.cl", "sift/extrema_*.cl",
-       "sift/level.cl", "sift/refine.cl", "sift/orient.cl", "sift/rows.cl", "sift/describe.cl",
+       "sift/types.h", "sift/base.cl", "sift/blur_*.cl", "sift/level.cl", "sift/refine.cl",
+       "sift/extrema.cl", "sift/extrema_*.cl", "sift/orient.cl", "sift/rows.cl", "sift/describe.cl",
        "sift/patch.cl", "sift/shape.cl", "sift/pool.cl"});
 }
 
@@ -19,9 +19,10 @@ ScaleSpace::ScaleSpace(opencl::Lane& lane)
       blur_(Program(lane), "sift_blur") {}
 
 void ScaleSpace::Plan(const DeviceImage& image, const SiftOptions& options,
-                      const SuppliedKeypoints* supplied, size_t max_bytes) {
+                      const SuppliedKeypoints* supplied, size_t max_bytes, float least_extremum) {
   image_ = image;
   options_ = options;
+  least_extremum_ = least_extremum;
   layout_ = LayOut(image.size, options, supplied, max_bytes);
   built_.reset();
   pyramid_.Reserve(layout_.floats * sizeof(float));
@@ -39,10 +40,12 @@ void ScaleSpace::Build(size_t pass) {
     scheduled_ = passes() > 1 ? std::nullopt : std::optional(whole);
   }
   built_ = pass;
+  marks_.Reserve(schedule_.marks * sizeof(uint16_t));
 
   const bool blurred = layout_.passes[pass].seed == 0 && ConvertImage();
   for (const BlurLaunch& launch : std::span(schedule_.launches).subspan(blurred ? 1 : 0)) {
-    lane_.Launch(blur_, GridOf(launch), jobs_, launch.first_job, taps_, pyramid_, pyramid_);
+    lane_.Launch(blur_, GridOf(launch), jobs_, launch.first_job, taps_, pyramid_, pyramid_,
+                 least_extremum_, marks_);
   }
 }
 

@@ -21,8 +21,9 @@ class ScaleSpace {
  public:
   explicit ScaleSpace(opencl::Lane& lane);
 
+  // No difference of Gaussians up to `least_extremum` will be searched for.
   void Plan(const DeviceImage& image, const SiftOptions& options, const SuppliedKeypoints* supplied,
-            size_t max_bytes);
+            size_t max_bytes, float least_extremum = 0);
 
   // Each pass needs those before it to have been built once. Building the current one does nothing.
   size_t passes() const { return layout_.passes.size(); }
@@ -32,6 +33,7 @@ class ScaleSpace {
   size_t octave_count() const { return layout_.passes.front().octaves.size(); }
   const Schedule& schedule() const { return schedule_; }
   const opencl::Buffer& pyramid() const { return pyramid_; }
+  const opencl::Buffer& marks() const { return marks_; }
   const opencl::Buffer& octaves() const { return octaves_; }
 
  private:
@@ -44,12 +46,14 @@ class ScaleSpace {
   opencl::Kernel base_;
   opencl::Kernel blur_;
   opencl::Buffer pyramid_{lane_};
+  opencl::Buffer marks_{lane_};
   opencl::Table octaves_{lane_};
   opencl::Table jobs_{lane_};
   opencl::Table taps_{lane_};
 
   DeviceImage image_;
   SiftOptions options_;
+  float least_extremum_ = 0;
   Layout layout_;
   Schedule schedule_;
   std::optional<size_t> built_;

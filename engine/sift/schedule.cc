@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <tuple>
 #include <utility>
 
@@ -39,34 +40,21 @@ class Scheduler {
   // beside the first of the next, and a small octave, where a launch costs more than the
   // arithmetic, gets all its levels at once.
   Schedule Run() && {
+    schedule_.octaves = pass_.octaves;
     // A seed is copied, by the filter of one tap.
     BlurJob first =
         Job(pass_.first_octave, 1, 0, pass_.seed != 0 ? from_first_[0] : from_previous_[0]);
     if (pass_.seed != 0) first.source = pass_.seed;
     Add(0, first);
     std::tie(schedule_.image_top, schedule_.image_bottom) = RowsOf(pass_.octaves[0], -1);
-
-    size_t start = 0;  // The launch that makes this octave's level 0.
-    for (size_t octave = pass_.first_octave; octave < pass_.end_octave; ++octave) {
-      const SiftOctave& size = pass_.octaves[octave];
-      const bool at_once = size.width * size.height <= tuning_.blur_at_once_pixels &&
-                           from_first_.size() == from_previous_.size();
-      for (int level = 1; level < layers_ + 3; ++level) {
-        if (at_once) {
-          Add(start + 1, Job(octave, 0, level, from_first_[level]));
-        } else {
-          Add(start + level, Job(octave, level - 1, level, from_previous_[level]));
-        }
-      }
-      start += at_once ? 1 : layers_;
-    }
+    size_t start = 1;
+    for (size_t octave = pass_.first_octave; octave < pass_.end_octave; ++octave)
+      start = AddOctave(octave, start);
     for (const std::vector<BlurJob>& jobs : launches_) Append(jobs);
 
     uint32_t scan_groups = 0;
-    for (SiftOctave octave : pass_.octaves) {
+    for (SiftOctave& octave : schedule_.octaves)
       octave.scan_groups_end = scan_groups += ScanGroups(octave);
-      schedule_.octaves.push_back(octave);
-    }
     return std::move(schedule_);
   }
 
@@ -99,7 +87,10 @@ class Scheduler {
                    .height = own.height,
                    .centre_tap = taps.centre,
                    .radius = taps.radius,
-                   .tile_width = tuning_.blur_columns};
+                   .tile_width = tuning_.blur_columns,
+                   .tile_height = tuning_.blur_rows,
+                   // What the last launch wrote last is still in the cache.
+                   .backwards = target % 2};
     std::tie(job.top, job.bottom) = RowsOf(own, target);
     if (target == layers_ && octave + 1 < pass_.octaves.size()) {
       job.halved =
@@ -110,12 +101,47 @@ class Scheduler {
       const auto* const unrolled = std::ranges::lower_bound(kUnrolledRadii, taps.radius);
       job.unrolled =
           unrolled != kUnrolledRadii.end() && std::min(own.width, own.height) > *unrolled;
-      if (job.unrolled) job.radius = *unrolled;
-      job.tile_width = job.unrolled ? (tuning_.blur_columns - 2 * job.radius) / 4 * 4
-                                    : int{kernels::kBlurLoopedColumns};
+      if (job.unrolled) {
+        job.radius = *unrolled;
+        job.tile_width = (tuning_.blur_columns - 2 * job.radius) / 4 * 4;
+      } else {
+        job.tile_width = kernels::kBlurLoopedColumns;
+        job.tile_height = kernels::kBlurLoopedRows;
+      }
     }
     job.tiles_across = CeilDiv(job.width, job.tile_width);
     return job;
+  }
+
+  // From launch `start`, for which its level 0 is ready. Returns the same for the next octave.
+  size_t AddOctave(size_t octave, size_t start) {
+    SiftOctave& own = schedule_.octaves[octave];
+    if (own.width * own.height <= tuning_.blur_at_once_pixels &&
+        from_first_.size() == from_previous_.size()) {
+      for (int level = 1; level < layers_ + 3; ++level)
+        Add(start, Job(octave, 0, level, from_first_[level]));
+      return start + 1;
+    }
+
+    std::vector<BlurJob> jobs;  // By source.
+    for (int level = 1; level < layers_ + 3; ++level)
+      jobs.push_back(Job(octave, level - 1, level, from_previous_[level]));
+    const std::span searched = std::span(jobs).subspan(1, layers_);
+    if (std::ranges::all_of(searched, &BlurJob::unrolled)) PlaceMarks(own, searched);
+    for (size_t i = 0; i < jobs.size(); ++i) Add(start + i, jobs[i]);
+    return start + layers_;
+  }
+
+  void PlaceMarks(SiftOctave& octave, std::span<BlurJob> jobs) {
+    const BlurJob& tallest = jobs.front();
+    octave.marks_plane = CeilDiv(tallest.bottom - tallest.top, tuning_.blur_rows) * octave.pitch;
+    // Where row 0's would be, which may wrap.
+    octave.marks = schedule_.marks - uint64_t{1} * tallest.top / tuning_.blur_rows * octave.pitch;
+    for (uint64_t marks = octave.marks; BlurJob & job : jobs) {
+      job.marking = 1;
+      job.marks = std::exchange(marks, marks + octave.marks_plane);
+    }
+    schedule_.marks += jobs.size() * octave.marks_plane;
   }
 
   void Add(size_t launch, const BlurJob& job) {
@@ -127,10 +153,8 @@ class Scheduler {
   void Append(const std::vector<BlurJob>& jobs) {
     BlurLaunch launch = {.first_job = static_cast<int>(schedule_.jobs.size())};
     for (BlurJob job : jobs) {
-      const bool looped = tuning_.shape == KernelShape::kGpu && !job.unrolled;
       const int rows = job.bottom - job.top;
-      launch.groups += job.tiles_across *
-                       CeilDiv(rows, looped ? int{kernels::kBlurLoopedRows} : tuning_.blur_rows);
+      launch.groups += job.tiles_across * CeilDiv(rows, job.tile_height);
       launch.traffic_bytes += 2 * sizeof(float) * job.width * rows;
       job.groups_end = launch.groups;
       schedule_.jobs.push_back(job);
@@ -143,11 +167,13 @@ class Scheduler {
     const int rows =
         std::min(octave.bottom, octave.height - kBorder) - std::max(octave.top, kBorder);
     if (rows <= 0 || octave.width <= 2 * kBorder) return 0;
-    const size_t strips = CeilDiv(rows, tuning_.extrema_rows);
-    if (tuning_.shape == KernelShape::kCpu) return strips;
-    return CeilDiv(
-        strips * CeilDiv(octave.width, 4) * CeilDiv(layers_, kernels::kSiftLayersPerScan),
-        tuning_.team_size);
+    if (tuning_.shape == KernelShape::kCpu) return CeilDiv(rows, tuning_.extrema_rows);
+    const bool marked = octave.marks_plane != 0;
+    const size_t strips = CeilDiv(octave.bottom - octave.top, marked ? tuning_.blur_rows : 1);
+    const bool small = octave.width * octave.height <= tuning_.blur_at_once_pixels;
+    const size_t across = CeilDiv(octave.width, small && !marked ? kernels::kSiftSmallScanColumns
+                                                                 : kernels::kSiftScanColumns);
+    return CeilDiv(strips * layers_ * across, tuning_.team_size);
   }
 
   const Pass& pass_;

@@ -29,6 +29,7 @@ struct Schedule {
   std::vector<BlurLaunch> launches;
   int image_top = 0;
   int image_bottom = 0;
+  size_t marks = 0;  // Of 16 bits each.
 };
 
 Schedule MakeSchedule(const Pass& pass, const SiftOptions& options, const opencl::Tuning& tuning);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 
+#include "fovea/common/threshold_search.h"
 #include "fovea/sift/patches.h"
 #include "fovea/sift/scale_space.h"
 #include "fovea/sift/work.h"
@@ -41,7 +42,6 @@ class SiftPipeline final : public Pipeline {
   explicit SiftPipeline(PipelineContext& context)
       : lane_(context.lane),
         find_extrema_(Program(lane_), "sift_find_extrema"),
-        refine_(Program(lane_), "sift_refine"),
         orient_(Program(lane_), "sift_orient"),
         choose_levels_(Program(lane_), "sift_choose_levels"),
         list_band_(Program(lane_), "sift_list_band"),
@@ -55,7 +55,11 @@ class SiftPipeline final : public Pipeline {
     detect_only_ = job.options.detect_only;
     after_band_ = job.after_band;
     row_samples_ = job.row_samples;
-    space_.Plan(job.image, options, supplied_, job.max_scale_space_bytes);
+    const ThresholdRange range = ThresholdsOf(job.options.algorithm);
+    const double lowest =
+        job.options.min_features == 0 ? range.given : std::min(range.given, range.lowest);
+    space_.Plan(job.image, options, supplied_, job.max_scale_space_bytes,
+                ExtremumThreshold(lowest, static_cast<int>(options.layers)));
     settings_ = SettingsFor(options, job.options.opencv_conventions, space_.octave_count());
     space_.Build(0);
   }
@@ -63,7 +67,6 @@ class SiftPipeline final : public Pipeline {
   void Detect(KeypointList& list, double threshold) override {
     settings_.contrast_threshold = static_cast<float>(threshold);
     settings_.extremum_threshold = ExtremumThreshold(threshold, settings_.layers);
-    candidates_.Reserve(list.capacity() * sizeof(kernels::SiftCell));
     extrema_.Reserve(list.capacity() * sizeof(kernels::SiftExtremum));
     for (size_t pass = 0; pass < space_.passes(); ++pass) {
       if (pass > 0) list.StartBand();
@@ -92,6 +95,9 @@ class SiftPipeline final : public Pipeline {
       patches_.Describe(selection, options_, row_samples_, descriptors);
   }
 
+  // Each part would build the bands again.
+  bool DescribesInParts() const override { return space_.passes() == 1 && !options_.affine; }
+
   const opencl::Buffer* AffineFrames() const override {
     return options_.affine ? &patches_.frames() : nullptr;
   }
@@ -116,10 +122,9 @@ class SiftPipeline final : public Pipeline {
   void DetectInPass(KeypointList& list) {
     const opencl::Tuning& tuning = lane_.tuning();
     const opencl::Grid scan = {space_.schedule().octaves.back().scan_groups_end, tuning.team_size,
-                               space_.floats() * sizeof(float)};
-    Launch(find_extrema_, scan, list.counts(), list.capacity(), candidates_);
-    Launch(refine_, list.Looping(tuning.group_size), candidates_, extrema_, list.counts(),
-           list.keypoints(), list.capacity());
+                               0, 2.0 * static_cast<double>(space_.floats())};
+    Launch(find_extrema_, scan, space_.marks(), extrema_, list.counts(), list.keypoints(),
+           list.capacity());
     if (settings_.upright) return;
     const opencl::Grid teams = list.Looping(tuning.orient_team, OrientSamples(options_));
     if (options_.affine) {
@@ -148,14 +153,12 @@ class SiftPipeline final : public Pipeline {
 
   opencl::Lane& lane_;
   opencl::Kernel find_extrema_;
-  opencl::Kernel refine_;
   opencl::Kernel orient_;
   opencl::Kernel choose_levels_;
   opencl::Kernel list_band_;
   opencl::Kernel fill_angles_;
   opencl::Kernel describe_;
   ScaleSpace space_{lane_};
-  opencl::Buffer candidates_{lane_};
   opencl::Buffer extrema_{lane_};
   opencl::Buffer band_rows_{lane_};
   opencl::Buffer none_{lane_};
@@ -188,7 +191,7 @@ Algorithm MakeAlgorithm() {
                               WholeBytes(image, options),
                               LeastBytes(image, options),
                               sizeof(uint32_t) + PatchStages::BytesPerRow(options),
-                              sizeof(kernels::SiftCell) + sizeof(kernels::SiftExtremum),
+                              sizeof(kernels::SiftExtremum),
                               options.affine,
                               !UsesPatches(options)};
           },

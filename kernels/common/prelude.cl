@@ -30,6 +30,7 @@ INLINE size_t whole_group_id(uint dimension) {
 #define TEAM_ROWS(team) ((team) / LANES)
 #define TEAM_COLUMN (TEAM_RANK % LANES)
 #define TEAM_BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
+#define TEAM_LOOP _Pragma("unroll 1")  // It has a few rounds, and NVIDIA's compiler unrolls for 16.
 #define team_add atomic_add
 #else
 #define TEAM_MEMORY __private
@@ -38,11 +39,12 @@ INLINE size_t whole_group_id(uint dimension) {
 #define TEAM_ROWS(team) 1
 #define TEAM_COLUMN 0
 #define TEAM_BARRIER()
+#define TEAM_LOOP
 #define team_add(pointer, value) (*(pointer) += (value))
 #endif
 
 // Shares 0..count-1 among a team of `team` work-items.
-#define FOR_TEAM(i, count, team) for (int i = TEAM_RANK; i < (count); i += (team))
+#define FOR_TEAM(i, count, team) TEAM_LOOP for (int i = TEAM_RANK; i < (count); i += (team))
 // Shares 0..count-1 among all the work-items of a Lane::Looping grid.
 #define FOR_GRID(i, count) for (uint i = get_global_id(0); i < (count); i += get_global_size(0))
 
@@ -52,6 +54,9 @@ INLINE size_t whole_group_id(uint dimension) {
 #define SLICED(name) name, ulong name##_stride
 #define OWN_SLICE(name) \
   name = (__global void*)((__global char*)name + get_group_id(2) * name##_stride)
+
+// The place of the lowest bit that is set.
+INLINE int lowest_bit(uint bits) { return 31 - clz(bits & -bits); }
 
 // Adding this rounds a float under 2^22 to a whole number, which its low bits then hold.
 #define ROUNDER 0x1.8p23f

@@ -115,53 +115,111 @@ INLINE bool precedes(ulong a, ulong b, __global const ListedKeypoint* keypoints)
   return p->angle_deg < q->angle_deg;
 }
 
-// The sort gives each key a work-item, which counts the keys that precede it and writes it there.
-// That is more work than a classic merge, but it takes few launches, no barriers, and the same time
-// however many responses are equal. This first pass makes sorted runs of SORT_RUN keys.
-KERNEL(GROUP_SIZE)
-void sort_runs(__global const ulong* restrict keys, uint count,
-               __global const ListedKeypoint* keypoints, __global ulong* restrict sorted) {
-  const uint i = get_global_id(0);
-  if (i >= count) return;
-  const ulong key = keys[i];
-  const uint first = i / SORT_RUN * SORT_RUN;
-  uint rank = first;
-  for (uint batch = first; batch < min(first + SORT_RUN, count); batch += 8) {
-    ulong others[8];  // Loaded ahead of the branches, so that the loads overlap.
+// The keys that a team places at once. In a short list several work-items share a key.
+#define FEWEST_KEYS 32
+#define MOST_KEYS (TEAM_SIZE > FEWEST_KEYS ? TEAM_SIZE : FEWEST_KEYS)
+// What a work-item does side by side, so that the loads overlap.
+#define COMPARISONS 16
+#define SEARCHES SORT_FAN_IN
+
+// False where `precedes` is just `<`, which is nearly always.
+INLINE bool may_tie(ulong a, ulong b) { return (a >> 32 == b >> 32) & ((uint)a != (uint)b); }
+
+// How many of the COMPARISONS keys from `first` precede a key, as far as `end`.
+INLINE uint count_in_keys(__global const ulong* keys, uint first, uint end, ulong key,
+                          __global const ListedKeypoint* keypoints) {
+  uint count = 0, undecided = 0;
+  if (first + COMPARISONS > end) {
+    undecided = (1 << (end - first)) - 1;
+  } else {
 #pragma unroll
-    for (uint j = 0; j < 8; ++j) others[j] = batch + j < count ? keys[batch + j] : key;
-#pragma unroll
-    for (uint j = 0; j < 8; ++j) rank += precedes(others[j], key, keypoints);
+    for (int i = 0; i < COMPARISONS; ++i) {
+      const ulong other = (keys + first)[i];
+      if (other >> 32 < key >> 32) ++count;
+      if (other >> 32 == key >> 32) undecided |= 1 << i;
+    }
   }
-  sorted[rank] = key;
+  for (; undecided != 0; undecided &= undecided - 1) {
+    count += precedes(keys[first + lowest_bit(undecided)], key, keypoints);
+  }
+  return count;
 }
 
-// Merges every SORT_FAN_IN sorted runs of `run` keys, by a binary search in each, side by side.
-KERNEL(GROUP_SIZE)
-void merge_runs(__global const ulong* restrict keys, uint count, uint run,
-                __global const ListedKeypoint* keypoints, __global ulong* restrict merged) {
-  const uint i = get_global_id(0);
-  if (i >= count) return;
-  const ulong key = keys[i];
-  const uint first = i & ~(run * SORT_FAN_IN - 1);
-  uint ahead[SORT_FAN_IN] = {0};
+// The same for the SEARCHES sorted runs from `first`.
+INLINE uint count_in_runs(__global const ulong* keys, uint first, uint end, uint run, ulong key,
+                          __global const ListedKeypoint* keypoints) {
+  uint places[SEARCHES], count = 0;
+#pragma unroll
+  for (int i = 0; i < SEARCHES; ++i) places[i] = min(first + i * run, end), count -= places[i];
   // The last round repeats the step of 1, since a whole run may be ahead.
   for (uint span = run; span > 0; span /= 2) {
     const uint step = max(span / 2, 1u);
-    ulong others[SORT_FAN_IN];
+    ulong others[SEARCHES];
+    bool tied = false;
 #pragma unroll
-    for (uint r = 0; r < SORT_FAN_IN; ++r) {
-      const uint probe = first + r * run + ahead[r] + step - 1;
-      others[r] = probe < count ? keys[probe] : key;
+    for (int i = 0; i < SEARCHES; ++i) {
+      others[i] = keys[min(places[i] + step - 1, end - 1)];
+      tied |= may_tie(others[i], key);
     }
+    if (tied) {
 #pragma unroll
-    for (uint r = 0; r < SORT_FAN_IN; ++r)
-      ahead[r] += precedes(others[r], key, keypoints) ? step : 0;
+      for (int i = 0; i < SEARCHES; ++i)
+        places[i] += precedes(others[i], key, keypoints) ? step : 0;
+    } else {
+#pragma unroll
+      for (int i = 0; i < SEARCHES; ++i) places[i] += others[i] < key ? step : 0;
+    }
   }
-  uint rank = first;
 #pragma unroll
-  for (uint r = 0; r < SORT_FAN_IN; ++r) rank += ahead[r];
-  merged[rank] = key;
+  for (int i = 0; i < SEARCHES; ++i) count += min(places[i], end);
+  return count;
+}
+
+// The length of the sorted runs after this many passes, or one that no list reaches.
+INLINE uint run_after(int passes, uint count) {
+  if (passes == 0) return 1;
+  if (count <= SHORT_SORT_KEYS) return passes == 1 ? SHORT_SORT_RUN : SHORT_SORT_KEYS;
+  return min((ulong)SORT_RUN << (passes - 1) * popcount(SORT_FAN_IN - 1), 1ul << kKeyIndexBits);
+}
+
+// A pass of the sort, which merges sorted runs into longer ones. Each key counts those that precede
+// it, by a binary search in each run, and goes there. That is more work than a classic merge, but
+// it takes few launches, and the same time however many responses are equal. With `counts` it sorts
+// the admitted keys, and `count` is the list's capacity.
+KERNEL(TEAM_SIZE)
+void merge_runs(__global const ulong* restrict SLICED(keys),
+                __global const ListCounts* SLICED(counts), uint count, int pass,
+                __global const ListedKeypoint* SLICED(keypoints),
+                __global ulong* restrict SLICED(merged)) {
+  OWN_SLICE(keys), OWN_SLICE(counts), OWN_SLICE(keypoints), OWN_SLICE(merged);
+  TEAM_MEMORY uint ranks[MOST_KEYS];
+  // A list that overflowed will be filled again.
+  if (counts) count = max(counts->candidates, counts->keypoints) > count ? 0 : counts->admitted;
+  const uint run = run_after(pass, count), merged_mask = run_after(pass + 1, count) - 1;
+  const uint at_once = pass == 0 ? COMPARISONS : SEARCHES * run;
+  const uint team_keys = count <= SHORT_SORT_KEYS ? FEWEST_KEYS : MOST_KEYS;
+  const uint slices = count <= SHORT_SORT_KEYS ? MOST_KEYS / FEWEST_KEYS : 1;
+
+  for (uint own = get_group_id(0) * team_keys; own < count; own += get_num_groups(0) * team_keys) {
+    const int own_count = min(count - own, team_keys);
+    FOR_TEAM(i, own_count, TEAM_SIZE) ranks[i] = (own + i) & ~merged_mask;
+    TEAM_BARRIER();
+    FOR_TEAM(task, MOST_KEYS, TEAM_SIZE) {
+      const int i = task & (team_keys - 1), slice = (task - i) / FEWEST_KEYS;
+      if (i >= own_count) continue;
+      const ulong key = keys[own + i];
+      const uint end = min((own + i) | merged_mask, count - 1) + 1;
+      uint rank = 0;
+      for (ulong first = ((own + i) & ~merged_mask) + (ulong)slice * at_once; first < end;
+           first += (ulong)slices * at_once) {
+        rank += pass == 0 ? count_in_keys(keys, first, end, key, keypoints)
+                          : count_in_runs(keys, first, end, run, key, keypoints);
+      }
+      team_add(ranks + i, rank);
+    }
+    TEAM_BARRIER();
+    FOR_TEAM(i, own_count, TEAM_SIZE) merged[ranks[i]] = keys[own + i];
+  }
 }
 
 // Takes each group's share of the sorted keys, and keys them anew for their final order.

@@ -6,15 +6,17 @@ typedef struct {
   int top;
 } Tile;
 
-INLINE Tile find_tile(__constant TiledPlane* planes) {
+INLINE Tile tile_of(uint group, __constant TiledPlane* planes) {
   int plane = 0;
-  while (get_group_id(0) >= planes[plane].groups_end) ++plane;
-  const uint index = get_group_id(0) - (plane == 0 ? 0 : planes[plane - 1].groups_end);
+  while (group >= planes[plane].groups_end) ++plane;
+  const uint index = group - (plane == 0 ? 0 : planes[plane - 1].groups_end);
   const uint across = planes[plane].tiles_across;
   const Tile tile = {plane, index % across * TILE_COLUMNS,
                      planes[plane].top + index / across * TILE_ROWS};
   return tile;
 }
+
+INLINE Tile find_tile(__constant TiledPlane* planes) { return tile_of(get_group_id(0), planes); }
 
 #define END_ROW(plane, margin) min((plane).bottom, (plane).height - (margin))
 

@@ -35,11 +35,13 @@ void sift_convert(__global const uchar* restrict SLICED(image), int is_float, in
   pyramid[job->source + y * job->pitch + x] = value;
 }
 
-// This work-group's job among those of its launch, and its tile's column and row in that job.
-INLINE BlurJob find_blur_job(__global const BlurJob* jobs, int2* tile) {
+// This work-group's job among those of its launch, and its tile's first pixel.
+INLINE BlurJob find_blur_job(__global const BlurJob* jobs, int2* origin) {
   uint first_group = 0;
   while (get_group_id(0) >= jobs->groups_end) first_group = (jobs++)->groups_end;
-  const uint index = get_group_id(0) - first_group;
-  *tile = (int2)(index % jobs->tiles_across, index / jobs->tiles_across);
+  const uint index =
+      jobs->backwards ? jobs->groups_end - 1 - get_group_id(0) : get_group_id(0) - first_group;
+  *origin = (int2)(index % jobs->tiles_across * jobs->tile_width,
+                   jobs->top + index / jobs->tiles_across * jobs->tile_height);
   return *jobs;
 }

@@ -9,21 +9,21 @@
 KERNEL(1)
 void sift_blur(__global const BlurJob* restrict jobs, int first_job, __constant float* all_taps,
                __global const float* restrict SLICED(sources),
-               __global float* restrict SLICED(pyramid)) {
+               __global float* restrict SLICED(pyramid), float mark_threshold,
+               __global ushort* SLICED(marks)) {
   OWN_SLICE(sources), OWN_SLICE(pyramid);
-  int2 index;
-  const BlurJob job = find_blur_job(jobs + first_job, &index);
+  int2 origin;
+  const BlurJob job = find_blur_job(jobs + first_job, &origin);
   __constant float* taps = all_taps + job.centre_tap;
   const int radius = job.radius;
-  const int left = index.x * job.tile_width, right = min(left + job.tile_width, job.width);
-  const int first_row = job.top + index.y * BLUR_ROWS,
-            bottom = min(first_row + BLUR_ROWS, job.bottom);
+  const int left = origin.x, right = min(left + job.tile_width, job.width);
+  const int bottom = min(origin.y + job.tile_height, job.bottom);
 
   float16 storage[4 * LINE_FLOATS / 16];
 #define LINE(row, x) ((float*)storage + ((row) * LINE_FLOATS + MARGIN + (x) - left))
   int row_offsets[2 * kBlurMaxRadius + 4];
 
-  for (int top = first_row; top < bottom; top += 4) {
+  for (int top = origin.y; top < bottom; top += 4) {
     for (int k = 0; k < 2 * radius + 4; ++k) {
       row_offsets[k] = mirror(top - radius + k, job.height) * job.pitch;
     }

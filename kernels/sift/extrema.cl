@@ -19,9 +19,6 @@ INLINE int2 scan_rows(SiftOctave octave) {
   return (int2)(max(octave.top, (int)kSiftBorder), min(octave.bottom, octave.height - kSiftBorder));
 }
 
-INLINE void add_candidate(__global ListCounts* counts, uint capacity, __global SiftCell* candidates,
-                          SiftCell cell, int width) {
-  if (cell.x < kSiftBorder || cell.x >= width - kSiftBorder) return;
-  const uint index = atomic_inc(&counts->candidates);
-  if (index < capacity) candidates[index] = cell;
+INLINE bool is_inside(int x, SiftOctave octave) {
+  return x >= kSiftBorder && x < octave.width - kSiftBorder;
 }

@@ -17,9 +17,9 @@ INLINE void include_layer(__global const float* level, SiftOctave octave, float8
 KERNEL(1)
 void sift_find_extrema(__global const float* restrict SLICED(pyramid),
                        __constant SiftOctave* octaves, SiftSettings settings,
-                       __global ListCounts* SLICED(counts), uint capacity,
-                       __global SiftCell* restrict SLICED(candidates)) {
-  OWN_SLICE(pyramid), OWN_SLICE(counts), OWN_SLICE(candidates);
+                       __global const ushort* SLICED(marks),
+                       __global SiftExtremum* restrict SLICED(extrema), SLICED_LIST_PARAMETERS) {
+  OWN_SLICE(pyramid), OWN_SLICE(extrema), OWN_LIST();
   uint strip;
   const int octave_index = find_octave(octaves, &strip);
   const SiftOctave octave = octaves[octave_index];
@@ -42,9 +42,11 @@ void sift_find_extrema(__global const float* restrict SLICED(pyramid),
         const int8 found = IS_EXTREMUM(value, highest, lowest, threshold);
         if (!any_lane(found)) continue;
         const IntLanes lanes = {found};
+#pragma nounroll
         for (int i = 0; i < 8; ++i) {
+          if (!lanes.at[i] || !is_inside(x + i, octave)) continue;
           const SiftCell cell = {x + i, y, layer, octave_index};
-          if (lanes.at[i]) add_candidate(counts, capacity, candidates, cell, octave.width);
+          refine_candidate(pyramid, octave, settings, cell, extrema, LIST_ARGUMENTS);
         }
       }
     }

@@ -59,19 +59,21 @@ typedef struct {
   floatn angle_deg;  // Anticlockwise.
 } Gradient;
 
-// The gradients from offset (dx, dy) rightwards. Lanes past `last_dx` give zero.
-INLINE Gradient gradient_at(Site site, int dx, int dy, int last_dx) {
-  __global const float* at = site.level.pixels + ((site.y + dy) * site.level.pitch + site.x + dx);
-  floatn right = load_floats(at + 1) - load_floats(at - 1);
-  floatn up = load_floats(at - site.level.pitch) - load_floats(at + site.level.pitch);
-#if !GPU_SHAPE
-  const intn inside = LANE_OFFSETS <= (float)(last_dx - dx);
-  right = inside ? right : 0.0f;
-  up = inside ? up : 0.0f;
-#endif
+INLINE Gradient gradient_of(floatn right, floatn up) {
   const Gradient gradient = {quick_sqrt(right * right + up * up), atan2_deg(up, right)};
   return gradient;
 }
+
+#if !GPU_SHAPE
+// The gradients from offset (dx, dy) rightwards. Lanes past `last_dx` give zero.
+INLINE Gradient gradient_at(Site site, int dx, int dy, int last_dx) {
+  __global const float* at = site.level.pixels + ((site.y + dy) * site.level.pitch + site.x + dx);
+  const float8 right = load_floats(at + 1) - load_floats(at - 1);
+  const float8 up = load_floats(at - site.level.pitch) - load_floats(at + site.level.pitch);
+  const int8 inside = LANE_OFFSETS <= (float)(last_dx - dx);
+  return gradient_of(inside ? right : 0.0f, inside ? up : 0.0f);
+}
+#endif
 
 // A GPU's histograms are fixed point, so that a sum does not depend on the order in which
 // work-items arrive. No gradient exceeds 361, and a bin must stay under 2^32.

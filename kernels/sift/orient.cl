@@ -51,6 +51,60 @@ INLINE void smooth_directions(int lowe, TEAM_MEMORY Directions* directions) {
   TEAM_BARRIER();
 }
 
+// The weight of a gradient by its distance squared.
+typedef struct {
+  float scale;
+  float exponent;
+  float reach_squared;
+} Falloff;
+
+INLINE void count_direction(Gradient gradient, floatn squared, Falloff falloff,
+                            TEAM_MEMORY Tally* tallies) {
+  const floatn weight = squared <= falloff.reach_squared
+                            ? falloff.scale * quick_exp2(squared * falloff.exponent)
+                            : 0.0f;
+  const intn bin = to_ints(gradient.angle_deg * (BINS / 360.0f) + 0.5f);
+  tally(tallies, bin < BINS ? bin : 0, gradient.magnitude, weight);
+}
+
+#if GPU_SHAPE
+#define RUN_ROWS 4
+
+// A team is bound by the memory's latency, so a work-item loads a run of a column at a time.
+INLINE void count_window(Site site, int2 columns, int2 rows, Falloff falloff,
+                         __local Tally* tallies) {
+  const int width = max(columns.y - columns.x + 1, 0), pitch = site.level.pitch;
+  FOR_TEAM(task, width * max((rows.y - rows.x + RUN_ROWS) / RUN_ROWS, 0), ORIENT_TEAM) {
+    const int run = (uint)task / width;
+    const int dx = columns.x + task - run * width, top = rows.x + run * RUN_ROWS;
+    __global const float* at = site.level.pixels + ((site.y + top) * pitch + site.x + dx);
+    float column[RUN_ROWS + 2] = {at[-pitch], *at}, right[RUN_ROWS];
+#pragma unroll
+    for (int i = 0; i < RUN_ROWS; ++i) {
+      right[i] = at[1] - at[-1], column[i + 2] = at[pitch];
+      if (top + i < rows.y) at += pitch;
+    }
+#pragma unroll
+    for (int i = 0; i < RUN_ROWS; ++i) {
+      Gradient gradient = gradient_of(right[i], column[i] - column[i + 2]);
+      if (top + i > rows.y) gradient.magnitude = 0;
+      const float dy = (float)top + i;
+      count_direction(gradient, (float)dx * dx + dy * dy, falloff, tallies);
+    }
+  }
+}
+#else
+INLINE void count_window(Site site, int2 columns, int2 rows, Falloff falloff, Tally* tallies) {
+  for (int dy = rows.x; dy <= rows.y; ++dy) {
+    for (int dx = columns.x; dx <= columns.y; dx += LANES) {
+      const float8 x = (float)dx + LANE_OFFSETS;
+      count_direction(gradient_at(site, dx, dy, columns.y), x * x + (float)dy * dy, falloff,
+                      tallies);
+    }
+  }
+}
+#endif
+
 // Leaves the histogram in `directions->smooth`, in no particular unit.
 INLINE void count_directions(Site site, int lowe, TEAM_MEMORY Directions* directions) {
   FOR_TEAM(i, BINS * TALLY_COPIES, ORIENT_TEAM) directions->tallies[i] = 0;
@@ -58,21 +112,10 @@ INLINE void count_directions(Site site, int lowe, TEAM_MEMORY Directions* direct
 
   const int radius = round_to_int(4.5f * site.sigma_px);
   const float variance = 1.5f * 1.5f * site.sigma_px * site.sigma_px;
-  const float exponent = -0.5f * M_LOG2E_F / variance;
-  const float scale = fixed_point_scale(2 * M_PI_F * variance + 1, site.level);
-  const float reach_squared = lowe ? (float)radius * radius : INFINITY;
-  const int2 columns = gradient_range(site.x, radius, site.level.width);
-  const int2 rows = gradient_range(site.y, radius, site.level.height);
-  for (int dy = rows.x + TEAM_ROW; dy <= rows.y; dy += TEAM_ROWS(ORIENT_TEAM)) {
-    for (int dx = columns.x + TEAM_COLUMN; dx <= columns.y; dx += LANES) {
-      const Gradient gradient = gradient_at(site, dx, dy, columns.y);
-      const floatn x = (float)dx + LANE_OFFSETS, squared = x * x + (float)dy * dy;
-      const floatn weight =
-          squared <= reach_squared ? scale * quick_exp2(squared * exponent) : 0.0f;
-      const intn bin = to_ints(gradient.angle_deg * (BINS / 360.0f) + 0.5f);
-      tally(directions->tallies, bin < BINS ? bin : 0, gradient.magnitude, weight);
-    }
-  }
+  const Falloff falloff = {fixed_point_scale(2 * M_PI_F * variance + 1, site.level),
+                           -0.5f * M_LOG2E_F / variance, lowe ? (float)radius * radius : INFINITY};
+  count_window(site, gradient_range(site.x, radius, site.level.width),
+               gradient_range(site.y, radius, site.level.height), falloff, directions->tallies);
   smooth_directions(lowe, directions);
 }
 

@@ -1,5 +1,6 @@
 // Moves each candidate to the peak of a quadratic through its neighbours, and drops it if the peak
-// is faint or lies on an edge (Lowe 2004, section 4). A work-item a candidate.
+// is faint or lies on an edge (Lowe 2004, section 4). The search calls it, since the samples
+// are then in the cache.
 
 #define MAX_NEWTON_STEPS 5
 
@@ -48,37 +49,32 @@ INLINE bool find_peak(__global const float* pyramid, SiftOctave octave, int laye
 }
 
 // Upright keypoints go straight to the list, and the others to `extrema`.
-KERNEL(GROUP_SIZE)
-void sift_refine(__global const float* restrict SLICED(pyramid), __constant SiftOctave* octaves,
-                 SiftSettings settings, __global const SiftCell* restrict SLICED(candidates),
-                 __global SiftExtremum* restrict SLICED(extrema), SLICED_LIST_PARAMETERS) {
-  OWN_SLICE(pyramid), OWN_SLICE(candidates), OWN_SLICE(extrema), OWN_LIST();
-  FOR_CANDIDATES(i) {
-    SiftCell cell = candidates[i];
-    Quadratic q;
-    float3 offset;
-    if (!find_peak(pyramid, octaves[cell.octave], settings.layers, &cell, &q, &offset)) continue;
+INLINE void refine_candidate(__global const float* pyramid, SiftOctave octave,
+                             SiftSettings settings, SiftCell cell, __global SiftExtremum* extrema,
+                             LIST_PARAMETERS) {
+  if (atomic_inc(&counts->candidates) >= capacity) return;
+  Quadratic q;
+  float3 offset;
+  if (!find_peak(pyramid, octave, settings.layers, &cell, &q, &offset)) return;
 
-    const float response = fabs(q.value + 0.5f * dot(q.gradient, offset));
-    if (response * settings.layers < settings.contrast_threshold) continue;
-    const float trace = q.xx + q.yy, det = q.xx * q.yy - q.xy * q.xy,
-                ratio = settings.edge_threshold;
-    if (det <= 0 || trace * trace * ratio >= (ratio + 1) * (ratio + 1) * det) continue;
+  const float response = fabs(q.value + 0.5f * dot(q.gradient, offset));
+  if (response * settings.layers < settings.contrast_threshold) return;
+  const float trace = q.xx + q.yy, det = q.xx * q.yy - q.xy * q.xy, ratio = settings.edge_threshold;
+  if (det <= 0 || trace * trace * ratio >= (ratio + 1) * (ratio + 1) * det) return;
 
-    const float scale = octave_scale(cell.octave, settings);
-    const ListedKeypoint k = {
-        .x = (cell.x + offset.x) * scale - settings.shift,
-        .y = (cell.y + offset.y) * scale - settings.shift,
-        .size = settings.sigma * exp2((cell.layer + offset.z) / settings.layers) * (2 * scale),
-        .response = response,
-        .octave = pack_octave(cell.octave, cell.layer, offset.z, settings),
-        .class_id = -1,
-    };
-    if (settings.upright) {
-      add_keypoint(LIST_ARGUMENTS, k);
-    } else {
-      const SiftExtremum extremum = {cell, k};
-      extrema[atomic_inc(&counts->refined)] = extremum;
-    }
+  const float scale = octave_scale(cell.octave, settings);
+  const ListedKeypoint k = {
+      .x = (cell.x + offset.x) * scale - settings.shift,
+      .y = (cell.y + offset.y) * scale - settings.shift,
+      .size = settings.sigma * exp2((cell.layer + offset.z) / settings.layers) * (2 * scale),
+      .response = response,
+      .octave = pack_octave(cell.octave, cell.layer, offset.z, settings),
+      .class_id = -1,
+  };
+  if (settings.upright) {
+    add_keypoint(LIST_ARGUMENTS, k);
+  } else {
+    const SiftExtremum extremum = {cell, k};
+    extrema[atomic_inc(&counts->refined)] = extremum;
   }
 }

@@ -11,7 +11,10 @@ enum {
   kSiftBorder = 5,     // Extrema keep this far from an octave's edges.
   kSiftMaxDrift = 64,  // Refinement moves a candidate at most this far, which bounds a band's halo.
   kSiftDescriptorLength = 128,
-  kSiftLayersPerScan = 3,  // Layers that one work-item of the GPU's search for extrema covers.
+  // Columns that a work-item of the GPU's search for extrema takes. A small octave without marks is
+  // spread more thinly.
+  kSiftScanColumns = 8,
+  kSiftSmallScanColumns = 2,
 
   // A patch is the descriptor's window of 15 sigmas in 20 samples, with a rim for gradients.
   kSiftPatchSide = 22,
@@ -38,7 +41,10 @@ typedef struct {
   int top;  // The rows that this pass finds and describes keypoints on.
   int bottom;
   uint scan_groups_end;  // The search for extrema: work-groups of this octave and those before it.
-  uint unused;
+  // Where its blurs leave marks (blur_gpu.cl): from one layer's to the next, or 0 if they leave
+  // none, and the offset of the first layer's.
+  uint marks_plane;
+  ulong marks;
 } SiftOctave;
 
 // One level to make by blurring another. A launch does several, each with its own work-groups.
@@ -46,6 +52,8 @@ typedef struct {
   ulong source;
   ulong target;
   ulong halved;  // Where every second pixel goes to start the next octave, or 0.
+  ulong marks;   // Where its marks go, if it is `marking`.
+  int marking;
   int halved_pitch;
   int pitch;
   int width;
@@ -56,8 +64,11 @@ typedef struct {
   int radius;
   int unrolled;  // Whether `radius` is one that the GPU has unrolled code for.
   int tile_width;
+  int tile_height;
+  int backwards;  // Whether its tiles are taken from the last to the first.
   uint tiles_across;
   uint groups_end;  // Work-groups of this job and those before it in the launch.
+  uint unused;
 } BlurJob;
 
 // The options, as kernels want them.

@@ -96,7 +96,7 @@ TEST_P(CommonStages, RoundsFloatsToBytesAndHoldsThemInRange) {
 TEST_P(CommonStages, SelectsAsAStableSortDoesAtEveryBoundaryOfItsRuns) {
   const TestImage image = testing::Flat({9, 9}, 0);
   std::mt19937 random(1);
-  for (const size_t count : {2, 15, 16, 17, 64, 65, 511, 512, 513, 4097, 40000}) {
+  for (const size_t count : {2, 15, 16, 17, 64, 65, 511, 512, 513, 4097, 32768, 32769, 40000}) {
     std::vector<Keypoint> keypoints(count);
     for (Keypoint& keypoint : keypoints)
       keypoint = {4, 4, 7, 0, static_cast<float>(random() % 50) - 25};

@@ -76,6 +76,9 @@ TEST_P(KernelTour, ImagesThatShareLaunches) {
 TEST_P(KernelTour, KeypointsThatAreDescribedAsFound) {
   opencl::Tuning tuning = opencl::Tuning::For(device().info(), GetParam());
   tuning.as_found_pixels = 0;
+  tuning.overlap_bytes = 1;
+  tuning.short_sort_keys = 0;
+  tuning.sort_run = 16;
   Extractor extractor(opencl::Device(device().info(), {.tuning = tuning}));
   // Corners near the border are left out, but stay on the list.
   const FreakOptions freak = {.pattern_scale = 9, .detector = FastOptions{5, 1}};

@@ -134,17 +134,25 @@ TEST_P(SiftStages, FindsExactlyAsManyExtremaAsTheReference) {
   KeypointList list(lane_);
   PipelineContext context = {lane_, integral};
   const std::unique_ptr<Pipeline> pipeline = fovea::sift::MakeAlgorithm().make_pipeline(context);
-  for (const SiftOptions& sift : kVariety) {
+  const auto expect_count = [&](const TestImage& image, const SiftOptions& sift) {
     const ExtractOptions options = {sift};
     const PipelineJob job = {
-        images.Upload(std::array{ExtractInput{image_.view()}}, image_.size, true), {}, {}, options};
+        images.Upload(std::array{ExtractInput{image.view()}}, image.size, true), {}, {}, options};
     pipeline->Prepare(job);
     list.Reset(10000);
     pipeline->Detect(list, sift.contrast_threshold);
-    const size_t expected = FindExtrema(DevicePyramid(image_.view(), sift), sift).size();
+    const size_t expected = FindExtrema(DevicePyramid(image.view(), sift), sift).size();
     EXPECT_GT(expected, 10);
     EXPECT_EQ(list.ReadCounts().front().candidates, expected);
+  };
+  for (const SiftOptions& sift : kVariety) expect_count(image_, sift);
+
+  // Along a stripe all samples tie, so a fifth of them are extreme within their layer.
+  TestImage stripes = testing::Flat({601, 51}, 20);
+  for (int y = 0; y < stripes.size.height; ++y) {
+    for (int x = 0; x < stripes.size.width; ++x) stripes.at(x, y) += x % 5 < 2 ? 200 : 0;
   }
+  expect_count(stripes, {});
 }
 
 TEST_P(SiftStages, RefinesAsTheReferenceDoes) {

@@ -357,6 +357,22 @@ TEST_P(Extraction, WorksInBandsAndPartsOnADeviceWithSmallBuffers) {
   }
 }
 
+TEST_P(Extraction, GivesTheSameBytesWhenItDownloadsBesideDescribing) {
+  opencl::Tuning tuning = opencl::Tuning::For(device().info(), GetParam());
+  tuning.overlap_bytes = 1;
+  tuning.part_rows = 100;
+  Extractor overlapping(opencl::Device(device().info(), {.tuning = tuning}));
+  const TestImage image = Texture({203, 151});
+  for (const AlgorithmOptions& algorithm : BuiltAlgorithms()) {
+    const Features expected = extractor_.Extract({image.view()}, {algorithm});
+    ASSERT_GT(expected.size(), 20);
+    for (const Features& features :
+         overlapping.ExtractTogether(std::vector<ExtractInput>(2, {image.view()}), {algorithm})) {
+      EXPECT_TRUE(BytesOf(features) == BytesOf(expected));
+    }
+  }
+}
+
 TEST_P(Extraction, GivesTheSameBytesWhenItDescribesKeypointsAsItFindsThem) {
   opencl::DeviceInfo info = device().info();
   opencl::Tuning tuning = opencl::Tuning::For(info, GetParam());
