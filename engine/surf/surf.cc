@@ -108,9 +108,11 @@ class SurfPipeline final : public Pipeline {
 
     patches_.Reserve(count * kernels::kSurfPatchBytes);
     const double samples = job_->row_samples * static_cast<double>(count);
-    const auto band_teams = static_cast<uint32_t>(
-        tuning.shape == opencl::KernelShape::kGpu ? lane_.Looping(tuning.team_size, samples).groups
-                                                  : 0);
+    // About a team a band in a photograph, since one that takes several keeps the device waiting.
+    const auto band_teams =
+        static_cast<uint32_t>(tuning.shape == opencl::KernelShape::kGpu
+                                  ? lane_.Looping(tuning.team_size, samples).groups + count
+                                  : 0);
     lane_.Launch(sample_, {band_teams + count, tuning.team_size, 0, samples}, quads_, size().width,
                  size().height, windows_, bands_, band_teams, patches_);
     const size_t rows_a_group = std::max(1, tuning.team_size / kernels::kSurfCells);

@@ -28,6 +28,7 @@ INLINE float3 peak_offset(__global const float* at, TiledPlane plane) {
       .ys = 0.25f *
             (RESPONSE(0, 1, 1) - RESPONSE(0, -1, 1) - RESPONSE(0, 1, -1) + RESPONSE(0, -1, -1)),
   };
+#undef RESPONSE
   return newton_step(q);
 }
 
@@ -40,7 +41,41 @@ INLINE bool mostly_unmasked(Integral mask, Frame frame, int x, int y, int side) 
          (ulong)(right - left) * (bottom - top);
 }
 
-// A team a tile. A candidate is x, y, layer and octave.
+// Lists a cell that is the highest of its neighbours in its own layer, if it is so in the next two.
+// A candidate is x, y, layer and octave.
+INLINE void list_if_maximum(__global const float* at, TiledPlane plane, int4 cell,
+                            __global ListCounts* counts, uint capacity, __global int4* candidates) {
+  // A GPU would wait for the second layer's loads.
+  const bool exceeds_below = exceeds(*at, at - layer_floats(plane), plane.width, true);
+  if (!GPU_SHAPE && !exceeds_below) return;
+  if (!(exceeds_below & exceeds(*at, at + layer_floats(plane), plane.width, true))) return;
+  const uint index = atomic_inc(&counts->candidates);
+  if (index < capacity) candidates[index] = cell;
+}
+
+#if GPU_SHAPE
+#define OWN_ROWS (TILE_ROWS * TILE_COLUMNS / TEAM_SIZE)
+
+// A bit for each of the `rows` cells from `first` down that is above the threshold and its
+// neighbours in the layer. The loads all overlap.
+INLINE uint peaks_in_column(__global const float* first, int pitch, int rows, float threshold) {
+  float values[OWN_ROWS + 2], sides[OWN_ROWS + 2];
+#pragma unroll
+  for (int i = 0; i < OWN_ROWS + 2; ++i) {
+    __global const float* at = first + min(i - 1, rows) * pitch;
+    values[i] = *at, sides[i] = fmax(at[-1], at[1]);
+  }
+  uint peaks = 0;
+#pragma unroll
+  for (int i = 0; i < OWN_ROWS; ++i) {
+    const float around = fmax(fmax(values[i], sides[i]), fmax(values[i + 2], sides[i + 2]));
+    peaks |= (values[i + 1] > fmax(fmax(around, sides[i + 1]), threshold)) << i;
+  }
+  return peaks & ((1 << rows) - 1);
+}
+#endif
+
+// A team a tile.
 KERNEL(TEAM_SIZE)
 void surf_find_maxima(__global const float* restrict SLICED(responses),
                       __constant TiledPlane* planes, int layers, float threshold,
@@ -52,19 +87,30 @@ void surf_find_maxima(__global const float* restrict SLICED(responses),
 
   for (int layer = 1; layer <= layers; ++layer) {
     const int margin = filter_cells(layer + 1) / 2 + 1;
-    FOR_TILE(x, y, tile, plane, margin, 1) {
-      if (y == plane.top || y == plane.bottom - 1) continue;  // Those are the next bands' rows.
-      __global const float* at = responses + row_of(plane, layer, y) + x;
-      const float value = *at;
-      if (!((value > threshold) & (value > at[-1]) & (value > at[1])) ||
-          !exceeds(value, at, plane.width, false) ||
-          !exceeds(value, at - layer_floats(plane), plane.width, true) ||
-          !exceeds(value, at + layer_floats(plane), plane.width, true)) {
-        continue;
-      }
-      const uint index = atomic_inc(&counts->candidates);
-      if (index < capacity) candidates[index] = (int4)(x, y, layer, tile.plane);
+    // A plane's first and last rows in memory are the next bands'.
+#if GPU_SHAPE
+    const int x = tile.left + TEAM_RANK % TILE_COLUMNS;
+    const int own_top = tile.top + TEAM_RANK / TILE_COLUMNS * OWN_ROWS;
+    const int top = max(own_top, max(margin, plane.top + 1));
+    const int rows = min(own_top + OWN_ROWS, min(plane.height - margin, plane.bottom - 1)) - top;
+    if (x < margin || x >= plane.width - margin || rows <= 0) continue;
+    __global const float* first = responses + row_of(plane, layer, top) + x;
+    for (uint peaks = peaks_in_column(first, plane.width, rows, threshold); peaks != 0;
+         peaks &= peaks - 1) {
+      const int row = lowest_bit(peaks);
+      list_if_maximum(first + row * plane.width, plane, (int4)(x, top + row, layer, tile.plane),
+                      counts, capacity, candidates);
     }
+#else
+    FOR_TILE(x, y, tile, plane, margin, 1) {
+      if (y == plane.top || y == plane.bottom - 1) continue;
+      __global const float* at = responses + row_of(plane, layer, y) + x;
+      if ((*at > threshold) & (*at > at[-1]) & (*at > at[1]) &&
+          exceeds(*at, at, plane.width, false)) {
+        list_if_maximum(at, plane, (int4)(x, y, layer, tile.plane), counts, capacity, candidates);
+      }
+    }
+#endif
   }
 }
 

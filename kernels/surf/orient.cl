@@ -73,7 +73,7 @@ INLINE SurfWindow window_of(ListedKeypoint k, int upright, int width, int height
   const float reach = 0.5f * (side - 1);
   float2 first = (float2)(k.x - reach * (step.x - step.y), k.y - reach * (step.y + step.x));
   if (upright) first = rint(first);
-  const float extent = reach * (fabs(step.x) + fabs(step.y)) + 2;
+  const float extent = (reach + 3) * (fabs(step.x) + fabs(step.y)) + 2;  // A walk may overshoot.
   const bool inside = k.x > extent && k.y > extent && k.x + extent < width && k.y + extent < height;
   const bool turned = fabs(step.y) > fabs(step.x);
   if (turned) first += (float)(side - 1) * step, step = (float2)(-step.y, step.x);

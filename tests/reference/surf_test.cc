@@ -77,6 +77,15 @@ TEST_P(SurfStages, DescribesAsTheReferenceDoes) {
   }
 }
 
+TEST_P(SurfStages, GivesTheSameBytesWithoutAVendorsShortcut) {
+  if (device().info().kind == opencl::DeviceKind::kCpu) GTEST_SKIP() << "a CPU has none";
+  opencl::Tuning tuning = opencl::Tuning::For(device().info(), GetParam());
+  tuning.match_ptx = 0;
+  Extractor portable(opencl::Device(device().info(), {.tuning = tuning}));
+  EXPECT_TRUE(testing::BytesOf(portable.Extract({image_.view()}, {SurfOptions()})) ==
+              testing::BytesOf(extractor_.Extract({image_.view()}, {SurfOptions()})));
+}
+
 TEST_P(SurfStages, DescribesSuppliedKeypointsUnlessNoWaveletFits) {
   std::vector<Keypoint> keypoints;
   std::vector<int32_t> usable;
