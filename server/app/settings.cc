@@ -187,6 +187,8 @@ class Flags {
     Text("--devices", s.devices, "CHOICE", "auto, gpu, cpu, all, or numbers such as 0,1");
     Number("--lanes", s.lanes, Count(), 0, 64,
            "Queues that a device runs side by side; 0 is 4 on a GPU, otherwise 1");
+    Choice("--jpeg-decoder", s.stages.jpeg_decoding, {"auto", "host", "device"},
+           "Who decodes baseline JPEG; auto is the device if all are GPUs");
     Number("--device-memory", s.device_memory_bytes, Bytes(), 0, 64 * kTiB,
            "Memory to use on each device; 0 is 80% of a GPU's own, or half of the host's");
     Number("--device-timeout", pool.timeout, Time(), 0.1, 86400,

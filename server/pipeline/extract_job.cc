@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <optional>
+#include <tuple>
 #include <utility>
 
 #include "fovea/pipeline/extract_task.h"
@@ -12,11 +13,15 @@
 namespace fovea::server {
 namespace {
 
+// Staging this many bytes of a JPEG takes as long as decoding a pixel.
+constexpr double kStagedBytesPerPixel = 32;
+constexpr size_t kMostBytesStagedAtOnce = size_t{4} << 20;  // Half a millisecond.
+
 // What a device reads.
 struct Input {
-  GreyImage image;
+  HostBlock image;  // Its pixels, or a staged JPEG.
   std::optional<GreyImage> mask;
-  std::optional<KeypointColumns> keypoints;
+  std::shared_ptr<const KeypointColumns> keypoints;
 };
 
 size_t BytesOf(const Features& features) {
@@ -58,67 +63,120 @@ class ExtractJob final : public Job {
                   "send a smaller one");
     RequireMemory("the image", "device", plan.device_bytes, largest.budget_bytes,
                   "shrink it with max_size");
+    if (plan.header.format == "jpeg") route_ = stages().jpegs.Choose(plan.header);
+    if (on_device() && (plan.staged_host_bytes > stages().admission.work_bytes() ||
+                        plan.staged_device_bytes > largest.budget_bytes)) {
+      route_ = kRouteAfterError;
+    }
     decoded_pixels_ = plan.decoded_pixels;
-    SetCost({plan.host_bytes, plan.device_bytes, plan.weighted_pixels,
+    staged_pixels_ = decoded_pixels_ - static_cast<double>(plan.header.size.pixels()) +
+                     static_cast<double>(request.image.data.size()) / kStagedBytesPerPixel;
+    SetCost({on_device() ? plan.staged_host_bytes : plan.host_bytes,
+             on_device() ? plan.staged_device_bytes : plan.device_bytes, plan.weighted_pixels,
              stages().extracting.Predict(plan.weighted_pixels)},
-            stages().decoding.Predict(decoded_pixels_));
+            DecodingTime());
     request_ = std::move(request);
   }
 
   size_t request_bytes() const override { return request_.bytes(); }
 
  private:
-  void Run() override {
-    const bool is_short = stages().decoding.Predict(decoded_pixels_) <= pool::kShortTask;
-    stages().decoders.Submit(caller(), is_short, [this, self = shared_from_this()] {
-      try {
-        Decode(std::exchange(request_, {}));
-      } catch (const std::exception&) {
-        return Fail(pool::CurrentError());
-      }
-      SubmitCopy();
-    });
+  bool on_device() const { return route_ && route_->on_device(); }
+
+  Seconds DecodingTime() const {
+    return stages().decoding.Predict(on_device() ? staged_pixels_ : decoded_pixels_);
   }
 
-  void Decode(Request request) {
+  void Run() override {
+    if (request_.keypoints) {
+      keypoints_ = std::make_shared<KeypointColumns>(*std::exchange(request_.keypoints, {}));
+    }
+    // Staging is little slower than waking a thread for it, and holds up nobody on an idle server.
+    if (on_device() && !request_.mask && request_.image.data.size() <= kMostBytesStagedAtOnce &&
+        stages().admission.usage().reserved_bytes <= cost().host_bytes) {
+      return Prepare();
+    }
+    QueueForDecoding();
+  }
+
+  void QueueForDecoding() {
+    stages().decoders.Submit(caller(), DecodingTime() <= pool::kShortTask,
+                             [this, self = shared_from_this()] { Prepare(); });
+  }
+
+  void Prepare() {
+    std::optional<JpegDecline> decline;
+    try {
+      decline = MakeTask();
+    } catch (const std::exception&) {
+      return on_device() ? FallBack(kRouteAfterError) : End({{.error = pool::CurrentError()}});
+    }
+    decline ? FallBack({NameOf(*decline)}) : SubmitCopy();
+  }
+
+  void FallBack(JpegRoute route) {
+    if (const std::optional<Error> gone = caller().WhyGone()) return End({{.error = gone}});
+    task_ = {};
+    route_ = route;
+    QueueForDecoding();
+  }
+
+  // Stages or decodes the image, and decodes its mask.
+  std::optional<JpegDecline> MakeTask() {
     if (const std::optional<Error> gone = caller().WhyGone()) throw Error(*gone);
-    const Limits& limits = stages().limits;
-    const ExtractOptions& options = request.options;
+    const image::Limits& limits = stages().limits.image;
+    const ExtractOptions& options = request_.options;
     ExtractTask task;
     task.placement = stages().pool.Place(cost());
     const HostAllocator allocate = [&](size_t bytes) {
       return pool::AllocateHost(task.placement, bytes);
     };
+    const auto input = std::make_shared<Input>(Input{.keypoints = keypoints_});
+    ImageResult result = {.options = options, .readable = request_.readable};
 
     const Clock::time_point start = Clock::now();
-    image::Decoded decoded = image::Decode(request.image.source(), options.decode, limits.image,
-                                           allocate, options.max_size);
-    auto input = std::make_shared<Input>(
-        Input{.image = std::move(decoded.image), .keypoints = std::move(request.keypoints)});
-    if (request.mask) {
-      input->mask =
-          image::DecodeMask(request.mask->source(), options.decode, limits.image, allocate);
+    const image::Source source = request_.image.source();
+    if (on_device()) {
+      const auto staging = image::Stage(source, options.decode, limits, allocate, options.max_size);
+      if (const auto* decline = std::get_if<JpegDecline>(&staging)) return *decline;
+      const auto& staged = std::get<image::Staged>(staging);
+      input->image = staged.memory;
+      task.input = staged.input();
+      result.exif_orientation = staged.exif_orientation;
+    } else {
+      image::Decoded decoded =
+          image::Decode(source, options.decode, limits, allocate, options.max_size);
+      input->image = decoded.image.pixels;
+      task.input = {.image = decoded.image.view(), .reduction = decoded.reduction};
+      result.exif_orientation = decoded.exif_orientation;
+      result.warnings = std::move(decoded.warnings);
     }
-    outcome().timings.decode = Clock::now() - start;
-    stages().decoding.Observe(decoded_pixels_, outcome().timings.decode);
+    if (request_.mask) {
+      input->mask = image::DecodeMask(request_.mask->source(), options.decode, limits, allocate);
+      task.input.mask = input->mask->view();
+    }
+    const Seconds time = Clock::now() - start;
+    outcome().timings.decode += time;
+    if (!on_device()) stages().decoding.Observe(decoded_pixels_, time);
 
-    task.input = {.image = input->image.view(), .reduction = decoded.reduction};
-    if (const auto& mask = input->mask) task.input.mask = mask->view();
-    if (const auto& keypoints = input->keypoints) task.input.keypoints = keypoints->view();
+    if (keypoints_) task.input.keypoints = keypoints_->view();
     task.input_storage = input;
     task.options = options;
-    outcome().image = {.size = task.input.full_size(),
-                       .exif_orientation = decoded.exif_orientation,
-                       .options = options,
-                       .readable = request.readable,
-                       .warnings = std::move(decoded.warnings)};
-    if (!input->keypoints) CheckResultOf(task);
+    result.size = task.input.full_size();
+    outcome().image = std::move(result);
+    if (!keypoints_) CheckResultOf(task);
     task_ = std::move(task);
+    if (!on_device()) ReleaseFiles();
+    return std::nullopt;
   }
 
+  // Assigning an empty string would keep its memory.
+  void ReleaseFiles() { std::ignore = std::exchange(request_, {}); }
+
   void CheckResultOf(ExtractTask& task) {
-    const size_t input_bytes =
-        task.input.image.bytes() + task.input.mask.value_or(GreyView()).bytes();
+    const ExtractInput& input = task.input;
+    const size_t input_bytes = input.image.bytes() + input.mask.value_or(GreyView()).bytes() +
+                               (input.jpeg ? request_.bytes() + input.jpeg->bytes.size() : 0);
     check_ = std::make_shared<ResultCheck>(task.input.full_size(), task.options, stages().limits,
                                            input_bytes, cost().host_bytes,
                                            stages().admission.work_bytes(), outcome().ticket);
@@ -131,6 +189,13 @@ class ExtractJob final : public Job {
   void OnCompletion(pool::Completion completion) override {
     const size_t lacked_bytes = check_ ? check_->lacked_bytes.exchange(0) : 0;
     const std::optional<Error>& error = completion.result.error;
+    if (const auto* decline = std::any_cast<JpegDecline>(&completion.result.value)) {
+      return FallBack({NameOf(*decline)});
+    }
+    if (on_device() && error &&
+        (error->reason() == Reason::kLimitExceeded || error->reason() == Reason::kOutOfMemory)) {
+      return FallBack(kRouteAfterError);
+    }
     if (lacked_bytes != 0 && error && error->reason() == Reason::kOverloaded) {
       const std::shared_ptr<Ticket> ticket = outcome().ticket;
       const auto resume = [this, self = shared_from_this()] {
@@ -143,7 +208,10 @@ class ExtractJob final : public Job {
   }
 
   void End(pool::Completion completion) {
-    task_ = {};  // Before the ticket stops counting its pixels.
+    task_ = {};  // Before the ticket stops counting them.
+    keypoints_.reset();
+    ReleaseFiles();
+    if (route_) stages().jpegs.Count(*route_);
     Finish(std::move(completion));
   }
 
@@ -160,8 +228,11 @@ class ExtractJob final : public Job {
     return BytesOf(result.features);
   }
 
-  Request request_;  // Until it is decoded.
-  double decoded_pixels_ = 0;
+  Request request_;                                   // Until it is known to be decoded.
+  std::shared_ptr<const KeypointColumns> keypoints_;  // The request's, once the job has started.
+  std::optional<JpegRoute> route_;                    // For a JPEG.
+  double decoded_pixels_ = 0;  // The work of a decoding thread on each route.
+  double staged_pixels_ = 0;
   ExtractTask task_;
   std::shared_ptr<ResultCheck> check_;  // Unless the keypoints were supplied.
 };

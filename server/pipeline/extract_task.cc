@@ -29,6 +29,8 @@ std::vector<pool::Result> ExtractTask::Run(std::span<const std::shared_ptr<const
   for (ExtractResult& result : workspace.Get<Extractor>().ExtractEach(inputs, options, control)) {
     if (auto* features = std::get_if<Features>(&result)) {
       results.push_back({std::move(*features)});
+    } else if (const auto* decline = std::get_if<JpegDecline>(&result)) {
+      results.push_back({*decline});
     } else {
       results.push_back({.error = std::get<Error>(result)});
     }

@@ -75,7 +75,7 @@ Plan MakePlan(const Request& request, const Limits& limits, size_t device_limit_
   const image::Header header =
       image::Probe(request.image.source(), options.decode, limits.image, options.max_size);
 
-  Plan plan;
+  Plan plan = {.header = header};
   plan.host_bytes = kBookkeepingBytes + request.bytes() + header.decode_bytes;
   plan.decoded_pixels = static_cast<double>(header.size.pixels());
   if (request.mask) {
@@ -91,11 +91,16 @@ Plan MakePlan(const Request& request, const Limits& limits, size_t device_limit_
   CheckWork(header.size, work, limits);
   plan.weighted_pixels = work.total();
 
-  const MemoryEstimate memory = EstimateMemory({header.size, header.depth, request.mask.has_value(),
-                                                request.keypoint_count(), header.reduction_factor},
-                                               options, device_limit_bytes);
+  Workload workload = {header.size, header.depth, request.mask.has_value(),
+                       request.keypoint_count(), header.reduction_factor};
+  const MemoryEstimate memory = EstimateMemory(workload, options, device_limit_bytes);
   plan.host_bytes += memory.result_bytes;
   plan.device_bytes = memory.device_bytes;
+  if (const auto* staging = std::get_if<image::StagingNeed>(&header.staging)) {
+    workload.decoder_bytes = staging->device_bytes;
+    plan.staged_host_bytes = plan.host_bytes + staging->host_bytes;
+    plan.staged_device_bytes = EstimateMemory(workload, options, device_limit_bytes).device_bytes;
+  }
   return plan;
 }
 

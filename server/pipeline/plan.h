@@ -14,6 +14,11 @@ struct Plan {
   size_t device_bytes = 0;
   double decoded_pixels = 0;   // The work of decoding.
   double weighted_pixels = 0;  // The work of the device.
+  image::Header header;
+  // If the device may decode the image, the memory for that. It includes what decoding it on the
+  // host takes, so that a declined image need not be admitted again.
+  size_t staged_host_bytes = 0;
+  size_t staged_device_bytes = 0;
 };
 
 // Each throws an Error that names what is wrong. The first is for a request whose data is to come.

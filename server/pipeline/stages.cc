@@ -2,6 +2,7 @@
 
 #include "fovea/extract/extractor.h"
 #include "fovea/match/matcher.h"
+#include "fovea/pipeline/jpeg_self_test.h"
 
 namespace fovea::server {
 namespace {
@@ -17,8 +18,11 @@ AdmissionSettings AdmissionFor(const StageSettings& settings) {
           lanes};
 }
 
-pool::PoolSettings WithSelfTest(pool::PoolSettings settings) {
-  settings.self_test = SelfTest;
+pool::PoolSettings WithSelfTest(pool::PoolSettings settings, bool decodes_jpeg) {
+  settings.self_test = [decodes_jpeg](pool::Workspace& workspace) {
+    SelfTest(workspace);
+    if (decodes_jpeg) SelfTestJpeg(workspace.Get<Extractor>());
+  };
   return settings;
 }
 
@@ -39,7 +43,8 @@ Stages::Stages(const StageSettings& settings)
       admission(AdmissionFor(settings)),
       intake(admission.intake_bytes(), admission.settings().patience,
              [this] { return admission.RoomForStreams(); }),
-      pool(WithSelfTest(settings.pool)),
+      jpegs(settings.jpeg_decoding, settings.pool.members),
+      pool(WithSelfTest(settings.pool, jpegs.uses_devices())),
       decoders(settings.decode_threads) {}
 
 }  // namespace fovea::server

@@ -6,6 +6,7 @@
 #include "fovea/pipeline/decoders.h"
 #include "fovea/pipeline/duration_estimator.h"
 #include "fovea/pipeline/intake.h"
+#include "fovea/pipeline/jpeg_router.h"
 #include "fovea/pipeline/limits.h"
 #include "fovea/pool/pool.h"
 
@@ -16,6 +17,7 @@ struct StageSettings {
   size_t host_budget_bytes = size_t{1} << 30;
   Seconds max_queue_wait{5};
   size_t decode_threads = 1;
+  JpegDecoding jpeg_decoding = JpegDecoding::kAuto;
   pool::PoolSettings pool;  // Its self-test is filled in.
 };
 
@@ -36,6 +38,7 @@ struct Stages {
   DurationEstimator matching;
   Admission admission;
   Intake intake;
+  JpegRouter jpegs;
   pool::Pool pool;
   Decoders decoders;
 };

@@ -66,6 +66,15 @@ void ReadQueues(const Stages& stages, Registry& now) {
       admission.settings().budget_bytes);
 }
 
+void ReadJpegRoutes(const JpegRouter& jpegs, Registry& now) {
+  auto& decodes = Counters(now, "fovea_jpeg_decodes_total", "JPEGs, by who decoded them and why.");
+  for (const auto& [route, count] : jpegs.counts()) {
+    Put(decodes, count,
+        {{"decoder", route.on_device() ? "device" : "host"},
+         {"reason", std::string(route.reason)}});
+  }
+}
+
 void ReadDevices(const pool::Pool& pool, Registry& now) {
   using enum pool::DeviceState;
   auto& states = Gauges(now, "fovea_device_state", "1 for the state that the device is in.");
@@ -195,6 +204,7 @@ void Metrics::CallEvicted() { recorded_->evicted_calls.Increment(); }
 std::string Metrics::Render() const {
   Registry now;
   ReadQueues(stages_, now);
+  ReadJpegRoutes(stages_.jpegs, now);
   ReadDevices(stages_.pool, now);
   ReadProcess(now);
   const prometheus::TextSerializer serializer;
