@@ -32,6 +32,14 @@ std::string SourceOf(std::string_view name, KernelShape shape) {
 
 }  // namespace
 
+Context::Waiter::Waiter(Context& context) : waiters_(context.waiters_) {
+  // Under load one lane or another is always the first to wait, and would keep a core spinning.
+  constexpr int kRememberedWaits = 8;
+  const int left = waiters_++ > 0 ? kRememberedWaits : context.waits_until_alone_.load();
+  has_company_ = left > 0;
+  if (has_company_) context.waits_until_alone_ = left - 1;
+}
+
 Context::Context(const DeviceInfo& info, const DeviceSettings& settings)
     : info_(info),
       tuning_(settings.tuning.value_or(Tuning::For(info))),

@@ -22,11 +22,12 @@ class Context {
   // Counts a lane as waiting for the device, for as long as it lives.
   class Waiter {
    public:
-    explicit Waiter(Context& context) : waiters_(context.waiters_), has_company_(waiters_++ > 0) {}
+    explicit Waiter(Context& context);
     Waiter(const Waiter&) = delete;
     Waiter& operator=(const Waiter&) = delete;
     ~Waiter() { --waiters_; }
 
+    // Whether another lane is waiting, or was during one of the last few waits.
     bool has_company() const { return has_company_; }
 
    private:
@@ -58,6 +59,7 @@ class Context {
   MemoryBudget budget_;
   ProgramCache cache_;
   std::atomic<int> waiters_ = 0;
+  std::atomic<int> waits_until_alone_ = 0;
 
   std::mutex mutex_;
   std::map<std::string, cl::Program> programs_;  // By source.

@@ -372,7 +372,7 @@ std::optional<Settings> ReadSettings(const std::vector<std::string>& arguments,
   Settings settings;
   settings.stages.host_budget_bytes = resources.memory_bytes / 4;
   settings.stages.decode_threads = resources.cpus;
-  settings.rpc.threads = std::clamp<size_t>(resources.cpus / 4, 1, 8);
+  settings.rpc.threads = resources.cpus < 4 ? 1 : std::clamp<size_t>(resources.cpus / 4, 2, 8);
 
   Flags flags(settings);
   CLI::App& app = flags.app();
