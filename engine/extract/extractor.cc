@@ -142,8 +142,8 @@ class Workspace {
         pipeline.Detect(list_, threshold);
       }
       pipeline.Screen(list_);
+      images_.RequestVerdicts();  // Ahead of the counts, which Admit may request.
       selector_.Admit(list_, pipeline.GroupWeights());
-      images_.RequestVerdicts();
       std::vector<kernels::ListCounts> counts = list_.ReadCounts();
       size_t needed = 0;
       for (size_t i = 0; i < counts.size(); ++i) {

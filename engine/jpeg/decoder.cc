@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <vector>
 
 #include "fovea/kernels/jpeg/types.h"
@@ -105,6 +106,9 @@ void JpegDecoder::Decode(std::span<const Item> items, const opencl::Buffer& pixe
 }
 
 void JpegDecoder::RequestVerdicts() {
+  // A verdict that has not arrived declines its image, and is never an earlier image's.
+  std::fill_n(reinterpret_cast<JpegVerdict*>(host_verdicts_.get()), count_,
+              JpegVerdict{.scan = kernels::kJpegDamaged});
   lane_.DownloadLater(verdicts_, host_verdicts_.get(), count_ * sizeof(JpegVerdict));
 }
 
