@@ -3,10 +3,22 @@
 import signal
 import time
 
+import cv2
 import grpc
 import numpy as np
 import pytest
-from api import OpenBatch, batch, extract, read_result, refusal, request, supplied, texture, whole
+from api import (
+    OpenBatch,
+    batch,
+    encode,
+    extract,
+    read_result,
+    refusal,
+    request,
+    supplied,
+    texture,
+    whole,
+)
 from matching import OpenMatch, held, pair
 from servers import PATIENCE_S, wait_until
 from traffic import checkerboard
@@ -71,6 +83,20 @@ def test_hours_of_work_are_no_hang_and_let_others_by(server, start_server, right
         assert (late.reason, "--max-queue-wait" in late.message) == ("OVERLOADED", True)
     own.wait_for("fovea_host_reserved_bytes", 0)
     assert own.metric("fovea_device_faults_total") == 0
+
+
+@pytest.mark.memory
+def test_decoding_stops_when_its_caller_leaves(start_server):
+    server = start_server()
+    file = encode(np.zeros((12000, 12000), "u1"), ".jpg", [cv2.IMWRITE_JPEG_PROGRESSIVE, 1])
+    before = server.peak_resident_bytes()
+    with OpenBatch(server.stub, whole("", request(file, max_size=64, stretch_contrast=True))):
+        wait_until(lambda: server.peak_resident_bytes() > before + (8 << 20))
+        server.process.send_signal(signal.SIGSTOP)
+    time.sleep(0.1)  # The cancellation reaches its socket.
+    server.process.send_signal(signal.SIGCONT)
+    server.wait_for("fovea_host_reserved_bytes", 0)
+    assert server.peak_resident_bytes() - before < 12000 * 12000
 
 
 def test_pause_longer_than_the_device_timeout_harms_nothing(start_server, faults, right):
