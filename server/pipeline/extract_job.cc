@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <atomic>
+#include <functional>
 #include <optional>
 #include <tuple>
 #include <utility>
@@ -68,6 +69,7 @@ class ExtractJob final : public Job {
                         plan.staged_device_bytes > largest.budget_bytes)) {
       route_ = kRouteAfterError;
     }
+    sure_work_ = plan.sure_pixels;
     decoded_pixels_ = plan.decoded_pixels;
     staged_pixels_ = decoded_pixels_ - static_cast<double>(plan.header.size.pixels()) +
                      static_cast<double>(request.image.data.size()) / kStagedBytesPerPixel;
@@ -123,8 +125,12 @@ class ExtractJob final : public Job {
 
   // Stages or decodes the image, and decodes its mask.
   std::optional<JpegDecline> MakeTask() {
-    if (const std::optional<Error> gone = caller().WhyGone()) throw Error(*gone);
-    const image::Limits& limits = stages().limits.image;
+    const std::function<void()> checkpoint = [this] {
+      if (const std::optional<Error> gone = caller().WhyGone()) throw Error(*gone);
+    };
+    checkpoint();
+    image::Limits limits = stages().limits.image;
+    limits.checkpoint = &checkpoint;
     const ExtractOptions& options = request_.options;
     ExtractTask task;
     task.placement = stages().pool.Place(cost());
@@ -216,7 +222,7 @@ class ExtractJob final : public Job {
   }
 
   size_t TakeResult(pool::Completion& completion) override {
-    stages().extracting.Observe(cost().work, completion.compute);
+    stages().extracting.Observe(sure_work_, completion.compute);
     ImageResult& result = outcome().image;
     result.features = std::any_cast<Features>(std::move(completion.result.value));
     const size_t least = check_ ? LeastFeatures(result.options) : 0;
@@ -233,6 +239,7 @@ class ExtractJob final : public Job {
   std::optional<JpegRoute> route_;                    // For a JPEG.
   double decoded_pixels_ = 0;  // The work of a decoding thread on each route.
   double staged_pixels_ = 0;
+  double sure_work_ = 0;
   ExtractTask task_;
   std::shared_ptr<ResultCheck> check_;  // Unless the keypoints were supplied.
 };

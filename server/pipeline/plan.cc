@@ -11,6 +11,7 @@
 namespace fovea::server {
 namespace {
 
+constexpr double kMostUnsureShare = 4;
 constexpr size_t kBookkeepingBytes = size_t{16} << 10;
 
 void CheckAllButData(const Request& request, const Limits& limits) {
@@ -90,6 +91,7 @@ Plan MakePlan(const Request& request, const Limits& limits, size_t device_limit_
   const Work work = EstimateWork(header.size, options, request.keypoints ? &supplied : nullptr);
   CheckWork(header.size, work, limits);
   plan.weighted_pixels = work.total();
+  plan.sure_pixels = std::min(work.total(), kMostUnsureShare * work.pixels);
 
   Workload workload = {header.size, header.depth, request.mask.has_value(),
                        request.keypoint_count(), header.reduction_factor};

@@ -14,6 +14,9 @@ struct Plan {
   size_t device_bytes = 0;
   double decoded_pixels = 0;   // The work of decoding.
   double weighted_pixels = 0;  // The work of the device.
+  // That, for learning the device's speed. Retries may not happen and keypoints may be left out,
+  // and a request that was much quicker than it looked would make long work pass for short.
+  double sure_pixels = 0;
   image::Header header;
   // If the device may decode the image, the memory for that. It includes what decoding it on the
   // host takes, so that a declined image need not be admitted again.
