@@ -1,11 +1,15 @@
 """A slow link or a paused server is no stall, and a busy connection does not hide one."""
 
 import itertools
+import multiprocessing
 import signal
+import socket
+import struct
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
 
 import grpc
 import numpy as np
@@ -188,6 +192,54 @@ def test_paused_server_blames_no_caller(start_server):
             uploading.send(data)
             assert next(uploading.answers)[1].complete
         assert (sending.result(), reading.result()) == right
+
+
+def first_window(server):
+    """SETTINGS_INITIAL_WINDOW_SIZE, as the server offers it to a new connection."""
+    host, port = server.address.rsplit(":", 1)
+    with socket.create_connection((host, int(port)), PATIENCE_S) as connection:
+        connection.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
+        with connection.makefile("rb") as frames:
+            length = int.from_bytes(frames.read(9)[:3], "big")
+            return dict(struct.iter_unpack(">HI", frames.read(length)))[4]
+
+
+# gRPC resets a paused stream that is half-closed after its window has shrunk below zero.
+def test_windows_do_not_shrink_as_paused_streams_fill(start_server, faults):
+    server = start_server("--host-memory", "8MiB", "--max-images-in-flight", 1, env=faults.env())
+    idle = first_window(server)
+    faults.set("hold.0")
+    more = [whole(str(i), padded(700_000)) for i in range(5)]
+    with ExitStack() as stack:
+        for _ in range(10):
+            stack.enter_context(OpenBatch(server.connect(), whole("first", SMALL), *more))
+        server.wait_for("fovea_calls_open", 10)
+        time.sleep(1)
+        assert first_window(server) == idle
+        faults.clear("hold.0")
+
+
+def send_twelve_huge_messages(address):
+    huge = padded(15 << 20)  # Together they pass 32 MiB and 5 MiB for each call.
+    links = [Throttle(SimpleNamespace(address=address), up=5e6) for _ in range(12)]
+    for call in [link.stub.Extract(huge) for link in links]:
+        call.code()
+
+
+@pytest.mark.memory
+def test_messages_that_are_still_arriving_are_bounded(start_server):
+    server = start_server("--host-memory", "32MiB", "--max-message-size", "4MiB")
+    # In a process to kill, since grpcio may wait for ever on a write whose stream was reset.
+    callers = multiprocessing.get_context("spawn").Process(
+        target=send_twelve_huge_messages, args=[server.address]
+    )
+    callers.start()
+    try:
+        wait_until(lambda: server.metric("fovea_calls_total", code="CANCELLED"))
+    finally:
+        callers.kill()
+        callers.join()
+    assert extract(server.stub, SMALL).complete
 
 
 @pytest.mark.slow
