@@ -86,7 +86,7 @@ Search::Search(opencl::Lane& lane) : Search(lane, PortableProgram(lane.context()
       ComputeCapability(lane.context()) >= kHasByteMatrices) {
     const cl::Program program =
         lane.context().Program({"match/types.h", "match/pass.cl", "match/matrix.cl"});
-    matrix_ = {{program, "match_pack_matrix"}, {program, "match_matrix"}};
+    matrix_.emplace(MatrixKernels{{program, "match_pack_matrix"}, {program, "match_matrix"}});
   }
 }
 
