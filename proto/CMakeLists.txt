@@ -3,7 +3,7 @@
 find_program(FOVEA_GRPC_PLUGIN grpc_cpp_plugin REQUIRED)
 
 set(out ${CMAKE_CURRENT_BINARY_DIR})
-foreach(name capabilities error features image match options service)
+foreach(name capabilities error features geometry image match options service)
   list(APPEND protos ${CMAKE_CURRENT_SOURCE_DIR}/fovea/v1/${name}.proto)
   list(APPEND message_files ${out}/fovea/v1/${name}.pb.cc ${out}/fovea/v1/${name}.pb.h)
 endforeach()

@@ -1,4 +1,4 @@
 fovea_library(core
-  SOURCES host_memory.cc input.cc matches.cc options.cc staged_jpeg.cc version.cc
+  SOURCES geometry.cc host_memory.cc input.cc matches.cc options.cc staged_jpeg.cc version.cc
   PUBLIC fmt::fmt)
 set_source_files_properties(version.cc PROPERTIES COMPILE_DEFINITIONS FOVEA_VERSION="${PROJECT_VERSION}")

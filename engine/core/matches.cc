@@ -35,6 +35,9 @@ void Validate(const MatchOptions& options) {
         Reason::kInvalidOption,
         fmt::format("max_distance is {}; it must be 0 (no limit) or more", options.max_distance));
   }
+  if (options.two_way_ratio && !options.mutual) {
+    throw Error(Reason::kInvalidOption, "two_way_ratio needs mutual, which is off");
+  }
 }
 
 void Validate(DescriptorFormat format, size_t rows) {

@@ -27,6 +27,8 @@ struct MatchOptions {
   double ratio = 0.8;  // 0 turns the ratio test off.
   bool mutual = true;
   double max_distance = 0;  // 0 is no limit.
+  bool two_way_ratio = false;
+  bool second_nearest = false;
 
   bool operator==(const MatchOptions&) const = default;
 };
@@ -38,6 +40,14 @@ struct Match {
   float distance = 0;
 
   bool operator==(const Match&) const = default;
+};
+
+// A query row's second nearest train row. It is -1, at infinity, if there is none.
+struct Neighbour {
+  int32_t train = 0;
+  float distance = 0;
+
+  bool operator==(const Neighbour&) const = default;
 };
 
 // Throws Error(kInvalidOption).
