@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 
 namespace fovea {
 
@@ -48,6 +49,7 @@ struct Features {
   size_t found_count = 0;                   // Rows that there would be without max_features.
   std::optional<double> lowered_threshold;  // The detector's, if min_features lowered it.
   std::shared_ptr<const void> storage;      // Keeps the arrays alive.
+  std::string descriptor_kind;              // See DescriptorKind. Empty without descriptors.
 
   size_t size() const { return keypoints.size(); }
 };

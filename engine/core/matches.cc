@@ -62,12 +62,15 @@ void Validate(const Descriptors& query, const Descriptors& train) {
                          Describe(set->format)));
     }
   }
-  if (query.format != train.format) {
-    Refuse(
-        fmt::format("the query descriptors are {} but the train descriptors are {}; extract "
-                    "both with the same algorithm and options",
-                    Describe(query.format), Describe(train.format)));
-  }
+  const bool two_kinds = !query.kind.empty() && !train.kind.empty() && query.kind != train.kind;
+  if (!two_kinds && query.format == train.format) return;
+  const auto name = [&](const Descriptors& set) {
+    return two_kinds ? set.kind : Describe(set.format);
+  };
+  Refuse(
+      fmt::format("the query descriptors are {} but the train descriptors are {}; extract both "
+                  "with the same algorithm and options",
+                  name(query), name(train)));
 }
 
 }  // namespace fovea

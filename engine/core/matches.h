@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <string>
 
 #include "fovea/core/features.h"
 
@@ -14,12 +15,13 @@ namespace fovea {
 struct Descriptors {
   std::span<const std::byte> bytes;
   DescriptorFormat format;
+  std::string kind;  // As in Features. Two kinds cannot be matched; an empty one goes with any.
 
   size_t size() const { return format.length == 0 ? 0 : bytes.size() / format.bytes(); }
 };
 
 inline Descriptors DescriptorsOf(const Features& features) {
-  return {features.descriptors, features.descriptor_format};
+  return {features.descriptors, features.descriptor_format, features.descriptor_kind};
 }
 
 // Which nearest neighbours count as matches. fovea.v1.MatchOptions explains each field.

@@ -110,6 +110,11 @@ struct ExtractOptions {
 // "sift", "surf" or "freak".
 std::string_view NameOf(const AlgorithmOptions& algorithm);
 
+// What the descriptors are, such as "SIFT" or "RootSIFT (DSP 0.5 to 2, affine)"; empty with
+// detect_only. Two kinds may have one type and length, yet no meaningful distance between them.
+// Files keep these names, so they never change.
+std::string DescriptorKind(const ExtractOptions& options);
+
 // The other algorithm whose detector this one uses, if it does.
 std::optional<AlgorithmOptions> BorrowedDetector(const AlgorithmOptions& algorithm);
 

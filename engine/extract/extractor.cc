@@ -320,6 +320,9 @@ std::vector<ExtractResult> Extractor::ExtractEach(std::span<const ExtractInput> 
       failure = impl_->Run({inputs.subspan(i, 1), options, control, {&results[i], 1}, i});
     }
     each.push_back(results[i] ? std::move(*results[i]) : ExtractResult(*failure));
+    if (auto* found = std::get_if<Features>(&each.back())) {
+      found->descriptor_kind = DescriptorKind(options);
+    }
   }
   return each;
 }
