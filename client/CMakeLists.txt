@@ -1,5 +1,6 @@
 add_subdirectory(cpp)
 add_subdirectory(export)
 add_subdirectory(load)
+add_subdirectory(pairing)
 add_subdirectory(picture)
 add_subdirectory(cli)

@@ -6,7 +6,8 @@ fovea_library(cli
     inputs.cc interruption.cc load.cc mask_folder.cc match.cc match_file.cc named_files.cc
     option_flags.cc reorder_buffer.cc session.cc
   PUBLIC fovea::client fovea::export
-  PRIVATE fovea::image fovea::load fovea::opencl fovea::picture CLI11::CLI11 Threads::Threads)
+  PRIVATE fovea::image fovea::load fovea::opencl fovea::pairing fovea::picture CLI11::CLI11
+          Threads::Threads)
 
 add_executable(fovea main.cc)
 target_link_libraries(fovea PRIVATE fovea::cli)

@@ -1,0 +1,3 @@
+fovea_library(pairing
+  SOURCES list_file.cc
+  PUBLIC fovea::client)
