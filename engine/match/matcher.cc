@@ -6,6 +6,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <limits>
 #include <optional>
 #include <string_view>
 
@@ -15,7 +16,7 @@
 namespace fovea {
 namespace {
 
-using kernels::Nearest;
+using kernels::Candidate;
 
 // No sum of squares of such values overflows a float.
 constexpr float kLargestValue = 1e15F;
@@ -50,29 +51,38 @@ float Distance(int sum, DescriptorType type) {
                                                     : static_cast<float>(sum));
 }
 
+Neighbour NeighbourOf(Search::Second second, DescriptorType type) {
+  if (second.sum == kernels::kNoSum) return {-1, std::numeric_limits<float>::infinity()};
+  return {second.row, Distance(second.sum, type)};
+}
+
 // The device has left a few rows too many, near the ratio's bound.
-std::vector<Match> KeepDistinct(std::span<const Nearest> nearest, DescriptorType type,
-                                const MatchOptions& options) {
-  std::vector<Match> matches;
-  matches.reserve(
-      std::ranges::count_if(nearest, [](const Nearest& each) { return each.row >= 0; }));
-  for (size_t i = 0; i < nearest.size(); ++i) {
-    const auto [row, sum, second_sum] = nearest[i];
+FoundMatches KeepDistinct(const Search::Result& result, DescriptorType type,
+                          const MatchOptions& options) {
+  const size_t most =
+      std::ranges::count_if(result.candidates, [](const Candidate& each) { return each.row >= 0; });
+  FoundMatches found;
+  found.matches.reserve(most);
+  found.seconds.reserve(options.second_nearest ? most : 0);
+  for (size_t i = 0; i < result.candidates.size(); ++i) {
+    const auto [row, sum, rival_sum] = result.candidates[i];
     if (row < 0) continue;
     const float distance = Distance(sum, type);
     const bool distinct =
-        options.ratio == 0 || distance < options.ratio * Distance(second_sum, type);
+        options.ratio == 0 || distance < options.ratio * Distance(rival_sum, type);
     const bool near = options.max_distance == 0 || distance <= options.max_distance;
-    if (distinct && near) matches.push_back({static_cast<int32_t>(i), row, distance});
+    if (!distinct || !near) continue;
+    found.matches.push_back({static_cast<int32_t>(i), row, distance});
+    if (options.second_nearest) found.seconds.push_back(NeighbourOf(result.seconds[i], type));
   }
-  return matches;
+  return found;
 }
 
 }  // namespace
 
 MatchMemory EstimateMemory(const Descriptors& query, const Descriptors& train) {
   return {Search::DeviceBytes(query, train),
-          query.size() * sizeof(Match) + Search::StagingBytes(query, train)};
+          query.size() * (sizeof(Match) + sizeof(Neighbour)) + Search::StagingBytes(query, train)};
 }
 
 // Each pair of a batch has as much room as the largest.
@@ -102,16 +112,15 @@ class Matcher::Impl {
     return std::nullopt;
   }
 
-  std::vector<std::vector<Match>> Find(std::span<const DescriptorPair> pairs,
-                                       const MatchOptions& options, size_t kept_bytes,
-                                       const Checkpoint& checkpoint) {
+  std::vector<FoundMatches> Find(std::span<const DescriptorPair> pairs, const MatchOptions& options,
+                                 size_t kept_bytes, const Checkpoint& checkpoint) {
     try {
       if (!lane) lane.emplace(device, /*profiling=*/false);
       if (!search) search.emplace(*lane);
       lane->SetCheckpoint(checkpoint);
-      std::vector<std::vector<Match>> matches;
-      for (const std::span<const Nearest> nearest : search->Run(pairs, options, kept_bytes)) {
-        matches.push_back(KeepDistinct(nearest, pairs.front().query->format.type, options));
+      std::vector<FoundMatches> matches;
+      for (const Search::Result& result : search->Run(pairs, options, kept_bytes)) {
+        matches.push_back(KeepDistinct(result, pairs.front().query->format.type, options));
       }
       search->Forget();
       return matches;
@@ -147,7 +156,7 @@ std::vector<Match> Matcher::Find(const Descriptors& query, const Descriptors& tr
                                std::make_shared<Descriptors>(train)};
   PairMatches result = std::move(FindEach({&pair, 1}, options, 0, checkpoint).front());
   if (const auto* error = std::get_if<Error>(&result)) throw Error(*error);
-  return std::get<std::vector<Match>>(std::move(result));
+  return std::get<FoundMatches>(std::move(result)).matches;
 }
 
 std::vector<PairMatches> Matcher::FindEach(std::span<const DescriptorPair> pairs,
@@ -169,7 +178,7 @@ std::vector<PairMatches> Matcher::FindEach(std::span<const DescriptorPair> pairs
       }
     }
     if (batch.empty()) continue;
-    std::vector<std::vector<Match>> found = impl_->Find(batch, options, kept_bytes, checkpoint);
+    std::vector<FoundMatches> found = impl_->Find(batch, options, kept_bytes, checkpoint);
     for (size_t i = 0; i < numbers.size(); ++i) results[numbers[i]] = std::move(found[i]);
   }
   return results;

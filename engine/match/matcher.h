@@ -27,7 +27,14 @@ struct DescriptorPair {
   std::shared_ptr<const Descriptors> train;
 };
 
-using PairMatches = std::variant<std::vector<Match>, Error>;
+struct FoundMatches {
+  std::vector<Match> matches;
+  std::vector<Neighbour> seconds;  // With `second_nearest`, one for each match.
+
+  bool operator==(const FoundMatches&) const = default;
+};
+
+using PairMatches = std::variant<FoundMatches, Error>;
 
 // Whether two pairs have the format and the moderate size to share launches.
 bool AreAlike(const DescriptorPair& a, const DescriptorPair& b);
@@ -47,7 +54,7 @@ class Matcher {
   ~Matcher();
 
   // Each query row's exact nearest train row, where it passes the options' tests, by ascending
-  // query row. Among equally near rows the first wins.
+  // query row. Among equally near rows the first wins. Only FindEach returns second neighbours.
   //
   // Builds the kernels if this is their first use. Throws an Error: for bad descriptors or options;
   // kLimitExceeded if a set can never fit the device; kOutOfMemory if it does not fit now;

@@ -6,6 +6,7 @@
 namespace fovea {
 namespace {
 
+using kernels::Candidate;
 using kernels::Nearest;
 using opencl::CeilDiv;
 using opencl::RoundUp;
@@ -16,7 +17,7 @@ constexpr size_t kMostTeamRows = 256;
 // More slices keep a GPU busy with one pair, and a slice in a CPU's cache. Their results take
 // memory.
 constexpr size_t kMostSlices = 64;
-constexpr size_t kMostSliceResults = size_t{1} << 20;
+constexpr size_t kMostSliceResults = size_t{3} << 18;
 constexpr size_t kTeamsPerUnit = 64;
 constexpr size_t kCachedSliceBytes = size_t{256} << 10;
 
@@ -67,8 +68,8 @@ size_t Search::DeviceBytes(const Descriptors& query, const Descriptors& train) {
        {PackedBytes(query.size(), words) + PackedBytes(train.size(), words),
         sizeof(kernels::MatchPair), std::max(query.bytes.size(), train.bytes.size()),
         std::clamp(kMostSliceResults, seekers, kMostSlices * seekers) * sizeof(Nearest),
-        seekers * sizeof(Nearest), (1 + train.size()) * sizeof(int32_t), picks * sizeof(int32_t),
-        PackedBytes(picks, words)}) {
+        seekers * sizeof(Candidate), seekers * sizeof(Second), (1 + train.size()) * sizeof(int32_t),
+        picks * sizeof(int32_t), PackedBytes(picks, words)}) {
     total += opencl::SizeClass(part);
   }
   return total;
@@ -77,7 +78,7 @@ size_t Search::DeviceBytes(const Descriptors& query, const Descriptors& train) {
 size_t Search::StagingBytes(const Descriptors& query, const Descriptors& train) {
   return std::min(query.bytes.size(), kMostStagedBytes) +
          std::min(train.bytes.size(), kMostStagedBytes) +
-         RoundUp(query.size(), kMostTeamRows) * sizeof(Nearest);
+         RoundUp(query.size(), kMostTeamRows) * (sizeof(Candidate) + sizeof(Second));
 }
 
 Search::Search(opencl::Lane& lane) : Search(lane, PortableProgram(lane.context())) {
@@ -86,7 +87,9 @@ Search::Search(opencl::Lane& lane) : Search(lane, PortableProgram(lane.context()
       ComputeCapability(lane.context()) >= kHasByteMatrices) {
     const cl::Program program =
         lane.context().Program({"match/types.h", "match/pass.cl", "match/matrix.cl"});
-    matrix_.emplace(MatrixKernels{{program, "match_pack_matrix"}, {program, "match_matrix"}});
+    matrix_.emplace(MatrixKernels{{program, "match_pack_matrix"},
+                                  {program, "match_matrix"},
+                                  {program, "match_matrix_seconds"}});
   }
 }
 
@@ -100,19 +103,28 @@ Search::Search(opencl::Lane& lane, const cl::Program& program)
       test_ratio_(program, "match_test_ratio"),
       test_mutual_(program, "match_test_mutual") {}
 
-std::vector<std::span<const Nearest>> Search::Run(std::span<const DescriptorPair> pairs,
-                                                  const MatchOptions& options, size_t cache_bytes) {
+template <typename Row>
+const Row* Search::Fetch(const opencl::Buffer& buffer, size_t rows) {
+  std::byte* const host = Stage(rows * sizeof(Row));
+  lane_.Download(buffer, host, rows * sizeof(Row));
+  return reinterpret_cast<const Row*>(host);
+}
+
+std::vector<Search::Result> Search::Run(std::span<const DescriptorPair> pairs,
+                                        const MatchOptions& options, size_t cache_bytes) {
   format_ = pairs.front().query->format;
   const std::vector<kernels::MatchPair> table = Upload(pairs, cache_bytes);
   pairs_.Set(table);
   const size_t count = pairs.size();
   const int queries = std::ranges::max(table, {}, &kernels::MatchPair::query_rows).query_rows;
   const int trains = std::ranges::max(table, {}, &kernels::MatchPair::train_rows).train_rows;
-  const kernels::MatchPass forward = PlanPass(false, count, queries, trains);
+  kernels::MatchPass forward = PlanPass(false, count, queries, trains);
+  forward.second_rows = int{options.second_nearest};
   const kernels::MatchPass backward = PlanPass(true, count, std::min(queries, trains), queries);
 
-  const size_t result_bytes = count * forward.seeker_rows * sizeof(Nearest);
-  nearest_.Reserve(result_bytes);
+  const size_t rows = count * forward.seeker_rows;
+  candidates_.Reserve(rows * sizeof(Candidate));
+  if (options.second_nearest) seconds_.Reserve(rows * sizeof(Second));
   by_slice_.Reserve(count * sizeof(Nearest) *
                     std::max(size_t{1} * forward.slices * forward.seeker_rows,
                              size_t{1} * backward.slices * backward.seeker_rows));
@@ -125,9 +137,9 @@ std::vector<std::span<const Nearest>> Search::Run(std::span<const DescriptorPair
   }
 
   Seek(forward);
-  lane_.Launch(test_ratio_, lane_.Items(count * forward.seeker_rows), forward, pairs_, by_slice_,
-               Metric(), SumRatio(options, format_.type), trains, backward.seeker_rows,
-               pick_counts_, options.mutual ? picks_ : none_, nearest_);
+  lane_.Launch(test_ratio_, lane_.Items(rows), forward, pairs_, by_slice_, Metric(),
+               SumRatio(options, format_.type), trains, backward.seeker_rows, pick_counts_,
+               options.mutual ? picks_ : none_, candidates_, seconds_);
   if (options.mutual) {
     const opencl::Grid picks = lane_.Items(count * backward.seeker_rows);
     if (!OnMatrixUnits())
@@ -135,15 +147,17 @@ std::vector<std::span<const Nearest>> Search::Run(std::span<const DescriptorPair
                    gathered_);
     Seek(backward);
     lane_.Launch(test_mutual_, picks, backward, by_slice_, pick_counts_, picks_,
-                 forward.seeker_rows, nearest_);
+                 forward.seeker_rows, int{options.two_way_ratio && options.ratio != 0},
+                 candidates_);
   }
 
-  std::byte* const host = Stage(result_bytes);
-  lane_.Download(nearest_, host, result_bytes);
-  std::vector<std::span<const Nearest>> results(count);
+  const auto* const candidates = Fetch<Candidate>(candidates_, rows);
+  const auto* const seconds = options.second_nearest ? Fetch<Second>(seconds_, rows) : nullptr;
+  std::vector<Result> results(count);
   for (size_t i = 0; i < count; ++i) {
-    results[i] = {reinterpret_cast<const Nearest*>(host) + i * forward.seeker_rows,
-                  pairs[i].query->size()};
+    const size_t first = i * forward.seeker_rows;
+    results[i].candidates = {candidates + first, pairs[i].query->size()};
+    if (seconds != nullptr) results[i].seconds = {seconds + first, pairs[i].query->size()};
   }
   return results;
 }
@@ -203,6 +217,7 @@ kernels::MatchPass Search::PlanPass(bool backward, size_t pairs, size_t seekers,
       RoundUp(CeilDiv(searched, std::min(wanted, most)),
               OnMatrixUnits() ? kernels::kMatrixBlockRows : kernels::kMatchPadRows);
   return {backward,
+          0,
           static_cast<int>(pairs),
           Words(),
           static_cast<int>(seeker_rows),
@@ -220,8 +235,8 @@ void Search::Seek(const kernels::MatchPass& pass) {
       static_cast<double>(teams) * TeamRows() * pass.slice_rows * (pass.words + 8) / 40;
   const opencl::Grid grid = {CeilDiv(items, tuning.team_size), tuning.team_size, 0, samples};
   if (matrix_ && OnMatrixUnits()) {
-    return lane_.Launch(matrix_->search, grid, pass, pairs_, cache_.buffer(), pick_counts_, picks_,
-                        by_slice_);
+    return lane_.Launch(pass.second_rows != 0 ? matrix_->search_seconds : matrix_->search, grid,
+                        pass, pairs_, cache_.buffer(), pick_counts_, picks_, by_slice_);
   }
   opencl::Kernel& kernel = Metric() == kernels::kMatchBytes    ? bytes_
                            : Metric() == kernels::kMatchFloats ? floats_

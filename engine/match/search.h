@@ -18,6 +18,17 @@ namespace fovea {
 // look back for the mutual check.
 class Search {
  public:
+  struct Second {
+    int32_t row;
+    int32_t sum;
+  };
+
+  // For each query row of a pair. There are no seconds unless the options ask for them.
+  struct Result {
+    std::span<const kernels::Candidate> candidates;
+    std::span<const Second> seconds;
+  };
+
   // For one pair on any device, without room for other sets.
   static size_t DeviceBytes(const Descriptors& query, const Descriptors& train);
   static size_t StagingBytes(const Descriptors& query, const Descriptors& train);
@@ -29,9 +40,8 @@ class Search {
   // The nearest train rows of each pair's query rows, which stay until the next call. Those that
   // are not negative have passed the mutual check, and the ratio test or very nearly. All sets must
   // have one format, and none may be empty.
-  std::vector<std::span<const kernels::Nearest>> Run(std::span<const DescriptorPair> pairs,
-                                                     const MatchOptions& options,
-                                                     size_t cache_bytes);
+  std::vector<Result> Run(std::span<const DescriptorPair> pairs, const MatchOptions& options,
+                          size_t cache_bytes);
 
   // Frees the host memory of the last run.
   void Forget() { staging_.clear(); }
@@ -40,6 +50,7 @@ class Search {
   struct MatrixKernels {
     opencl::Kernel pack;
     opencl::Kernel search;
+    opencl::Kernel search_seconds;
   };
 
   Search(opencl::Lane& lane, const cl::Program& program);
@@ -48,6 +59,8 @@ class Search {
   void Pack(const Descriptors& set, uint64_t at);
   // Host memory for a transfer, pinned where that pays.
   std::byte* Stage(size_t bytes);
+  template <typename Row>
+  const Row* Fetch(const opencl::Buffer& buffer, size_t rows);
   kernels::MatchPass PlanPass(bool backward, size_t pairs, size_t seekers, size_t searched) const;
   void Seek(const kernels::MatchPass& pass);
 
@@ -73,7 +86,8 @@ class Search {
   opencl::Table pairs_{lane_};
   opencl::Buffer unpacked_{lane_};
   opencl::Buffer by_slice_{lane_};
-  opencl::Buffer nearest_{lane_};
+  opencl::Buffer candidates_{lane_};
+  opencl::Buffer seconds_{lane_};
   opencl::Buffer pick_counts_{lane_};
   opencl::Buffer picks_{lane_};
   opencl::Buffer gathered_{lane_};

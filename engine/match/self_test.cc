@@ -24,8 +24,11 @@ void Check(Matcher& matcher, DescriptorType type, size_t length = 8) {
     expected.push_back({i, kRows - 1 - i, 1});
   }
   const DescriptorFormat format = {type, length};
-  if (matcher.Find({std::as_bytes(std::span(query)), format},
-                   {std::as_bytes(std::span(train)), format}) != expected) {
+  const auto is_right = [&](const MatchOptions& options) {
+    return matcher.Find({std::as_bytes(std::span(query)), format},
+                        {std::as_bytes(std::span(train)), format}, options) == expected;
+  };
+  if (!is_right({}) || !is_right({.two_way_ratio = true, .second_nearest = true})) {
     throw Error(Reason::kDeviceFault,
                 "the device gives wrong results: it mismatched the self-test's descriptors");
   }

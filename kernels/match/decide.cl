@@ -19,7 +19,8 @@ KERNEL(GROUP_SIZE)
 void match_test_ratio(MatchPass pass, __global const MatchPair* restrict pairs,
                       __global const Nearest* restrict by_slice, int metric, float sum_ratio,
                       int most_train_rows, int pick_rows, __global int* pick_counts,
-                      __global int* restrict picks, __global Nearest* restrict nearest) {
+                      __global int* restrict picks, __global Candidate* restrict candidates,
+                      __global int2* restrict seconds) {
   const uint pair = get_global_id(0) / pass.seeker_rows;
   const int query = get_global_id(0) % pass.seeker_rows;
   if (pair >= pass.pairs || query >= pairs[pair].query_rows) return;
@@ -35,17 +36,24 @@ void match_test_ratio(MatchPass pass, __global const MatchPair* restrict pairs,
       picks[(size_t)pair * pick_rows + atomic_inc(pick_counts + pair)] = own.row;
     own.row = ~own.row;
   }
-  nearest[get_global_id(0)] = own;
+  const Candidate candidate = {own.row, own.sum, own.second_sum};
+  candidates[get_global_id(0)] = candidate;
+  if (pass.second_rows) seconds[get_global_id(0)] = (int2)(own.second_row, own.second_sum);
 }
 
-// Each picked train row confirms its own nearest query row, if that is waiting for it.
+// Each picked train row confirms its own nearest query row, if that is waiting for it. With
+// `two_way_ratio` its own second may be the closer rival, and if it has none there is no match.
 KERNEL(GROUP_SIZE)
 void match_test_mutual(MatchPass pass, __global const Nearest* restrict by_slice,
                        __global const int* restrict pick_counts, __global const int* restrict picks,
-                       int query_rows, __global Nearest* nearest) {
+                       int query_rows, int two_way_ratio, __global Candidate* candidates) {
   const uint pair = get_global_id(0) / pass.seeker_rows;
   const int pick = get_global_id(0) % pass.seeker_rows;
   if (pair >= pass.pairs || pick >= pick_counts[pair]) return;
-  const int train = picks[get_global_id(0)], query = fold_slices(pass, by_slice, pair, pick).row;
-  atomic_cmpxchg(&nearest[(size_t)pair * query_rows + query].row, ~train, train);
+  const int train = picks[get_global_id(0)];
+  const Nearest back = fold_slices(pass, by_slice, pair, pick);
+  if (two_way_ratio && back.second_sum == kNoSum) return;
+  __global Candidate* own = candidates + (size_t)pair * query_rows + back.row;
+  if (atomic_cmpxchg(&own->row, ~train, train) == ~train && two_way_ratio)
+    own->rival_sum = min(own->rival_sum, back.second_sum);
 }

@@ -58,10 +58,14 @@ INLINE int2 with_keys(int2 lowest, int2 bases, int2 products) {
   return (int2)(min(lowest.x, low), min(min(lowest.y, max(keys.x, keys.y)), max(lowest.x, low)));
 }
 
-KERNEL(TEAM_SIZE)
-void match_matrix(MatchPass pass, __global const MatchPair* restrict pairs,
-                  __global const int* restrict sets, __global const int* restrict pick_counts,
-                  __global const int* restrict picks, __global Nearest* restrict by_slice) {
+INLINE int row_of_key(int key, int block, int quarter) {
+  const int place = key & ((1 << PLACE_BITS) - 1);
+  return block + place / 2 * 8 + 2 * quarter + place % 2;
+}
+
+INLINE void search(bool second_rows, MatchPass pass, __global const MatchPair* pairs,
+                   __global const int* sets, __global const int* pick_counts,
+                   __global const int* picks, __global Nearest* by_slice) {
   const Part part = find_part(pass, pairs, pick_counts, kMatrixTeamRows);
   if (part.first_seeker >= part.seekers) return;
   const int line = get_local_id(0) % ITEMS / 4, quarter = get_local_id(0) % 4;
@@ -81,7 +85,8 @@ void match_matrix(MatchPass pass, __global const MatchPair* restrict pairs,
         (__global const uint4*)(sets + part.seekers_at) + (size_t)row * 8 + quarter;
     seekers[q][0] = bytes[0], seekers[q][1] = bytes[4];
     norms[q] = own_keys[row] >> PLACE_BITS;
-    nearest[q].row = kNoSum, nearest[q].sum = nearest[q].second_sum = NO_ROW;
+    nearest[q].row = nearest[q].second_row = kNoSum,
+    nearest[q].sum = nearest[q].second_sum = NO_ROW;
   }
 
   for (int block = part.first_searched; block < part.end_searched; block += kMatrixBlockRows) {
@@ -106,9 +111,8 @@ void match_matrix(MatchPass pass, __global const MatchPair* restrict pairs,
       }
     }
     FOR_OWN(q) {
-      const int place = lowest[q].x & ((1 << PLACE_BITS) - 1);
-      const Nearest found = {block + place / 2 * 8 + 2 * quarter + place % 2,
-                             lowest[q].x >> PLACE_BITS, lowest[q].y >> PLACE_BITS};
+      const Nearest found = {row_of_key(lowest[q].x, block, quarter), lowest[q].x >> PLACE_BITS,
+                             row_of_key(lowest[q].y, block, quarter), lowest[q].y >> PLACE_BITS};
       nearest[q] = nearest_of_both(nearest[q], found);
     }
   }
@@ -117,11 +121,24 @@ void match_matrix(MatchPass pass, __global const MatchPair* restrict pairs,
     Nearest all = nearest[q];
     for (int distance = 1; distance < 4; distance *= 2) {
       const Nearest theirs = {from_neighbour(all.row, distance), from_neighbour(all.sum, distance),
+                              second_rows ? from_neighbour(all.second_row, distance) : 0,
                               from_neighbour(all.second_sum, distance)};
       all = nearest_of_both(all, theirs);
     }
     all.sum = all.sum == NO_ROW ? kNoSum : all.sum + norms[q];
     all.second_sum = all.second_sum == NO_ROW ? kNoSum : all.second_sum + norms[q];
+    if (!second_rows) all.second_row = 0;
     if (quarter == 0) by_slice[part.results_at + part.first_seeker + 8 * q + line] = all;
   }
 }
+
+// Second rows take registers, which the usual search cannot spare.
+#define SEARCH_KERNEL(name, second_rows)                                                 \
+  KERNEL(TEAM_SIZE)                                                                      \
+  void name(MatchPass pass, __global const MatchPair* restrict pairs,                    \
+            __global const int* restrict sets, __global const int* restrict pick_counts, \
+            __global const int* restrict picks, __global Nearest* restrict by_slice) {   \
+    search(second_rows, pass, pairs, sets, pick_counts, picks, by_slice);                \
+  }
+SEARCH_KERNEL(match_matrix, false)
+SEARCH_KERNEL(match_matrix_seconds, true)

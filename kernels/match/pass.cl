@@ -51,9 +51,19 @@ INLINE Part find_part(MatchPass pass, __global const MatchPair* pairs,
   return part;
 }
 
-// Of `a` and `b` together. Among equally near rows the first wins.
+// Among equally near rows the first wins.
+INLINE bool is_nearer(int sum, int row, int other_sum, int other_row) {
+  return sum < other_sum || (sum == other_sum && row < other_row);
+}
+
+// Of `a` and `b` together.
 INLINE Nearest nearest_of_both(Nearest a, Nearest b) {
-  const Nearest both = {b.sum < a.sum || (b.sum == a.sum && b.row < a.row) ? b.row : a.row,
-                        min(a.sum, b.sum), min(min(a.second_sum, b.second_sum), max(a.sum, b.sum))};
+  const bool b_wins = is_nearer(b.sum, b.row, a.sum, a.row);
+  const int loser_row = b_wins ? a.row : b.row, loser_sum = max(a.sum, b.sum);
+  const int next_row = b_wins ? b.second_row : a.second_row,
+            next_sum = b_wins ? b.second_sum : a.second_sum;
+  const Nearest both = {b_wins ? b.row : a.row, min(a.sum, b.sum),
+                        is_nearer(loser_sum, loser_row, next_sum, next_row) ? loser_row : next_row,
+                        min(loser_sum, next_sum)};
   return both;
 }

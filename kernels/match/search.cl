@@ -20,6 +20,23 @@ INLINE intn add_word(int metric, intn sum, intn a, intn b) {
   return as_intn(gap * gap + as_floatn(sum));
 }
 
+typedef struct {
+  intn row, sum, second_row, second_sum;
+} NearestLanes;
+
+// Rows come in their order, so an equal one does not displace an earlier one.
+INLINE void consider(NearestLanes* own, int row, intn sum, bool second_rows) {
+  const intn loser = LARGER_INT(own->sum, sum);
+  if (second_rows) {
+    own->second_row = sum < own->sum          ? own->row
+                      : sum < own->second_sum ? (intn)row
+                                              : own->second_row;
+  }
+  own->second_sum = SMALLER_INT(own->second_sum, loser);
+  own->row = sum < own->sum ? (intn)row : own->row;
+  own->sum = SMALLER_INT(own->sum, sum);
+}
+
 #define FOR_SEEKERS(q) _Pragma("unroll") for (int q = 0; q < MATCH_QUERIES; ++q)
 #define FOR_TILE(q, t) _Pragma("unroll") for (int t = 0; t < MATCH_TRAINS; ++t) FOR_SEEKERS(q)
 
@@ -33,13 +50,13 @@ INLINE void search(int metric, MatchPass pass, __global const MatchPair* pairs,
                                 ? gathered + (size_t)part.pair * pass.seeker_rows * pass.words
                                 : sets + part.seekers_at;
   __global const intn* seekers[MATCH_QUERIES];
-  intn row[MATCH_QUERIES], best[MATCH_QUERIES], second[MATCH_QUERIES];
+  NearestLanes nearest[MATCH_QUERIES];
   FOR_SEEKERS(q) {
     const int first = part.first_seeker + q * PANEL_ROWS;  // Panels past the last repeat the first.
     seekers[q] =
         (__global const intn*)(own + first_word_of(first < part.seekers ? first : 0, pass.words)) +
         item;
-    row[q] = best[q] = second[q] = kNoSum;
+    nearest[q].row = nearest[q].sum = nearest[q].second_row = nearest[q].second_sum = kNoSum;
   }
 
   for (int first = part.first_searched; first < part.end_searched; first += MATCH_TRAINS) {
@@ -55,21 +72,24 @@ INLINE void search(int metric, MatchPass pass, __global const MatchPair* pairs,
       const TileWords norms = tile[words * TILES_A_PANEL];
       FOR_TILE(q, t) sums[q][t] = seekers[q][words * ITEMS] + norms.at[t] - 2 * sums[q][t];
     }
-    FOR_TILE(q, t) {
-      const intn sum = sums[q][t] | (first + t < part.end_searched ? 0 : kNoSum);
-      const intn loser = LARGER_INT(best[q], sum);
-      second[q] = SMALLER_INT(second[q], loser);
-      row[q] = sum < best[q] ? (intn)(first + t) : row[q];
-      best[q] = SMALLER_INT(best[q], sum);
+    if (first + MATCH_TRAINS > part.end_searched) {
+      FOR_TILE(q, t) sums[q][t] |= first + t < part.end_searched ? 0 : kNoSum;
+    }
+    if (pass.second_rows) {
+      FOR_TILE(q, t) consider(&nearest[q], first + t, sums[q][t], true);
+    } else {
+      FOR_TILE(q, t) consider(&nearest[q], first + t, sums[q][t], false);
     }
   }
 
   FOR_SEEKERS(q) {
-    const IntLanes rows = {row[q]}, bests = {best[q]}, seconds = {second[q]};
+    const IntLanes rows = {nearest[q].row}, sums = {nearest[q].sum};
+    const IntLanes second_rows = {nearest[q].second_row}, second_sums = {nearest[q].second_sum};
     for (int lane = 0; lane < OWN_LANES; ++lane) {
-      const Nearest nearest = {rows.at[lane], bests.at[lane], seconds.at[lane]};
+      const Nearest found = {rows.at[lane], sums.at[lane], second_rows.at[lane],
+                             second_sums.at[lane]};
       by_slice[part.results_at + part.first_seeker + q * PANEL_ROWS + item * OWN_LANES + lane] =
-          nearest;
+          found;
     }
   }
 }

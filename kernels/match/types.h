@@ -24,11 +24,19 @@ enum { kMatchBytes, kMatchFloats, kMatchBits };
 
 // A row's two nearest in the other set. A sum is a squared L2 distance or a Hamming distance; that
 // of floats is the float's bits, which sort as its value does.
-typedef struct {
-  int row;  // Negative in a result, if it is no match.
+typedef struct __attribute__((aligned(16))) {
+  int row;
   int sum;
+  int second_row;  // Only from a pass that has `second_rows`.
   int second_sum;  // kNoSum if there is no second row.
 } Nearest;
+
+// What the device makes of a query row.
+typedef struct {
+  int row;  // Negative if it is no match.
+  int sum;
+  int rival_sum;  // For the ratio test: the second's, or with both ways the lesser of two.
+} Candidate;
 
 // Two sets in the buffer that holds them all. Offsets count words.
 typedef struct {
@@ -42,6 +50,7 @@ typedef struct {
 // the train rows that were picked seek among the query rows.
 typedef struct {
   int backward;
+  int second_rows;  // Whether to find out which row is the second, as well as its sum.
   int pairs;
   int words;        // Of a row. Bytes have one more, for their squared norm.
   int seeker_rows;  // Room for each pair's seekers, which is a whole number of teams.

@@ -38,9 +38,8 @@ struct MatchTask final : pool::Task {
     for (PairMatches& result :
          workspace.Get<Matcher>().FindEach(pairs, options, kept_bytes, workspace.checkpoint)) {
       auto* const error = std::get_if<Error>(&result);
-      results.push_back(error != nullptr
-                            ? pool::Result{.error = *error}
-                            : pool::Result{std::get<std::vector<Match>>(std::move(result))});
+      results.push_back(error != nullptr ? pool::Result{.error = *error}
+                                         : pool::Result{std::get<FoundMatches>(std::move(result))});
     }
     return results;
   }
@@ -88,9 +87,11 @@ class MatchJob final : public Job {
 
   size_t TakeResult(pool::Completion& completion) override {
     stages().matching.Observe(cost().work, completion.compute);
-    std::vector<Match>& matches = outcome().pair.matches;
-    matches = std::any_cast<std::vector<Match>>(std::move(completion.result.value));
-    return matches.capacity() * sizeof(Match);
+    auto found = std::any_cast<FoundMatches>(std::move(completion.result.value));
+    PairResult& pair = outcome().pair;
+    pair.matches = std::move(found.matches);
+    pair.seconds = std::move(found.seconds);
+    return pair.matches.capacity() * sizeof(Match) + pair.seconds.capacity() * sizeof(Neighbour);
   }
 
   std::shared_ptr<MatchTask> task_ = std::make_shared<MatchTask>();

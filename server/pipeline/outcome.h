@@ -31,6 +31,7 @@ struct ImageResult {
 
 struct PairResult {
   std::vector<Match> matches;
+  std::vector<Neighbour> seconds;
   MatchOptions options;
 };
 

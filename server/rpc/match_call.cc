@@ -26,16 +26,29 @@ void WriteHeader(const Outcome& outcome, v1::MatchHeader& header) {
   header.set_version(std::string(Version()));
 }
 
-void WriteChunk(std::span<const Match> matches, v1::MatchChunk& chunk) {
+template <typename T>
+void Append(std::string& column, T value) {
+  column.append(reinterpret_cast<const char*>(&value), sizeof(value));
+}
+
+// Writes as many rows from `first` on as a chunk holds, and returns their number.
+size_t WriteChunk(const PairResult& pair, size_t first, v1::MatchChunk& chunk) {
+  const size_t row_bytes = sizeof(Match) + (pair.seconds.empty() ? 0 : sizeof(Neighbour));
+  const size_t count = std::min(pair.matches.size() - first, kChunkBytes / row_bytes);
+  chunk.set_count(count);
   std::vector<int32_t> indices;
   std::vector<float> distances;
-  for (const Match& match : matches) {
+  for (const Match& match : std::span(pair.matches).subspan(first, count)) {
     indices.insert(indices.end(), {match.query, match.train});
     distances.push_back(match.distance);
   }
-  chunk.set_count(matches.size());
   chunk.set_indices(indices.data(), indices.size() * sizeof(int32_t));
   chunk.set_distances(distances.data(), distances.size() * sizeof(float));
+  for (size_t i = first; !pair.seconds.empty() && i < first + count; ++i) {
+    Append(*chunk.mutable_second_indices(), pair.seconds[i].train);
+    Append(*chunk.mutable_second_distances(), pair.seconds[i].distance);
+  }
+  return count;
 }
 
 class MatchSessionCall : public Call {
@@ -72,10 +85,8 @@ class MatchCall : public StreamCall<MatchSessionCall> {
   bool KeepAnswering() override {
     if (writing()) return true;
     v1::MatchResponse message;
-    if (outcome_ && !unsent_.empty()) {
-      const size_t count = std::min(unsent_.size(), kChunkBytes / sizeof(Match));
-      WriteChunk(unsent_.first(count), *message.mutable_chunk());
-      unsent_ = unsent_.subspan(count);
+    if (outcome_ && sent_rows_ < outcome_->pair.matches.size()) {
+      sent_rows_ += WriteChunk(outcome_->pair, sent_rows_, *message.mutable_chunk());
     } else {
       if (outcome_) Record(*outcome_);
       outcome_ = session().Next();
@@ -97,7 +108,7 @@ class MatchCall : public StreamCall<MatchSessionCall> {
   }
 
   void Open(const Outcome& outcome, v1::MatchResponse& message) {
-    unsent_ = outcome.pair.matches;
+    sent_rows_ = 0;
     if (!outcome.error) return WriteHeader(outcome, *message.mutable_header());
     WriteError(outcome, backend().stages.admission.RetryDelay(), *message.mutable_error());
   }
@@ -117,7 +128,7 @@ class MatchCall : public StreamCall<MatchSessionCall> {
   }
 
   std::optional<Outcome> outcome_;  // The one that is being sent.
-  std::span<const Match> unsent_;
+  size_t sent_rows_ = 0;
 };
 
 }  // namespace

@@ -179,6 +179,8 @@ MatchOptions ReadOptions(const v1::MatchOptions& message) {
   if (message.has_ratio()) options.ratio = message.ratio();
   if (message.has_mutual()) options.mutual = message.mutual();
   if (message.has_max_distance()) options.max_distance = message.max_distance();
+  if (message.has_two_way_ratio()) options.two_way_ratio = message.two_way_ratio();
+  if (message.has_second_nearest()) options.second_nearest = message.second_nearest();
   return options;
 }
 
@@ -186,6 +188,8 @@ void WriteOptions(const MatchOptions& options, v1::MatchOptions& message) {
   message.set_ratio(options.ratio);
   message.set_mutual(options.mutual);
   message.set_max_distance(options.max_distance);
+  message.set_two_way_ratio(options.two_way_ratio);
+  message.set_second_nearest(options.second_nearest);
 }
 
 }  // namespace fovea::server

@@ -34,7 +34,10 @@ def pair(name, query, train, **options):
 
 
 def answers(responses):
-    """Yields each pair's id, and its Failure or its list of (query, train, distance)."""
+    """Yields each pair's id, and its Failure or its list of (query, train, distance).
+
+    With second_nearest, a row goes on with the second's train and distance.
+    """
     for first in responses:
         if first.HasField("error"):
             yield first.id, Failure.of_image(first.error)
@@ -47,7 +50,11 @@ def answers(responses):
             assert response.ByteSize() <= 1 << 20
             indices = np.frombuffer(response.chunk.indices, "<i4").reshape(response.chunk.count, 2)
             distances = np.frombuffer(response.chunk.distances, "<f4")
-            matches += zip(*indices.T.tolist(), distances.tolist(), strict=True)
+            columns = [*indices.T, distances]
+            if first.header.options.second_nearest:
+                columns.append(np.frombuffer(response.chunk.second_indices, "<i4"))
+                columns.append(np.frombuffer(response.chunk.second_distances, "<f4"))
+            matches += zip(*(column.tolist() for column in columns), strict=True)
         yield first.id, matches
 
 
@@ -68,13 +75,23 @@ class OpenMatch(OpenStream):
         return next(self.answers)[1]
 
 
-def opencv(query, train, *, binary=False, ratio=0.8, mutual=True):
+def opencv(query, train, *, binary=False, ratio=0.8, mutual=True, **more):
     """What the usual script finds."""
+
+    def distinct(best, *rest):
+        return not ratio or (rest and best.distance < ratio * rest[0].distance)
+
+    def second(rest):
+        if not more.get("second_nearest"):
+            return ()
+        return (rest[0].trainIdx, rest[0].distance) if rest else (-1, np.inf)
+
     matcher = cv2.BFMatcher(cv2.NORM_HAMMING if binary else cv2.NORM_L2)
-    back = [each.trainIdx for each in matcher.match(train, query)]
+    back = matcher.knnMatch(train, query, k=2)
     return [
-        (best.queryIdx, best.trainIdx, best.distance)
+        (best.queryIdx, best.trainIdx, best.distance, *second(rest))
         for best, *rest in matcher.knnMatch(query, train, k=2)
-        if not ratio or (rest and best.distance < ratio * rest[0].distance)
-        if not mutual or back[best.trainIdx] == best.queryIdx
+        if distinct(best, *rest)
+        if not mutual or back[best.trainIdx][0].trainIdx == best.queryIdx
+        if not more.get("two_way_ratio") or distinct(*back[best.trainIdx])
     ]

@@ -114,8 +114,9 @@ TEST_P(KernelTour, Match) {
   for (const DescriptorFormat format : {DescriptorFormat{kUint8, 5}, {kFloat32, 2}, {kBinary, 3}}) {
     const reference::DescriptorSet query = reference::RandomSet(19, format, 256, 1);
     const reference::DescriptorSet train = reference::RandomSet(35, format, 256, 2);
-    EXPECT_EQ(Matcher(device()).Find(query.view(), train.view(), {.ratio = 0}),
-              reference::FindMatches(query.view(), train.view(), {.ratio = 0}));
+    constexpr MatchOptions kOptions = {.ratio = 1, .two_way_ratio = true, .second_nearest = true};
+    EXPECT_EQ(Matcher(device()).Find(query.view(), train.view(), kOptions),
+              reference::FindMatches(query.view(), train.view(), kOptions).matches);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <limits>
 #include <random>
 #include <utility>
 
@@ -54,26 +55,33 @@ DescriptorSet RandomSet(size_t rows, DescriptorFormat format, unsigned levels, u
   return set;
 }
 
-std::vector<Match> FindMatches(const Descriptors& query, const Descriptors& train,
-                               const MatchOptions& options) {
+FoundMatches FindMatches(const Descriptors& query, const Descriptors& train,
+                         const MatchOptions& options) {
   const auto distance_of = [&](double sum) {
     const auto rounded = static_cast<float>(sum);
     return query.format.type == DescriptorType::kBinary ? rounded : std::sqrt(rounded);
   };
-  std::vector<Match> matches;
+  const auto is_distinct = [&](const auto& two) {
+    return options.ratio == 0 || (two.size() == 2 && distance_of(two[0].first) <
+                                                         options.ratio * distance_of(two[1].first));
+  };
+  FoundMatches found;
   for (int row = 0; std::cmp_less(row, query.size()); ++row) {
     const auto two = NearestTwo(query, row, train);
-    if (two.empty()) continue;
+    if (two.empty() || !is_distinct(two)) continue;
     const float distance = distance_of(two[0].first);
-    if (options.ratio != 0 &&
-        (two.size() < 2 || distance >= options.ratio * distance_of(two[1].first))) {
-      continue;
-    }
     if (options.max_distance != 0 && distance > options.max_distance) continue;
-    if (options.mutual && NearestTwo(train, two[0].second, query)[0].second != row) continue;
-    matches.push_back({row, two[0].second, distance});
+    if (options.mutual) {
+      const auto back = NearestTwo(train, two[0].second, query);
+      if (back[0].second != row || (options.two_way_ratio && !is_distinct(back))) continue;
+    }
+    found.matches.push_back({row, two[0].second, distance});
+    if (!options.second_nearest) continue;
+    found.seconds.push_back(two.size() == 2
+                                ? Neighbour{two[1].second, distance_of(two[1].first)}
+                                : Neighbour{-1, std::numeric_limits<float>::infinity()});
   }
-  return matches;
+  return found;
 }
 
 }  // namespace fovea::reference

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "fovea/core/matches.h"
+#include "fovea/match/matcher.h"
 
 namespace fovea::reference {
 
@@ -19,7 +19,7 @@ struct DescriptorSet {
 // Whole numbers below `levels`, so that even sums of floats are exact. Few levels make many ties.
 DescriptorSet RandomSet(size_t rows, DescriptorFormat format, unsigned levels, uint32_t seed);
 
-std::vector<Match> FindMatches(const Descriptors& query, const Descriptors& train,
-                               const MatchOptions& options);
+FoundMatches FindMatches(const Descriptors& query, const Descriptors& train,
+                         const MatchOptions& options);
 
 }  // namespace fovea::reference

@@ -24,6 +24,8 @@ using ::testing::IsEmpty;
 
 constexpr std::array kTypes = {kUint8, kFloat32, kBinary};
 constexpr MatchOptions kAll = {.ratio = 0, .mutual = false};
+constexpr MatchOptions kTwoNearest = {.ratio = 0, .mutual = false, .second_nearest = true};
+constexpr MatchOptions kBothWays = {.ratio = 0.97, .two_way_ratio = true, .second_nearest = true};
 
 template <typename T>
 Descriptors View(const std::vector<T>& values, DescriptorType type, size_t length = 1) {
@@ -34,7 +36,9 @@ class MatchTest : public testing::ShapeTest {
  protected:
   void ExpectRight(const DescriptorSet& query, const DescriptorSet& train,
                    const MatchOptions& options) {
-    EXPECT_EQ(matcher_.Find(query.view(), train.view(), options),
+    const DescriptorPair pair = {std::make_shared<Descriptors>(query.view()),
+                                 std::make_shared<Descriptors>(train.view())};
+    EXPECT_EQ(std::get<FoundMatches>(matcher_.FindEach({&pair, 1}, options).front()),
               FindMatches(query.view(), train.view(), options))
         << "type " << static_cast<int>(query.format.type) << " x " << query.format.length << ", "
         << query.view().size() << " by " << train.view().size() << ", ratio " << options.ratio;
@@ -60,7 +64,8 @@ TEST_P(MatchTest, EqualsTheReferenceForEveryTypeLengthAndCount) {
       for (const unsigned levels : {2, 256}) {
         const DescriptorSet query = RandomSet(1 + random() % 200, {type, length}, levels, random());
         const DescriptorSet train = RandomSet(1 + random() % 200, {type, length}, levels, random());
-        for (const MatchOptions& options : {kAll, {.ratio = 0}, {.ratio = 0.97}}) {
+        for (const MatchOptions& options :
+             {kAll, {.ratio = 0}, {.ratio = 0.97}, kTwoNearest, kBothWays}) {
           ExpectRight(query, train, options);
         }
       }
@@ -74,7 +79,8 @@ TEST_P(MatchTest, PortableArithmeticEqualsTheVendors) {
   if (device().info().kind == opencl::DeviceKind::kGpu) {  // Elsewhere it is the same program.
     matcher_ = Matcher(opencl::Device(device().info(), {.tuning = tuning}));
   }
-  ExpectRight(RandomSet(150, {kUint8, 127}, 256, 1), RandomSet(300, {kUint8, 127}, 256, 2), kAll);
+  ExpectRight(RandomSet(150, {kUint8, 127}, 256, 1), RandomSet(300, {kUint8, 127}, 256, 2),
+              kTwoNearest);
 }
 
 TEST_P(MatchTest, TheFirstOfEqualRowsWinsAcrossLaunches) {
@@ -82,7 +88,7 @@ TEST_P(MatchTest, TheFirstOfEqualRowsWinsAcrossLaunches) {
   for (const DescriptorType type : kTypes) {
     const DescriptorSet few = RandomSet(40, {type, 3}, 14, 1);
     const DescriptorSet many = RandomSet(17'000, {type, 3}, 14, 2);
-    for (const MatchOptions& options : {kAll, {.ratio = 0.9, .mutual = false}}) {
+    for (const MatchOptions& options : {kTwoNearest, {.ratio = 0.9, .mutual = false}}) {
       ExpectRight(few, many, options);
       ExpectRight(many, few, options);
     }
@@ -106,7 +112,7 @@ TEST_P(MatchTest, StaysWithinItsEstimate) {
         const DescriptorSet query = RandomSet(queries, {type, length}, 4, 1);
         const DescriptorSet train = RandomSet(trains, {type, length}, 4, 2);
         matcher_.ReleaseMemory();
-        EXPECT_THAT(matcher_.Find(query.view(), train.view(), {.ratio = 0}),
+        EXPECT_THAT(matcher_.Find(query.view(), train.view(), {.ratio = 0, .second_nearest = true}),
                     ::testing::Not(IsEmpty()));
         EXPECT_LE(matcher_.device_bytes(), EstimateMemory(query.view(), train.view()).device_bytes);
       }
@@ -130,7 +136,8 @@ TEST_P(MatchTest, FractionsAreRightToRoundingAndEqualRowsTie) {
   for (auto* set : {&query, &train}) {
     for (float& value : *set) value = std::normal_distribution<float>()(random);
   }
-  const auto expected = FindMatches(View(query, kFloat32, 64), View(train, kFloat32, 64), kAll);
+  const auto expected =
+      FindMatches(View(query, kFloat32, 64), View(train, kFloat32, 64), kAll).matches;
   const std::vector<float> copy = train;
   train.insert(train.end(), copy.begin(), copy.end());
   const auto matches = matcher_.Find(View(query, kFloat32, 64), View(train, kFloat32, 64), kAll);
@@ -152,6 +159,18 @@ TEST_P(MatchTest, TheRatioIsStrictAndTheGreatestDistanceIsNot) {
   EXPECT_THAT(find({.ratio = 0.5}), IsEmpty());
   EXPECT_THAT(find({.ratio = 0.501, .max_distance = 4}), ElementsAre(Match{0, 1, 4}));
   EXPECT_THAT(find({.max_distance = 3.99}), IsEmpty());
+}
+
+TEST_P(MatchTest, TheTwoWayRatioIsStrictAndALoneQueryRowFailsIt) {
+  const std::vector<uint8_t> train = {10, 200};
+  const auto find = [&](const std::vector<uint8_t>& query, double ratio) {
+    return matcher_.Find(View(query, kUint8), View(train, kUint8),
+                         {.ratio = ratio, .two_way_ratio = true});
+  };
+  EXPECT_THAT(find({2, 14}, 0.5), IsEmpty());
+  EXPECT_THAT(find({2, 14}, 0.501), ElementsAre(Match{1, 0, 4}));
+  EXPECT_THAT(find({14}, 1), IsEmpty());
+  EXPECT_THAT(find({14}, 0), ElementsAre(Match{0, 0, 4}));
 }
 
 TEST_P(MatchTest, EmptySetsAndALoneTrainRowPassNoRatioTest) {
@@ -194,13 +213,14 @@ TEST_P(MatchTest, RowsOfSiftsLengthAreExactAtTheExtremesAndAcrossBlocks) {
   }
   std::fill_n(query.bytes.begin(), 128, std::byte{255});
   std::fill_n(train.bytes.begin() + 128 * 600, 128 * 3, std::byte{255});
-  for (const MatchOptions& options : {kAll, {.ratio = 0}, {.ratio = 0.99}}) {
+  for (const MatchOptions& options :
+       {kAll, {.ratio = 0}, {.ratio = 0.99}, kTwoNearest, kBothWays}) {
     ExpectRight(query, train, options);
     ExpectRight(train, query, options);
   }
   const DescriptorSet black = RandomSet(1, {kUint8, 128}, 1, 1);
   const DescriptorSet white = {std::vector(128, std::byte{255}), black.format};
-  ExpectRight(black, white, kAll);
+  ExpectRight(black, white, kTwoNearest);
   ExpectRight(white, black, {});
 }
 
@@ -234,10 +254,13 @@ TEST_P(SharedMatchTest, EachPairGetsWhatItWouldAloneHoweverLittleIsKept) {
       std::vector<DescriptorPair> pairs(12);
       for (DescriptorPair& pair : pairs)
         pair = {sets[random() % sets.size()], sets[random() % sets.size()]};
-      const MatchOptions options = {.ratio = 0.98, .mutual = kept_bytes != 0};
+      const MatchOptions options = {.ratio = 0.98,
+                                    .mutual = kept_bytes != 0,
+                                    .two_way_ratio = kept_bytes == 1 << 30,
+                                    .second_nearest = kept_bytes != 100'000};
       const std::vector<PairMatches> results = matcher_.FindEach(pairs, options, kept_bytes);
       for (size_t i = 0; i < pairs.size(); ++i) {
-        EXPECT_EQ(std::get<std::vector<Match>>(results[i]),
+        EXPECT_EQ(std::get<FoundMatches>(results[i]),
                   FindMatches(*pairs[i].query, *pairs[i].train, options));
       }
     }
@@ -252,17 +275,17 @@ TEST_P(SharedMatchTest, ABadSetFailsOnlyItsOwnPairs) {
   const std::vector<PairMatches> results =
       matcher_.FindEach(std::vector<DescriptorPair>{{good, good}, {good, bad}, {good, good}});
   EXPECT_THAT(std::get<Error>(results[1]).what(), HasSubstr("row 2 of the train"));
-  for (const int i : {0, 2}) EXPECT_EQ(std::get<std::vector<Match>>(results[i]).size(), 2);
+  for (const int i : {0, 2}) EXPECT_EQ(std::get<FoundMatches>(results[i]).matches.size(), 2);
 }
 
 TEST_P(SharedMatchTest, ASetIsUploadedOnceWhileItLives) {
   std::vector<uint8_t> values = {1, 50};
   const auto set = std::make_shared<Descriptors>(View(values, kUint8));
   const std::vector<DescriptorPair> pairs = {{set, set}};
-  const auto before = std::get<std::vector<Match>>(matcher_.FindEach(pairs).front());
+  const auto before = std::get<FoundMatches>(matcher_.FindEach(pairs).front());
   values = {7, 7};  // Callers must not; a second upload would make the rows tie.
-  EXPECT_EQ(std::get<std::vector<Match>>(matcher_.FindEach(pairs).front()), before);
-  EXPECT_EQ(before.size(), 2);
+  EXPECT_EQ(std::get<FoundMatches>(matcher_.FindEach(pairs).front()), before);
+  EXPECT_EQ(before.matches.size(), 2);
 }
 
 INSTANTIATE_FOR_SHAPES(SharedMatchTest);

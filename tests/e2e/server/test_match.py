@@ -15,6 +15,8 @@ from servers import PATIENCE_S
 A, B = random_set(50, 4, seed=1), random_set(60, 4, seed=2)
 RIGHT = opencv(A, B)
 OPTIONS = [{}, {"ratio": 0}, {"ratio": 0.95, "mutual": False}, {"ratio": 0, "mutual": False}]
+OPTIONS += [{"two_way_ratio": True}, {"two_way_ratio": True, "second_nearest": True}]
+OPTIONS += [{"ratio": 0, "mutual": False, "second_nearest": True}]
 
 
 def described(server, **options):
@@ -76,8 +78,9 @@ def test_header_says_what_happened(server):
     messages = [held("a", A), pair("p", "a", "a", mutual=False)]
     header = next(server.stub.Match(iter(messages), timeout=PATIENCE_S)).header
     described = capabilities(server.stub)
-    assert described.match_defaults == match_pb2.MatchOptions(ratio=0.8, mutual=1, max_distance=0)
-    assert header.options == match_pb2.MatchOptions(ratio=0.8, mutual=False, max_distance=0)
+    defaults = {"ratio": 0.8, "max_distance": 0, "two_way_ratio": False, "second_nearest": False}
+    assert described.match_defaults == match_pb2.MatchOptions(mutual=True, **defaults)
+    assert header.options == match_pb2.MatchOptions(mutual=False, **defaults)
     assert (header.match_count, header.version) == (len(A), described.version)
     assert header.device == described.devices[0].name
     assert header.timings.compute.ToNanoseconds() > 0
@@ -88,10 +91,10 @@ def test_set_in_chunks_and_result_in_chunks(server):
     data = query.tobytes()
     messages = [held("q", query, first_bytes=5), chunk("q", b""), chunk("q", data[5:70_001])]
     messages += [chunk("q", data[70_001:]), held("t", B), pair("", "q", "t", ratio=0, mutual=False)]
-    theirs = cv2.BFMatcher().match(query, B)
-    assert match(server.stub, *messages)[""] == [
-        (each.queryIdx, each.trainIdx, each.distance) for each in theirs
-    ]
+    options = {"ratio": 0, "mutual": False, "second_nearest": True}
+    results = match(server.stub, *messages, pair("two", "q", "t", **options))
+    theirs = opencv(query, B, **options)
+    assert results == {"": [row[:3] for row in theirs], "two": theirs}
 
 
 def test_steps_take_effect_in_order_and_nothing_outlives_the_call(server):
@@ -167,6 +170,11 @@ BAD_PAIRS = {
     "ratio": (pair("bad", "a", "b", ratio=1.5), "INVALID_OPTION", "ratio is 1.5"),
     "NaN ratio": (pair("bad", "a", "b", ratio=np.nan), "INVALID_OPTION", "ratio is nan"),
     "distance": (pair("bad", "a", "b", max_distance=-1), "INVALID_OPTION", "max_distance"),
+    "two-way alone": (
+        pair("bad", "a", "b", mutual=0, two_way_ratio=1),
+        "INVALID_OPTION",
+        "needs mutual",
+    ),
     "newer option": (newer_option(), "INVALID_OPTION", "field 31"),
     "long id": (pair("bad", "a", "b" * 4097), "INVALID_REQUEST", "4096"),
     "no part": (Request(id="bad"), "INVALID_REQUEST", "no set, chunk"),
