@@ -3,10 +3,11 @@ pkg_check_modules(LIBZIP REQUIRED IMPORTED_TARGET libzip)
 
 fovea_library(client
   SOURCES
-    batch.cc client.cc feature_file.cc local_server.cc request.cc
+    batch.cc client.cc feature_file.cc local_server.cc match.cc request.cc
     internal/atomic_file.cc internal/batch_tracker.cc internal/channel.cc internal/connection.cc
-    internal/credentials.cc internal/endpoints.cc internal/files.cc internal/matching.cc
-    internal/npy.cc internal/npz.cc internal/peer.cc internal/retry.cc internal/set_plan.cc
+    internal/credentials.cc internal/endpoints.cc internal/files.cc internal/match_wire.cc
+    internal/matching.cc internal/npy.cc internal/npz.cc internal/pair_stream.cc
+    internal/pair_tracker.cc internal/peer.cc internal/retry.cc internal/set_plan.cc
     internal/stream_worker.cc internal/wire.cc
   PUBLIC fovea::core fovea::messages
   PRIVATE fovea::stubs OpenSSL::Crypto PkgConfig::LIBZIP Threads::Threads)

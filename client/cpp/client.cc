@@ -1,6 +1,7 @@
 #include "fovea/client/client.h"
 
-#include <array>
+#include <fmt/core.h>
+
 #include <utility>
 
 #include "fovea/client/internal/connection.h"
@@ -13,7 +14,8 @@ namespace {
 
 // Tries each server before it waits, so that one that is down or full costs no time.
 template <typename Attempt>
-auto WithRetries(internal::Connection& connection, internal::Retrier& retrier, Attempt attempt) {
+auto WithRetries(internal::Connection& connection, const internal::Call& call, Attempt attempt) {
+  internal::Retrier retrier(connection.settings().retry, call);
   while (true) {
     std::optional<internal::TransientError> transient;
     std::optional<Error> unreachable;
@@ -30,12 +32,6 @@ auto WithRetries(internal::Connection& connection, internal::Retrier& retrier, A
     if (!transient) throw Error(*unreachable);
     retrier.WaitOrGiveUp(*transient);
   }
-}
-
-template <typename Attempt>
-auto WithRetries(internal::Connection& connection, const internal::Call& call, Attempt attempt) {
-  internal::Retrier retrier(connection.settings().retry, call);
-  return WithRetries(connection, retrier, attempt);
 }
 
 }  // namespace
@@ -77,21 +73,32 @@ Batch Client::ExtractMany(RequestSource source, const BatchLimits& limits) const
 
 MatchResult Client::Match(const Descriptors& query, const Descriptors& train,
                           const v1::MatchOptions& options) const {
-  MatchOutcome only;
-  const auto keep = [&](MatchOutcome outcome) { only = std::move(outcome); };
-  MatchMany(std::array{query, train}, std::array{SetPair{0, 1}}, keep, options);
-  if (only.error) throw Error(*only.error);
-  return std::move(only.result);
+  return MatchPair({query}, {train}, {options});
 }
 
 void Client::MatchMany(std::span<const Descriptors> sets, std::span<const SetPair> pairs,
                        const MatchSink& sink, const v1::MatchOptions& options) const {
-  const internal::Call call = connection_->StartCall();
-  internal::Retrier retrier(connection_->settings().retry, call);
-  internal::Matching matching(sets, pairs, options, sink);
-  WithRetries(*connection_, retrier,
-              [&](internal::Peer& peer) { matching.Attempt(peer, call, retrier); });
-  matching.RethrowFromSink();
+  const auto load = [&](size_t index) -> MatchSet {
+    if (index < sets.size()) return {sets[index]};
+    throw Error(Reason::kInvalidRequest,
+                fmt::format("the pair names set {}, but there are {}", index, sets.size()));
+  };
+  MatchCollection(load, PairsOf({pairs.begin(), pairs.end()}), sink, {options});
+}
+
+MatchResult Client::MatchPair(const MatchSet& query, const MatchSet& train,
+                              const PairOptions& options) const {
+  Validate(query.descriptors, train.descriptors);  // Even if there is no server.
+  MatchOutcome only;
+  MatchCollection([&](size_t index) { return index == 0 ? query : train; }, PairsOf({{0, 1}}),
+                  [&](MatchOutcome outcome) { only = std::move(outcome); }, options);
+  if (only.error) throw Error(*only.error);
+  return std::move(only.result);
+}
+
+void Client::MatchCollection(const SetSource& sets, const PairSource& pairs, const MatchSink& sink,
+                             const PairOptions& options) const {
+  internal::MatchCollection(*connection_, sets, pairs, sink, options);
 }
 
 v1::GetCapabilitiesResponse Client::GetCapabilities() const {

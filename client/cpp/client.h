@@ -37,6 +37,15 @@ class Client {
   void MatchMany(std::span<const Descriptors> sets, std::span<const SetPair> pairs,
                  const MatchSink& sink, const v1::MatchOptions& options = {}) const;
 
+  // As Match, for sets with keypoints and cameras, whose matches can then be verified.
+  MatchResult MatchPair(const MatchSet& query, const MatchSet& train,
+                        const PairOptions& options = {}) const;
+
+  // As MatchMany, for a collection of any size: a set is in memory only while it is being sent,
+  // and pairs are taken a part at a time. `pairs` and `sink` are called on this thread.
+  void MatchCollection(const SetSource& sets, const PairSource& pairs, const MatchSink& sink,
+                       const PairOptions& options = {}) const;
+
   v1::GetCapabilitiesResponse GetCapabilities() const;
 
  private:

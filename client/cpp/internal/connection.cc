@@ -1,6 +1,7 @@
 #include "fovea/client/internal/connection.h"
 
 #include <algorithm>
+#include <iterator>
 #include <random>
 #include <utility>
 
@@ -26,8 +27,8 @@ Call Connection::StartCall() const {
 std::vector<std::shared_ptr<Peer>> Connection::Peers() {
   std::vector<std::shared_ptr<Peer>> peers;
   std::vector<std::shared_ptr<Peer>> doubtful;
-  const std::lock_guard lock(mutex_);
   LookUpIfDue();
+  const std::lock_guard lock(mutex_);
   for (const auto& [endpoint, peer] : peers_) {
     (peer->WasLatelyUnavailable() ? doubtful : peers).push_back(peer);
   }
@@ -38,15 +39,22 @@ std::vector<std::shared_ptr<Peer>> Connection::Peers() {
 }
 
 void Connection::LookUpIfDue() {
-  if (Clock::now() < next_lookup_) return;
-  std::map<Endpoint, std::shared_ptr<Peer>> found;
+  std::unique_lock lock(mutex_);
+  if (!peers_.empty() && Clock::now() < next_lookup_) return;
+  next_lookup_ = Clock::now() + kLookupInterval;
+  lock.unlock();  // A name server may be slow, and other threads can use the last answer meanwhile.
+  std::vector<Endpoint> endpoints;
   for (const std::string& address : addresses_) {
-    for (const Endpoint& endpoint : Resolve(address)) {
-      const auto known = peers_.find(endpoint);
-      found[endpoint] = known != peers_.end()
-                            ? known->second
-                            : std::make_shared<Peer>(endpoint, settings_, credentials_);
-    }
+    std::ranges::move(Resolve(address), std::back_inserter(endpoints));
+  }
+
+  lock.lock();
+  std::map<Endpoint, std::shared_ptr<Peer>> found;
+  for (const Endpoint& endpoint : endpoints) {
+    const auto known = peers_.find(endpoint);
+    found[endpoint] = known != peers_.end()
+                          ? known->second
+                          : std::make_shared<Peer>(endpoint, settings_, credentials_);
   }
   peers_ = std::move(found);
   next_lookup_ = Clock::now() + kLookupInterval;

@@ -222,6 +222,9 @@ class Peer::GrpcStream final : public Stream<Request, Response> {
         stream_(std::invoke(method, attempt_.channel().stub, attempt_.context())) {}
 
   bool Write(const Request& message) override { return stream_->Write(message); }
+  bool WriteBuffered(const Request& message) override {
+    return stream_->Write(message, grpc::WriteOptions().set_buffer_hint());
+  }
   bool Read(Response& message) override { return stream_->Read(&message); }
   void CloseWrites() override { stream_->WritesDone(); }
   void Cancel() override { attempt_.context()->TryCancel(); }

@@ -22,6 +22,8 @@ class Stream {
 
   // Each returns false once the stream has ended.
   virtual bool Write(const Request& message) = 0;
+  // As Write, but the message may wait for the next one that is not buffered.
+  virtual bool WriteBuffered(const Request& message) = 0;
   virtual bool Read(Response& message) = 0;
 
   virtual void CloseWrites() = 0;

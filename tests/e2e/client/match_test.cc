@@ -1,8 +1,12 @@
-// Client::Match and MatchMany, with a real server.
+// Client's calls for matching, with a real server.
 
 #include <algorithm>
+#include <atomic>
+#include <condition_variable>
 #include <functional>
+#include <mutex>
 #include <random>
+#include <set>
 #include <thread>
 
 #include "fovea/client/client.h"
@@ -11,6 +15,9 @@
 
 namespace fovea::client {
 namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
 
 // A call may hold 1 MiB of sets, which is five of those below, and each takes several messages.
 LocalServerSettings SmallServer() {
@@ -93,8 +100,71 @@ TEST_F(ClientMatchTest, BadPairsFailAlone) {
     reasons.at(outcome.index) =
         outcome.error ? std::optional(outcome.error->reason()) : std::nullopt;
   });
-  EXPECT_THAT(reasons, ::testing::ElementsAre(Reason::kLimitExceeded, Reason::kInvalidDescriptors,
-                                              Reason::kInvalidRequest, std::nullopt));
+  EXPECT_THAT(reasons, ElementsAre(Reason::kLimitExceeded, Reason::kInvalidDescriptors,
+                                   Reason::kInvalidRequest, std::nullopt));
+}
+
+TEST_F(ClientMatchTest, SetsOfTwoKindsOrTooLargeTogetherFailOnlyThatPair) {
+  const std::vector<std::byte> large(300 * kFormat.bytes());
+  const std::vector<Descriptors> sets = {
+      {large, kFormat, "SIFT"}, {large, kFormat}, {sets_[0].bytes, kFormat, "RootSIFT"}};
+  std::vector<std::string> errors(3);
+  client_.MatchMany(sets, std::vector<SetPair>{{0, 1}, {0, 2}, {1, 2}},
+                    [&](const MatchOutcome& outcome) {
+                      errors.at(outcome.index) = outcome.error ? outcome.error->what() : "none";
+                    });
+  EXPECT_THAT(errors, ElementsAre(HasSubstr("--host-memory"), HasSubstr("RootSIFT"), "none"));
+}
+
+TEST_F(ClientMatchTest, CollectionComesInPartsAndHoldsOnlyTheSetsThatItIsSending) {
+  const auto token = std::make_shared<int>();
+  std::atomic<int> failed_loads = 0;
+  const SetSource load = [&](size_t index) -> MatchSet {
+    EXPECT_LE(token.use_count(), 2);
+    if (index != 4) return {.descriptors = sets_[index], .storage = token};
+    ++failed_loads;
+    throw std::runtime_error("4 is unreadable");
+  };
+  const std::vector<std::vector<SetPair>> parts = {
+      {pairs_.begin(), pairs_.begin() + 20}, {}, {pairs_.begin() + 20, pairs_.end()}};
+  const PairSource next = [&, i = size_t{0}]() mutable {
+    return i < parts.size() ? std::optional(parts[i++]) : std::nullopt;
+  };
+  std::vector<int> outcomes(pairs_.size());
+  client_.MatchCollection(load, next, [&](const MatchOutcome& outcome) {
+    ++outcomes.at(outcome.index);
+    EXPECT_EQ(outcome.pair, pairs_[outcome.index]);
+    if (outcome.pair.query == 4 || outcome.pair.train == 4) {
+      EXPECT_STREQ(outcome.error.value().what(), "4 is unreadable");
+    } else {
+      EXPECT_EQ(outcome.result.matches, Right(outcome.pair));
+    }
+  });
+  EXPECT_THAT(outcomes, ::testing::Each(1));
+  EXPECT_EQ(failed_loads, 1);
+  client_.MatchCollection(load, PairsOf({}), [](const MatchOutcome&) { ADD_FAILURE(); });
+}
+
+TEST_F(ClientMatchTest, SeveralServersShareThePairs) {
+  const LocalServer other(SmallServer());
+  // Neither server can finish before the other has begun.
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::set<std::thread::id> senders;
+  const SetSource load = [&](size_t index) -> MatchSet {
+    std::unique_lock lock(mutex);
+    senders.insert(std::this_thread::get_id());
+    changed.notify_all();
+    EXPECT_TRUE(
+        changed.wait_for(lock, std::chrono::minutes(1), [&] { return senders.size() > 1; }));
+    return {sets_[index]};
+  };
+  size_t right = 0;
+  Client(address_ + "," + other.address())
+      .MatchCollection(load, PairsOf(pairs_), [&](const MatchOutcome& outcome) {
+        right += outcome.result.matches == Right(outcome.pair) ? 1 : 0;
+      });
+  EXPECT_EQ(right, pairs_.size());
 }
 
 TEST_F(ClientMatchTest, WhatTheSinkThrowsEndsTheCallAndIsNotRetried) {
@@ -111,10 +181,8 @@ TEST_F(ClientMatchTest, WhatTheSinkThrowsEndsTheCallAndIsNotRetried) {
 TEST_F(ClientMatchTest, PairsThatALostServerLeftGoToTheNext) {
   const LocalServer other({.devices = "cpu", .program = FOVEA_SERVER});
   const Client client(address_ + "," + other.address());
-  // Calls take the servers in turn, so after the other's the small one's comes.
-  if (client.GetCapabilities().limits().host_memory_bytes() == 8 << 20) client.GetCapabilities();
   const std::vector<SetPair> once = pairs_;
-  while (pairs_.size() < 200) pairs_.insert(pairs_.end(), once.begin(), once.end());
+  while (pairs_.size() < 1000) pairs_.insert(pairs_.end(), once.begin(), once.end());
   ExpectEveryPairOnce(client, [&] { server_.reset(); });
 }
 

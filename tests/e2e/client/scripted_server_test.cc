@@ -59,6 +59,19 @@ grpc::Status AnswerNothing(Stream& stream) {
   return grpc::Status::CANCELLED;
 }
 
+// Answers each pair with an empty result, which `edit` may change.
+grpc::Status AnswerPairs(PairStream& stream, const std::function<void(v1::MatchResponse&)>& edit) {
+  for (v1::MatchRequest request; stream.Read(&request);) {
+    if (!request.has_pair()) continue;
+    v1::MatchResponse response;
+    response.set_id(request.id());
+    response.mutable_header();
+    edit(response);
+    stream.Write(response);
+  }
+  return grpc::Status::OK;
+}
+
 RequestSource Images(size_t count) {
   return [count](size_t index) { return index < count ? std::optional(Request()) : std::nullopt; };
 }
@@ -95,6 +108,8 @@ class ScriptedServerTest : public ::testing::Test, v1::FeatureService::Service {
   grpc::Status GetCapabilities(grpc::ServerContext*, const v1::GetCapabilitiesRequest*,
                                v1::GetCapabilitiesResponse* response) override {
     response->mutable_limits()->set_max_message_bytes(1 << 20);
+    response->mutable_limits()->set_max_held_set_bytes(1 << 20);
+    response->mutable_limits()->set_max_held_sets(100);
     return grpc::Status::OK;
   }
 
@@ -233,6 +248,43 @@ TEST_F(ScriptedServerTest, PairsThatFaultOrCrashServersFailAloneAndSoon) {
   EXPECT_THAT(failed, ElementsAre(Pair(1, Reason::kDeviceFault), Pair(300, Reason::kInternal)));
   EXPECT_EQ(arrivals[1], 2);
   EXPECT_EQ(arrivals[300], 3);
+}
+
+TEST_F(ScriptedServerTest, PairThatIsAlwaysRefusedUsesUpItsRetriesAlone) {
+  match_ = [&](PairStream& stream) {
+    return AnswerPairs(stream, [&](v1::MatchResponse& response) {
+      if (response.id() != "1") return;
+      ++calls_;
+      response.mutable_error()->set_reason(v1::ERROR_REASON_OUT_OF_MEMORY);
+      response.mutable_error()->mutable_retry_delay();
+    });
+  };
+  const std::vector<Descriptors> sets = {{{}, {DescriptorType::kUint8, 128}}};
+  std::multimap<size_t, bool> failed;
+  Connect().MatchMany(sets, std::vector<SetPair>(3), [&](const MatchOutcome& outcome) {
+    failed.emplace(outcome.index, outcome.error.has_value());
+  });
+  EXPECT_THAT(failed, ElementsAre(Pair(0, false), Pair(1, true), Pair(2, false)));
+  EXPECT_EQ(calls_, 4);
+}
+
+TEST_F(ScriptedServerTest, ServerThatIgnoresANewOptionIsAnError) {
+  match_ = [](PairStream& stream) {
+    return AnswerPairs(stream,
+                       [](auto& response) { response.mutable_header()->set_version("0.1.0"); });
+  };
+  const MatchSet set = {{{}, {DescriptorType::kUint8, 128}}};
+  const auto fails = [&](const PairOptions& options, const std::string& words) {
+    return Fails([&] { Connect().MatchPair(set, set, options); }, Reason::kNotBuilt, words);
+  };
+  EXPECT_TRUE(fails({.verify = v1::VerifyOptions()}, "version 0.1.0, cannot verify"));
+  PairOptions options;
+  options.match.set_two_way_ratio(true);
+  EXPECT_TRUE(fails(options, "both ways"));
+  options.match.set_two_way_ratio(false);
+  EXPECT_NO_THROW(Connect().MatchPair(set, set, options));
+  options.match.set_second_nearest(true);
+  EXPECT_TRUE(fails(options, "second neighbours"));
 }
 
 TEST_F(ScriptedServerTest, StreamThatTheServerThoughtStalledIsOpenedAgain) {
