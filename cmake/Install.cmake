@@ -25,18 +25,20 @@ endfunction()
 
 install_libraries(core core)
 install_headers(core engine/core
-  error.h features.h host_memory.h image.h input.h matches.h options.h staged_jpeg.h version.h)
+  error.h features.h geometry.h host_memory.h image.h input.h matches.h options.h staged_jpeg.h
+  version.h)
 
 # The libraries are static, so those that the public ones use inside are installed too.
 set(inner common fast freak jpeg kernels sift)
 if(FOVEA_WITH_SURF)
   list(APPEND inner surf)
 endif()
-install_libraries(engine extract image match opencl ${inner})
+install_libraries(engine extract image match opencl verify ${inner})
 install_headers(extract engine/extract extractor.h)
 install_headers(image engine/image decode.h)
 install_headers(match engine/match matcher.h)
 install_headers(opencl engine/opencl device.h discovery.h profile.h tuning.h)
+install_headers(verify engine/verify verifier.h)
 
 if(FOVEA_BUILD_SERVICE)
   install_libraries(client client messages stubs)

@@ -33,6 +33,7 @@ constexpr auto kFields = std::to_array<Field>({
     {"orient_team", &Tuning::orient_team},
     {"describe_team", &Tuning::describe_team},
     {"histogram_copies", &Tuning::histogram_copies},
+    {"verify_team", &Tuning::verify_team},
     {"window_samples", &Tuning::window_samples},
     {"as_found_pixels", &Tuning::as_found_pixels},
     {"match_queries", &Tuning::match_queries},
@@ -56,6 +57,7 @@ constexpr Tuning kCpuTuning = {
     .orient_team = 1,
     .describe_team = 1,
     .histogram_copies = 1,
+    .verify_team = 1,
     .window_samples = 1 << 30,
     .shared_pixels = 0,  // A launch is nothing beside its arithmetic.
     .match_queries = 2,

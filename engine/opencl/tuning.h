@@ -43,6 +43,8 @@ struct Tuning {
   int describe_team = 128;           // Work-items that share a keypoint's descriptor.
   int histogram_copies = 8;          // Of each bin, to spread its additions; on a GPU 4 to 16.
 
+  int verify_team = 64;  // Work-items that share RANSAC's trials or a refit; at most 64.
+
   int window_samples = 8192;  // A larger SURF window takes several teams; on a GPU at most 97^2.
 
   int shared_pixels = 8 * 640 * 480;  // In all the images that share their launches.

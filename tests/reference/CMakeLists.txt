@@ -13,6 +13,11 @@ fovea_test(match_test
   LIBRARIES fovea::device_testing fovea::match
   LABELS kernels)
 
+fovea_test(verify_test
+  SOURCES verify_reference.cc verify_scene.cc verify_test.cc
+  LIBRARIES fovea::device_testing fovea::verify
+  LABELS kernels)
+
 add_library(jpeg_comparison OBJECT jpeg_comparison.cc)
 target_link_libraries(jpeg_comparison PUBLIC fovea::image fovea::jpeg)
 fovea_test(jpeg_test
@@ -45,4 +50,5 @@ if(NOT FOVEA_SANITIZERS)
   oclgrind_test(cpu_shape kernel_tour "*CpuShape" kernels)
   oclgrind_test(gpu_shape_in_bands kernel_tour "*Bands*GpuShape" "kernels;slow")
   oclgrind_test(jpeg jpeg_test "*Tour*" kernels)
+  oclgrind_test(verify verify_test "*Tour*" kernels)
 endif()
