@@ -9,4 +9,7 @@ target_link_libraries(fovea-match-bench PRIVATE fovea::match spdlog::spdlog)
 if(FOVEA_BUILD_SERVICE)
   add_executable(fovea-match-service-bench match_service_bench.cc)
   target_link_libraries(fovea-match-service-bench PRIVATE fovea::client fmt::fmt)
+
+  add_executable(fovea-pairing-bench pairing_bench.cc)
+  target_link_libraries(fovea-pairing-bench PRIVATE fovea::pairing fmt::fmt)
 endif()

@@ -12,4 +12,5 @@ set_source_files_properties(set_plan_test.cc PROPERTIES
 fovea_test(huge_feature_file_test
   SOURCES huge_feature_file_test.cc LIBRARIES fovea::client_testing LABELS slow)
 
-fovea_test(pairing_test SOURCES pairing_test.cc LIBRARIES fovea::client_testing fovea::pairing)
+fovea_test(pairing_test
+  SOURCES pairing_test.cc similar_test.cc LIBRARIES fovea::client_testing fovea::pairing)
