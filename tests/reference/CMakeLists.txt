@@ -13,9 +13,12 @@ fovea_test(match_test
   LIBRARIES fovea::device_testing fovea::match
   LABELS kernels)
 
+add_library(verify_scene OBJECT verify_reference.cc verify_scene.cc)
+target_link_libraries(verify_scene PUBLIC fovea::verify)
+target_include_directories(verify_scene INTERFACE .)
 fovea_test(verify_test
-  SOURCES verify_reference.cc verify_scene.cc verify_test.cc
-  LIBRARIES fovea::device_testing fovea::verify
+  SOURCES verify_test.cc
+  LIBRARIES fovea::device_testing verify_scene
   LABELS kernels)
 
 add_library(jpeg_comparison OBJECT jpeg_comparison.cc)
