@@ -10,8 +10,6 @@
 namespace fovea {
 namespace {
 
-constexpr double kCalibratedShare = 0.95;  // Of F's inliers, that E must reach.
-constexpr double kPlanarShare = 0.8;       // Of E's or F's, that H must reach.
 constexpr double kWatermarkShare = 0.7;
 constexpr double kBorderOfDiagonal = 0.1;
 

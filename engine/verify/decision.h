@@ -8,6 +8,9 @@
 
 namespace fovea {
 
+inline constexpr double kCalibratedShare = 0.95;  // Of F's inliers, that E must reach.
+inline constexpr double kPlanarShare = 0.8;       // Of E's or F's, that H must reach.
+
 // What the searches found for one pair.
 struct Estimates {
   std::optional<Estimate> fundamental;

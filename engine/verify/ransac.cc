@@ -106,12 +106,13 @@ Ransac::Ransac(opencl::Lane& lane, GeometryModel model, const cl::Program& progr
 
 ModelSearch* Ransac::searches() const { return reinterpret_cast<ModelSearch*>(staging_.get()); }
 
-void Ransac::Start(std::span<const MatchedPoints* const> pairs, const VerifyOptions& options) {
+void Ransac::Start(std::span<const MatchedPoints* const> pairs, const VerifyOptions& options,
+                   const std::optional<Rival>& rival) {
   Upload(pairs, options);
   size_t most_matches = 0;
   for (const MatchedPoints* pair : pairs)
     most_matches = std::max(most_matches, pair->matches.size());
-  RunRounds(SeenMatches(most_matches), options);
+  RunRounds(SeenMatches(most_matches), options, rival.value_or(Rival{this, 0}));
   lane_.StartDownload(searches_, searches(), pairs.size() * sizeof(ModelSearch));
 }
 
@@ -167,10 +168,11 @@ void Ransac::Upload(std::span<const MatchedPoints* const> pairs, const VerifyOpt
   lane_.Upload(blocks, matches_, match_bytes);
 }
 
-void Ransac::RunRounds(size_t most_matches, const VerifyOptions& options) {
+void Ransac::RunRounds(size_t most_matches, const VerifyOptions& options, const Rival& rival) {
   const int team = lane_.tuning().verify_team;
   const auto matches = static_cast<double>(most_matches);
-  kernels::RansacRound round = {.log_failure = static_cast<float>(std::log1p(-options.confidence))};
+  kernels::RansacRound round = {.log_failure = static_cast<float>(std::log1p(-options.confidence)),
+                                .rival_share = static_cast<float>(rival.share)};
   for (size_t done = 0; done < options.max_trials;) {
     const size_t trials = std::min(std::clamp(4 * done, kFirstRoundTrials, kMostRoundTrials),
                                    options.max_trials - done);
@@ -184,7 +186,7 @@ void Ransac::RunRounds(size_t most_matches, const VerifyOptions& options) {
     lane_.Launch(
         optimise_,
         opencl::Teams(frames_.size(), team, kRefits * (kSolveSamples + kSumSamples * matches)),
-        round, searches_, matches_, candidates_);
+        round, searches_, rival.search->searches_, matches_, candidates_);
     done += trials;
   }
 }

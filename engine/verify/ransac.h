@@ -24,13 +24,21 @@ struct Estimate {
 // between rounds.
 class Ransac {
  public:
+  // Another model's search in the same pairs, which is already queued. This one stops once it would
+  // have found any model that has `share` of the other's inliers.
+  struct Rival {
+    const Ransac* search;
+    double share;
+  };
+
   // For one pair.
   static size_t DeviceBytes(size_t matches);
 
   Ransac(opencl::Lane& lane, GeometryModel model);
 
   // Queues the search, and the download of its results. Each pair needs more matches than a sample.
-  void Start(std::span<const MatchedPoints* const> pairs, const VerifyOptions& options);
+  void Start(std::span<const MatchedPoints* const> pairs, const VerifyOptions& options,
+             const std::optional<Rival>& rival);
 
   // For each of those pairs, once the lane has finished its downloads.
   std::vector<std::optional<Estimate>> TakeEstimates();
@@ -44,7 +52,7 @@ class Ransac {
   Ransac(opencl::Lane& lane, GeometryModel model, const cl::Program& program);
 
   void Upload(std::span<const MatchedPoints* const> pairs, const VerifyOptions& options);
-  void RunRounds(size_t most_matches, const VerifyOptions& options);
+  void RunRounds(size_t most_matches, const VerifyOptions& options, const Rival& rival);
   kernels::ModelSearch* searches() const;
 
   opencl::Lane& lane_;

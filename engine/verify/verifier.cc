@@ -108,8 +108,12 @@ class Verifier::Impl {
       for (const MatchedPoints& pair : pairs) {
         if (IsSought(model, pair, options)) sought[model].push_back(&pair);
       }
-      if (sought.contains(model))
-        searches.try_emplace(model, on, model).first->second.Start(sought[model], options);
+      if (!sought.contains(model)) continue;
+      // In a scene with depth, a homography has few inliers and would take the most trials of all.
+      std::optional<Ransac::Rival> rival;
+      if (model == GeometryModel::kHomography && options.model == GeometryModel::kAuto)
+        rival = {&searches.at(GeometryModel::kFundamental), kCalibratedShare * kPlanarShare};
+      searches.try_emplace(model, on, model).first->second.Start(sought[model], options, rival);
     }
     on.FinishDownloads();
     std::vector<Estimates> estimates(pairs.size());

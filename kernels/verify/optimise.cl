@@ -91,8 +91,8 @@ INLINE float trials_needed(float inlier_share, float log_failure) {
 }
 
 KERNEL(VERIFY_TEAM)
-void ransac_optimise(RansacRound round, __global ModelSearch* restrict searches,
-                     __global const Matches* restrict matches,
+void ransac_optimise(RansacRound round, __global ModelSearch* searches,
+                     __global const ModelSearch* rivals, __global const Matches* restrict matches,
                      __global const Hypothesis* restrict candidates) {
   TEAM_MEMORY float sums[kSums][VERIFY_TEAM + 1];  // The extra column spreads rows over banks.
   __global ModelSearch* search = searches + get_group_id(0);
@@ -116,8 +116,14 @@ void ransac_optimise(RansacRound round, __global ModelSearch* restrict searches,
     if (refits > 0) model = refit(model, sums);
   }
 
-  if (TEAM_RANK == 0 && best.score > search->best.score) {
-    search->best = best;
-    search->trials = fmin(search->trials, trials_needed(inliers / pair.count, round.log_failure));
+  if (TEAM_RANK == 0) {
+    if (best.score > search->best.score) {
+      search->best = best;
+      search->inlier_share = inliers / pair.count;
+    }
+    const float sought_share =
+        fmax(search->inlier_share, round.rival_share * rivals[get_group_id(0)].inlier_share);
+    if (sought_share > 0)
+      search->trials = fmin(search->trials, trials_needed(sought_share, round.log_failure));
   }
 }

@@ -37,6 +37,7 @@ typedef struct {
   Tolerance tolerance;
   int trials;  // How many it needs in all, as far as it knows.
   Hypothesis best;
+  float inlier_share;  // Of the matches, under the best.
 } ModelSearch;
 
 // One round of every search in a batch.
@@ -44,6 +45,7 @@ typedef struct {
   int first_trial;
   int teams;          // For each search.
   float log_failure;  // Of the chance that is allowed, to have drawn no sample of inliers.
+  float rival_share;  // A model is of no use with less than this share of its rival's inliers.
 } RansacRound;
 
 #ifdef __cplusplus

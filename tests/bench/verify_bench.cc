@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "verify_scene.h"
 #include "fovea/verify/verifier.h"
+#include "verify_scene.h"
 
 namespace fovea {
 namespace {
@@ -48,8 +48,9 @@ void Measure(Verifier& verifier, testing::SceneOptions options, double seconds) 
 void Run(const std::string& devices, double seconds) {
   const opencl::DeviceInfo info = opencl::ChooseDevices(opencl::ListDevices(), devices).at(0);
   Verifier verifier((opencl::Device(info)));
-  fmt::print("{}: ms a pair\n inliers outliers    F, H: one   in a batch F, H, E: one   in a batch\n",
-             info.name);
+  fmt::print(
+      "{}: ms a pair\n inliers outliers    F, H: one   in a batch F, H, E: one   in a batch\n",
+      info.name);
   Measure(verifier, {.inliers = 2000, .outliers = 100}, seconds);
   Measure(verifier, {.inliers = 300, .outliers = 200}, seconds);
   Measure(verifier, {.inliers = 100, .outliers = 400}, seconds);

@@ -134,6 +134,14 @@ TEST_P(Verification, CallsAPlaneOrAPureRotationPlanarOrPanoramic) {
   }
 }
 
+TEST_P(Verification, SeeksTheHomographyLongEnoughForItToWinAmongManyOutliers) {
+  for (uint32_t seed = 1; seed <= 4; ++seed) {
+    const Scene scene =
+        MakeScene({.layout = Layout::kPlanar, .inliers = 100, .outliers = 400, .seed = seed});
+    EXPECT_EQ(verifier_.Verify(scene.Pair()).kind, kPlanarOrPanoramic) << seed;
+  }
+}
+
 TEST_P(Verification, KeepsEveryMatchOfAnImageWithItself) {
   Scene scene = MakeScene({.outliers = 0});
   scene.to = scene.from;
