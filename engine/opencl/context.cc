@@ -54,10 +54,12 @@ cl::Program Context::Program(std::initializer_list<std::string_view> files) {
     source += SourceOf(file, tuning_.shape);
   for (const std::string_view file : files) source += SourceOf(file, tuning_.shape);
 
-  const std::scoped_lock lock(mutex_);
-  auto program = programs_.find(source);
-  if (program == programs_.end()) program = programs_.emplace(source, Build(source)).first;
-  return program->second;
+  std::unique_lock lock(mutex_);
+  LazyProgram& lazy = programs_[source];
+  lock.unlock();
+  const std::scoped_lock building(lazy.mutex);
+  if (lazy.program() == nullptr) lazy.program = Build(source);
+  return lazy.program;
 }
 
 cl::Program Context::Build(const std::string& source) {

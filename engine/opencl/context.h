@@ -49,6 +49,12 @@ class Context {
   cl::Program Program(std::initializer_list<std::string_view> files);
 
  private:
+  // A build takes seconds, and holds up only the lanes that want its program.
+  struct LazyProgram {
+    std::mutex mutex;
+    cl::Program program;
+  };
+
   cl::Program Build(const std::string& source);
 
   DeviceInfo info_;
@@ -62,7 +68,7 @@ class Context {
   std::atomic<int> waits_until_alone_ = 0;
 
   std::mutex mutex_;
-  std::map<std::string, cl::Program> programs_;  // By source.
+  std::map<std::string, LazyProgram> programs_;  // By source.
 };
 
 }  // namespace fovea::opencl

@@ -90,6 +90,8 @@ Tuning Tuning::For(const DeviceInfo& device, KernelShape shape) {
   if (cooperate) {
     const bool roomy = device.local_memory_bytes >= 2 * kLeastGpuLocalBytes;
     tuning.blur_columns = roomy ? std::min(tuning.blur_columns, most) : int{kLeastGpuGroup};
+  } else {
+    tuning.verify_pairs = static_cast<int>(device.compute_units);  // A pair's refits take one core.
   }
   return tuning;
 }

@@ -52,10 +52,11 @@ struct Tuning {
 
   int step_samples = 1 << 25;  // For each compute unit, the most work that is queued at once.
 
-  int match_queries = 4;  // Query rows that a lane of the matcher holds at once.
-  int match_trains = 16;  // Train rows that it compares them with at once; 4, 8, or on a GPU 16.
-  int match_pairs = 32;   // Pairs of ordinary sets that share their launches.
-  int match_ptx = 1;      // 0 keeps an NVIDIA GPU to portable arithmetic.
+  int match_queries = 4;   // Query rows that a lane of the matcher holds at once.
+  int match_trains = 16;   // Train rows that it compares them with at once; 4, 8, or on a GPU 16.
+  int match_pairs = 32;    // Pairs of ordinary sets that share their launches.
+  int verify_pairs = 128;  // Pairs that are verified together.
+  int match_ptx = 1;       // 0 keeps an NVIDIA GPU to portable arithmetic.
 
   // The table's entry for the device's own shape or a given one, held to the device's limits.
   static Tuning For(const DeviceInfo& device);

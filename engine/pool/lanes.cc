@@ -16,6 +16,7 @@ opencl::Device Open(const Member& member, const PoolSettings& settings) {
     device.tuning = device.tuning.value_or(opencl::Tuning::For(member.info));
     device.tuning->shared_pixels = static_cast<int>(settings.batch_pixels);
     device.tuning->match_pairs = opencl::Tuning().match_pairs;
+    device.tuning->verify_pairs = opencl::Tuning().verify_pairs;
   }
   return opencl::Device(member.info, device);
 }
@@ -50,6 +51,22 @@ void Lanes::GiveBack(size_t lane, Reclaimer::What what) {
 #ifdef __GLIBC__
   malloc_trim(0);
 #endif
+}
+
+bool Lanes::IsWarmFor(const Task& task) const {
+  const std::lock_guard lock(mutex_);
+  return warm_.contains(task.warm_up);
+}
+
+std::optional<Error> Lanes::WarmUpFor(size_t lane, const Task& task) {
+  try {
+    task.warm_up(lanes_[lane].workspace);
+  } catch (const std::exception&) {
+    return CurrentError();
+  }
+  const std::lock_guard lock(mutex_);
+  warm_.insert(task.warm_up);
+  return std::nullopt;
 }
 
 std::vector<Completion> Lanes::Run(size_t lane, const Batch& batch, Tenure tenure,

@@ -2,6 +2,9 @@
 
 #include <cstddef>
 #include <functional>
+#include <mutex>
+#include <optional>
+#include <set>
 #include <string_view>
 #include <vector>
 
@@ -35,6 +38,11 @@ class Lanes {
   size_t held_bytes(size_t lane) const { return lanes_[lane].workspace.device_bytes(); }
   void GiveBack(size_t lane, Reclaimer::What what);
 
+  // Whether the task has no warm-up, or has had it here. Any thread may call it.
+  bool IsWarmFor(const Task& task) const;
+  // Returns the failure, if there is one.
+  std::optional<Error> WarmUpFor(size_t lane, const Task& task);
+
   // Each task is charged an equal part of the time.
   std::vector<Completion> Run(size_t lane, const Batch& batch, Tenure tenure,
                               std::function<void()> checkpoint);
@@ -48,6 +56,9 @@ class Lanes {
   Member member_;
   opencl::Device device_;
   std::vector<Lane> lanes_;
+
+  mutable std::mutex mutex_;
+  std::set<WarmUp> warm_ = {nullptr};
 };
 
 }  // namespace fovea::pool

@@ -301,12 +301,16 @@ void Scheduler::Run(Lock& lock, Slot& slot, size_t lane, std::vector<Entry> entr
 
   std::vector<Completion> completions;
   const bool returned = CallDriver(lock, slot, lane, settings_.timeout, [&](auto& watch) {
-    completions = lanes.Run(lane, batch, tenure, [&, start = Clock::now(), steps = 0]() mutable {
-      watch.NoteProgress();
-      const Seconds taken = Clock::now() - start;
-      if (taken > kLeastStoppedTask) ThrowIfUnwanted(batch);
-      if (++steps >= kLeastLongSteps && taken > kShortTask) OnLongWork(worker);
-    });
+    if (const std::optional<Error> failure = WarmUpIfCold(worker, lanes, lane, *batch.front())) {
+      completions.assign(batch.size(), {{.error = failure}, slot.member.info.name});
+    } else {
+      completions = lanes.Run(lane, batch, tenure, [&, start = Clock::now(), steps = 0]() mutable {
+        watch.NoteProgress();
+        const Seconds taken = Clock::now() - start;
+        if (taken > kLeastStoppedTask) ThrowIfUnwanted(batch);
+        if (++steps >= kLeastLongSteps && taken > kShortTask) OnLongWork(worker);
+      });
+    }
     batch.clear();
   });
   if (!returned) return;
@@ -316,6 +320,15 @@ void Scheduler::Run(Lock& lock, Slot& slot, size_t lane, std::vector<Entry> entr
   if (!slot.IsSpare(lane))
     slot.reclaimer.NoteTask(lane, cost, bytes_before, lanes.held_bytes(lane));
   Conclude(lock, slot, worker, std::move(completions));
+}
+
+// Every lane gets the grace, because PoCL launches nothing while it compiles a kernel.
+std::optional<Error> Scheduler::WarmUpIfCold(Worker& worker, Lanes& lanes, size_t lane,
+                                             const Task& task) {
+  if (lanes.IsWarmFor(task)) return std::nullopt;
+  const Watchdog::Grace grace(watchdog_, kLeastStartTimeout);
+  OnLongWork(worker);
+  return lanes.WarmUpFor(lane, task);
 }
 
 // Opens the spare lane, and from the next step on sends away those who still wait past their time.

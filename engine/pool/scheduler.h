@@ -57,6 +57,7 @@ class Scheduler : public std::enable_shared_from_this<Scheduler> {
   void GiveBack(Lock& lock, Slot& slot, size_t lane);
   void Take(Lock& lock, Slot& slot, size_t lane, Entry entry);
   void Run(Lock& lock, Slot& slot, size_t lane, std::vector<Entry> entries, Tenure tenure);
+  std::optional<Error> WarmUpIfCold(Worker& worker, Lanes& lanes, size_t lane, const Task& task);
   void OnLongWork(Worker& worker);
 
   // Failures.

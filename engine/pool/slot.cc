@@ -38,8 +38,10 @@ bool Slot::HasIdleLane() const {
 
 bool Slot::FitsSpare(const Entry& entry) const {
   const Task& task = *entry.task;
-  if (!task.cost.is_short() || entry.failed_before() || TenureOf(entry) != Tenure::kLane)
+  if (!task.cost.is_short() || !lanes->IsWarmFor(task) || entry.failed_before() ||
+      TenureOf(entry) != Tenure::kLane) {
     return false;
+  }
   size_t planned_bytes = 0;
   for (const Worker& worker : workers) {
     for (const Entry& other : worker.entries) {

@@ -46,6 +46,9 @@ struct Result {
   std::optional<Error> error;
 };
 
+// Builds and tests kernels that the start leaves out. Throws an Error if they do not work.
+using WarmUp = void (*)(Workspace&);
+
 // A task never changes and owns its input, since a hung device may go on with it at any later time.
 class Task {
  public:
@@ -68,6 +71,8 @@ class Task {
   std::optional<Placement> placement;
   // It fails with kOverloaded if it is still waiting behind long work by then.
   Clock::time_point start_by = kNever;
+  // It comes before a device's first task that names it, and has as much time as a start.
+  WarmUp warm_up = nullptr;
 };
 
 using Batch = std::vector<std::shared_ptr<const Task>>;

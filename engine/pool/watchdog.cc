@@ -17,6 +17,17 @@ Watchdog::Watch::~Watch() {
   watchdog_.watches_.remove(this);
 }
 
+Watchdog::Grace::Grace(Watchdog& watchdog, Seconds least) : watchdog_(watchdog) {
+  const std::lock_guard lock(watchdog_.mutex_);
+  entry_ = watchdog_.graces_.insert(least);
+}
+
+Watchdog::Grace::~Grace() {
+  const std::lock_guard lock(watchdog_.mutex_);
+  watchdog_.graces_.erase(entry_);
+  for (Watch* watch : watchdog_.watches_) watch->NoteProgress();
+}
+
 Watchdog::Watchdog() = default;
 
 Watchdog::~Watchdog() {
@@ -49,11 +60,12 @@ void Watchdog::Run() {
 }
 
 std::function<void()> Watchdog::Count(Seconds elapsed) {
+  const Seconds least = graces_.empty() ? Seconds() : *graces_.rbegin();
   Watch* hung = nullptr;
   for (Watch* watch : watches_) {
     watch->stalled_ = watch->progressed_.exchange(false) ? Seconds() : watch->stalled_ + elapsed;
     const bool longest = hung == nullptr || watch->stalled_ > hung->stalled_;
-    if (watch->stalled_ >= watch->timeout_ && longest) hung = watch;
+    if (watch->stalled_ >= std::max(watch->timeout_, least) && longest) hung = watch;
   }
   if (hung == nullptr) return nullptr;
   watches_.remove(hung);

@@ -5,6 +5,7 @@
 #include <functional>
 #include <list>
 #include <mutex>
+#include <set>
 #include <thread>
 
 #include "fovea/pool/caller.h"
@@ -37,6 +38,19 @@ class Watchdog {
     Seconds stalled_{};
   };
 
+  // While this lives, no watch's timeout is shorter than `least`.
+  class Grace {
+   public:
+    Grace(Watchdog& watchdog, Seconds least);
+    Grace(const Grace&) = delete;
+    Grace& operator=(const Grace&) = delete;
+    ~Grace();
+
+   private:
+    Watchdog& watchdog_;
+    std::multiset<Seconds>::iterator entry_;
+  };
+
   Watchdog();
   Watchdog(const Watchdog&) = delete;
   Watchdog& operator=(const Watchdog&) = delete;
@@ -50,6 +64,7 @@ class Watchdog {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::list<Watch*> watches_;
+  std::multiset<Seconds> graces_;
   bool asleep_ = false;
   bool stopping_ = false;
   std::thread thread_{&Watchdog::Run, this};

@@ -223,7 +223,7 @@ class Flags {
     Number("--max-supplied-keypoints", limits.max_supplied_keypoints, Count(), 0, 1e9,
            "Of a request");
     Number("--max-images-in-flight", limits.max_images_in_flight, Count(), 1, 4096,
-           "Unanswered images of one batch");
+           "Unanswered images of one batch, or an eighth of the pairs");
     Number("--max-calls", rpc.max_calls, Count(), 1, 1e6, "Calls at once");
     Number("--max-connections", rpc.max_connections, Count(), 1, 1e6, "Connections at once");
   }

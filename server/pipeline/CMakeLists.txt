@@ -5,4 +5,4 @@ fovea_library(pipeline
           extract_session.cc extract_task.cc intake.cc job.cc jpeg_router.cc jpeg_self_test.cc
           limits.cc match_job.cc match_session.cc plan.cc session.cc stages.cc waiting_room.cc
   PUBLIC fovea::extract fovea::image fovea::match fovea::pool
-  PRIVATE JPEG::JPEG)
+  PRIVATE fovea::verify JPEG::JPEG)

@@ -19,7 +19,8 @@ Error NoRoom() {
 
 }  // namespace
 
-struct DescriptorSetStore::Set {
+// Its descriptors span all of `data`, including what has yet to arrive.
+struct DescriptorSetStore::Set : HeldSet {
   Set(std::shared_ptr<Ticket> granted, size_t cost, std::shared_ptr<std::atomic<size_t>> total)
       : ticket(std::move(granted)), cost_bytes(cost), bytes_in_memory(std::move(total)) {
     *bytes_in_memory += cost_bytes;
@@ -36,29 +37,29 @@ struct DescriptorSetStore::Set {
   size_t cost_bytes;
   std::shared_ptr<std::atomic<size_t>> bytes_in_memory;
   std::string data;
-  Descriptors view;  // Of all of `data`, including what has yet to arrive.
+  std::vector<ImagePoint> keypoints;
 };
 
-void DescriptorSetStore::Begin(const std::string& id, DescriptorFormat format, size_t rows,
-                               std::string data) {
+void DescriptorSetStore::Begin(const std::string& id, SetStart start) {
   Release(id);
   try {
-    Hold(id, format, rows, std::move(data));
+    Hold(id, std::move(start));
   } catch (const std::exception&) {
     NoteRefusal(id, pool::CurrentError());
   }
 }
 
-void DescriptorSetStore::Hold(const std::string& id, DescriptorFormat format, size_t rows,
-                              std::string data) {
+void DescriptorSetStore::Hold(const std::string& id, SetStart start) {
+  auto& [format, rows, data, keypoints, camera] = start;
   Validate(format, rows);
+  Validate(View{keypoints, camera}, keypoints.empty() ? 0 : rows);
   const size_t bytes = rows * format.bytes();
   if (data.size() > bytes) {
     throw Error(Reason::kInvalidDescriptors,
                 fmt::format("it has {} bytes, but {} rows of {} bytes make {}", data.size(), rows,
                             format.bytes(), bytes));
   }
-  const size_t cost_bytes = bytes + id.size() + kOverheadBytes;
+  const size_t cost_bytes = bytes + std::span(keypoints).size_bytes() + id.size() + kOverheadBytes;
   if (sets_.size() == kMostSets || held_bytes_ + cost_bytes > MostBytes(admission_)) {
     throw Error(
         Reason::kLimitExceeded,
@@ -72,7 +73,9 @@ void DescriptorSetStore::Hold(const std::string& id, DescriptorFormat format, si
   Reserve(*set, cost_bytes - bytes + data.size());
   set->data = std::move(data);
   set->data.reserve(bytes);
-  set->view = {std::as_bytes(std::span(set->data.data(), bytes)), format};
+  set->descriptors = {std::as_bytes(std::span(set->data.data(), bytes)), format};
+  set->keypoints = std::move(keypoints);
+  set->view = {set->keypoints, camera};
   const bool whole = set->data.size() == bytes;
   sets_.emplace(id, std::move(set));
   held_bytes_ += cost_bytes;
@@ -105,7 +108,7 @@ void DescriptorSetStore::Append(const std::string& id, std::string_view chunk) {
                        "its count and length announce"});
   }
   Set& set = *sets_.at(id);
-  if (chunk.size() > set.view.bytes.size() - set.data.size()) {
+  if (chunk.size() > set.descriptors.bytes.size() - set.data.size()) {
     return Interrupt(fmt::format("a chunk of {} bytes overran the end", chunk.size()));
   }
   try {
@@ -114,7 +117,7 @@ void DescriptorSetStore::Append(const std::string& id, std::string_view chunk) {
     return Refuse(id, error);
   }
   set.data.append(chunk);
-  if (set.data.size() == set.view.bytes.size()) arriving_.reset();
+  if (set.data.size() == set.descriptors.bytes.size()) arriving_.reset();
 }
 
 void DescriptorSetStore::Release(const std::string& id) {
@@ -135,7 +138,7 @@ void DescriptorSetStore::Interrupt(std::string_view cause, Reason reason) {
   const std::string id = std::exchange(arriving_, std::nullopt).value();
   const Set& set = *sets_.at(id);
   NoteRefusal(id, {reason, fmt::format("{} when it had {} of its {} bytes", cause, set.data.size(),
-                                       set.view.bytes.size())});
+                                       set.descriptors.bytes.size())});
 }
 
 void DescriptorSetStore::Forget(const std::string& id) {
@@ -153,9 +156,9 @@ void DescriptorSetStore::NoteRefusal(const std::string& id, const Error& error) 
   }
 }
 
-std::shared_ptr<const Descriptors> DescriptorSetStore::Find(const std::string& id) const {
+std::shared_ptr<const HeldSet> DescriptorSetStore::Find(const std::string& id) const {
   if (const auto set = sets_.find(id); set != sets_.end() && arriving_ != id) {
-    return {set->second, &set->second->view};
+    return set->second;
   }
   if (const auto refusal = refusals_.find(id); refusal != refusals_.end()) {
     throw Error(refusal->second.reason(),

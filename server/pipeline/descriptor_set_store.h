@@ -8,12 +8,28 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "fovea/core/error.h"
+#include "fovea/core/geometry.h"
 #include "fovea/core/matches.h"
 #include "fovea/pipeline/admission.h"
 
 namespace fovea::server {
+
+// The first message about a set.
+struct SetStart {
+  DescriptorFormat format;
+  size_t rows = 0;
+  std::string data;                   // The first of its bytes.
+  std::vector<ImagePoint> keypoints;  // One for each row, or none.
+  Camera camera;
+};
+
+struct HeldSet {
+  Descriptors descriptors;
+  View view;
+};
 
 // The descriptor sets that one caller has sent, by id. Whatever the order of its messages, an id
 // stands for exactly the bytes that were sent for it, or for the error that refused them.
@@ -22,7 +38,7 @@ namespace fovea::server {
 class DescriptorSetStore {
  public:
   static constexpr size_t kMostSets = 65536;
-  static constexpr size_t kOverheadBytes = 256;  // What a set counts for, beside its id and data.
+  static constexpr size_t kOverheadBytes = 256;  // What a set counts for, beside its id and arrays.
 
   // Half of the room for sets, so that one caller cannot take it all.
   static size_t MostBytes(const Admission& admission) { return admission.set_bytes() / 2; }
@@ -31,9 +47,9 @@ class DescriptorSetStore {
   DescriptorSetStore(Admission& admission, Admission::Wake wake)
       : admission_(admission), wake_(std::move(wake)) {}
 
-  // A message for each: a set with the first of its bytes, the next bytes of one, its release, and
+  // A message for each: the start of a set, the next bytes of one, its release, and
   // a message about it that was found to be invalid.
-  void Begin(const std::string& id, DescriptorFormat format, size_t rows, std::string data);
+  void Begin(const std::string& id, SetStart start);
   void Append(const std::string& id, std::string_view chunk);
   void Release(const std::string& id);
   void Refuse(const std::string& id, const Error& error);
@@ -44,7 +60,7 @@ class DescriptorSetStore {
 
   // The set, which stays in memory for as long as the pointer does. Throws an Error if it is not
   // held, and says why.
-  std::shared_ptr<const Descriptors> Find(const std::string& id) const;
+  std::shared_ptr<const HeldSet> Find(const std::string& id) const;
 
   bool uploading() const { return arriving_.has_value(); }
   // Memory is reserved as bytes arrive. These have arrived and wait for it, and no more should
@@ -59,7 +75,7 @@ class DescriptorSetStore {
  private:
   struct Set;
 
-  void Hold(const std::string& id, DescriptorFormat format, size_t rows, std::string data);
+  void Hold(const std::string& id, SetStart start);
   void Reserve(Set& set, size_t more_bytes);
   void Forget(const std::string& id);
   void NoteRefusal(const std::string& id, const Error& error);

@@ -2,17 +2,20 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "fovea/core/matches.h"
+#include "fovea/pipeline/descriptor_set_store.h"
 #include "fovea/pipeline/job.h"
 
 namespace fovea::server {
 
 struct Pair {
-  std::shared_ptr<const Descriptors> query;
-  std::shared_ptr<const Descriptors> train;
+  std::shared_ptr<const HeldSet> query;
+  std::shared_ptr<const HeldSet> train;
   MatchOptions options;
+  std::optional<VerifyOptions> verify;
 };
 
 // The most comparisons of 128 bytes in a pair: about as much work as the largest image.

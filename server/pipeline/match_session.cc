@@ -1,5 +1,7 @@
 #include "fovea/pipeline/match_session.h"
 
+#include <fmt/core.h>
+
 #include <utility>
 
 #include "fovea/pipeline/match_job.h"
@@ -16,12 +18,27 @@ Session::Arrivals MatchSession::arrivals() const {
   return {.held_bytes = unreserved_bytes, .paused = unreserved_bytes != 0 || overfull};
 }
 
+// Pairs are small and cheapest in large batches, of which each of a device's lanes needs one.
+size_t MatchSession::most_unanswered() const {
+  constexpr size_t kPairsPerImage = 8;
+  return kPairsPerImage * Session::most_unanswered();
+}
+
 void MatchSession::Add(const std::string& id, const std::string& query, const std::string& train,
-                       const MatchOptions& options) {
+                       const MatchOptions& options, const std::optional<VerifyOptions>& verify) {
   sets_.Interrupt();
   Admit(id, [&] {
     Validate(options);
-    return MakeMatchJob(origin(), id, {sets_.Find(query), sets_.Find(train), options});
+    if (verify) Validate(*verify);
+    const auto find = [&](const std::string& name) {
+      std::shared_ptr<const HeldSet> set = sets_.Find(name);
+      if (!verify || set->view.keypoints.size() == set->descriptors.size()) return set;
+      throw Error(
+          Reason::kInvalidKeypoints,
+          fmt::format("set \"{:.64}\" has no keypoints; verifying needs an x and a y for each row",
+                      name));
+    };
+    return MakeMatchJob(origin(), id, {find(query), find(train), options, verify});
   });
 }
 

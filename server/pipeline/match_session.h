@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -18,7 +19,7 @@ class MatchSession : public Session {
   // The input: a message for the sets, a pair, or a pair that was found to be invalid.
   DescriptorSetStore& sets() { return sets_; }
   void Add(const std::string& id, const std::string& query, const std::string& train,
-           const MatchOptions& options);
+           const MatchOptions& options, const std::optional<VerifyOptions>& verify = {});
   void Refuse(std::string id, const Error& error);
   void Interrupt(std::string_view cause, Reason reason) override { sets_.Interrupt(cause, reason); }
 
@@ -26,6 +27,7 @@ class MatchSession : public Session {
 
  private:
   Arrivals arrivals() const override;
+  size_t most_unanswered() const override;
 
   DescriptorSetStore sets_;
 };

@@ -7,6 +7,7 @@
 
 #include "fovea/core/error.h"
 #include "fovea/core/features.h"
+#include "fovea/core/geometry.h"
 #include "fovea/core/image.h"
 #include "fovea/core/matches.h"
 #include "fovea/core/options.h"
@@ -33,6 +34,8 @@ struct PairResult {
   std::vector<Match> matches;
   std::vector<Neighbour> seconds;
   MatchOptions options;
+  std::optional<VerifyOptions> verify;
+  TwoViewGeometry geometry;  // With `verify`.
 };
 
 // The answer to one request: an error, or else a result and how it came about.

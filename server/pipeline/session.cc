@@ -32,7 +32,7 @@ WaitingRoom::Wake Session::Waker() const {
 
 bool Session::WantsInput() {
   const Arrivals input = arrivals();
-  const bool room = !waiting_ && unanswered_ < origin_.stages.limits.max_images_in_flight;
+  const bool room = !waiting_ && unanswered_ < most_unanswered();
   return !input.paused && (room || uploading()) &&
          intake_.MayRead(usual_message_bytes_, input.missing_bytes);
 }

@@ -58,6 +58,7 @@ class Session {
     bool paused = false;       // It wants no more input for now.
   };
   virtual Arrivals arrivals() const = 0;
+  virtual size_t most_unanswered() const { return origin_.stages.limits.max_images_in_flight; }
 
   // Each counts a request. What `make` throws is that request's error.
   void Admit(const std::string& id, const std::function<std::shared_ptr<Job>()>& make);

@@ -40,6 +40,7 @@ Stages::Stages(const StageSettings& settings)
       decoding(kFirstDecodeGuess),
       extracting(kFirstComputeGuess),
       matching(kFirstComputeGuess),
+      verifying(kFirstComputeGuess),
       admission(AdmissionFor(settings)),
       intake(admission.intake_bytes(), admission.settings().patience,
              [this] { return admission.RoomForStreams(); }),

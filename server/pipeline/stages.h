@@ -36,6 +36,7 @@ struct Stages {
   DurationEstimator decoding;
   DurationEstimator extracting;
   DurationEstimator matching;
+  DurationEstimator verifying;  // Of verified pairs, with their matching.
   Admission admission;
   Intake intake;
   JpegRouter jpegs;

@@ -60,6 +60,7 @@ v1::GetCapabilitiesResponse Describe(const Backend& backend) {
   for (const std::string_view name : PresetNames()) response.add_presets(std::string(name));
   WriteLimits(backend, *response.mutable_limits());
   WriteOptions(MatchOptions(), *response.mutable_match_defaults());
+  WriteOptions(VerifyOptions(), *response.mutable_verify_defaults());
   return response;
 }
 

@@ -17,6 +17,19 @@
 namespace fovea::server {
 namespace {
 
+void WriteGeometry(const TwoViewGeometry& geometry, const VerifyOptions& options,
+                   v1::TwoViewGeometry& message) {
+  const auto write = [](const std::optional<Matrix3>& matrix, auto* field) {
+    if (matrix) field->Assign(matrix->begin(), matrix->end());
+  };
+  message.set_kind(static_cast<v1::GeometryKind>(geometry.kind));
+  message.set_inlier_count(geometry.inlier_count());
+  write(geometry.fundamental, message.mutable_fundamental());
+  write(geometry.essential, message.mutable_essential());
+  write(geometry.homography, message.mutable_homography());
+  WriteOptions(options, *message.mutable_options());
+}
+
 void WriteHeader(const Outcome& outcome, v1::MatchHeader& header) {
   header.set_match_count(outcome.pair.matches.size());
   WriteOptions(outcome.pair.options, *header.mutable_options());
@@ -24,6 +37,8 @@ void WriteHeader(const Outcome& outcome, v1::MatchHeader& header) {
   WriteDuration(outcome.timings.queue, *header.mutable_timings()->mutable_queue());
   WriteDuration(outcome.timings.compute, *header.mutable_timings()->mutable_compute());
   header.set_version(std::string(Version()));
+  if (outcome.pair.verify)
+    WriteGeometry(outcome.pair.geometry, *outcome.pair.verify, *header.mutable_geometry());
 }
 
 template <typename T>
@@ -33,7 +48,8 @@ void Append(std::string& column, T value) {
 
 // Writes as many rows from `first` on as a chunk holds, and returns their number.
 size_t WriteChunk(const PairResult& pair, size_t first, v1::MatchChunk& chunk) {
-  const size_t row_bytes = sizeof(Match) + (pair.seconds.empty() ? 0 : sizeof(Neighbour));
+  const size_t row_bytes =
+      sizeof(Match) + (pair.seconds.empty() ? 0 : sizeof(Neighbour)) + (pair.verify ? 1 : 0);
   const size_t count = std::min(pair.matches.size() - first, kChunkBytes / row_bytes);
   chunk.set_count(count);
   std::vector<int32_t> indices;
@@ -48,6 +64,7 @@ size_t WriteChunk(const PairResult& pair, size_t first, v1::MatchChunk& chunk) {
     Append(*chunk.mutable_second_indices(), pair.seconds[i].train);
     Append(*chunk.mutable_second_distances(), pair.seconds[i].distance);
   }
+  if (pair.verify) chunk.set_inliers(&pair.geometry.inliers[first], count);
   return count;
 }
 
@@ -116,7 +133,7 @@ class MatchCall : public StreamCall<MatchSessionCall> {
   void Record(const Outcome& outcome) {
     CountAnswer(!outcome.error);
     if (!outcome.error) {
-      return backend().metrics.PairSucceeded(outcome.pair.matches.size(), outcome.timings);
+      return backend().metrics.PairSucceeded(outcome.pair, outcome.timings);
     }
     const Reason reason = outcome.error->reason();
     backend().metrics.PairFailed(NameOf(reason));

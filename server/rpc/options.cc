@@ -192,4 +192,39 @@ void WriteOptions(const MatchOptions& options, v1::MatchOptions& message) {
   message.set_second_nearest(options.second_nearest);
 }
 
+VerifyOptions ReadOptions(const v1::VerifyOptions& message) {
+  RequireKnownFields(message);
+  VerifyOptions options;
+  if (!v1::GeometryModel_IsValid(message.model())) {
+    throw Error(Reason::kInvalidOption, fmt::format("fovea {} does not know the geometry model {}",
+                                                    Version(), static_cast<int>(message.model())));
+  }
+  if (message.model() != v1::GEOMETRY_MODEL_UNSPECIFIED) {
+    options.model = static_cast<GeometryModel>(message.model());
+  }
+  if (message.has_max_error()) options.max_error = message.max_error();
+  if (message.has_confidence()) options.confidence = message.confidence();
+  if (message.has_min_inliers()) options.min_inliers = message.min_inliers();
+  if (message.has_max_trials()) options.max_trials = message.max_trials();
+  return options;
+}
+
+void WriteOptions(const VerifyOptions& options, v1::VerifyOptions& message) {
+  message.set_model(static_cast<v1::GeometryModel>(options.model));
+  message.set_max_error(options.max_error);
+  message.set_confidence(options.confidence);
+  message.set_min_inliers(options.min_inliers);
+  message.set_max_trials(options.max_trials);
+}
+
+Camera ReadCamera(const v1::Camera& message) {
+  RequireKnownFields(message);
+  Camera camera = {static_cast<int>(message.width()), static_cast<int>(message.height()),
+                   message.focal_x()};
+  if (message.has_focal_y()) camera.focal_y = message.focal_y();
+  if (message.has_principal_x()) camera.principal_x = message.principal_x();
+  if (message.has_principal_y()) camera.principal_y = message.principal_y();
+  return camera;
+}
+
 }  // namespace fovea::server

@@ -1,6 +1,7 @@
 // Options between the API's messages and the engine's structs.
 #pragma once
 
+#include "fovea/core/geometry.h"
 #include "fovea/core/matches.h"
 #include "fovea/core/options.h"
 #include "fovea/v1/match.pb.h"
@@ -12,9 +13,12 @@ namespace fovea::server {
 // unknown preset or field; ranges are left to Validate.
 ExtractOptions ReadOptions(const v1::ExtractOptions& message);
 MatchOptions ReadOptions(const v1::MatchOptions& message);
+VerifyOptions ReadOptions(const v1::VerifyOptions& message);
+Camera ReadCamera(const v1::Camera& message);
 
 // Sets every field.
 void WriteOptions(const ExtractOptions& options, v1::ExtractOptions& message);
 void WriteOptions(const MatchOptions& options, v1::MatchOptions& message);
+void WriteOptions(const VerifyOptions& options, v1::VerifyOptions& message);
 
 }  // namespace fovea::server

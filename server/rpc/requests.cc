@@ -107,6 +107,22 @@ std::string Shorten(const std::string& id) {
   return id.substr(0, length);
 }
 
+SetStart TakeSetStart(v1::DescriptorSet& set) {
+  const std::string& bytes = set.keypoints();
+  if (bytes.size() % sizeof(ImagePoint) != 0) {
+    throw Error(Reason::kInvalidKeypoints,
+                fmt::format("its keypoints have {} bytes; each row needs an x and a y as float32",
+                            bytes.size()));
+  }
+  std::vector<ImagePoint> keypoints(bytes.size() / sizeof(ImagePoint));
+  if (!bytes.empty()) std::memcpy(static_cast<void*>(keypoints.data()), bytes.data(), bytes.size());
+  return {{static_cast<DescriptorType>(set.descriptor_type()), set.descriptor_length()},
+          set.count(),
+          std::move(*set.mutable_descriptors()),
+          std::move(keypoints),
+          ReadCamera(set.camera())};
+}
+
 void FeedSets(v1::MatchRequest& message, uint64_t bytes, uint64_t most_bytes,
               DescriptorSetStore& sets) {
   const std::string& id = message.id();
@@ -114,14 +130,12 @@ void FeedSets(v1::MatchRequest& message, uint64_t bytes, uint64_t most_bytes,
   if (message.has_release()) return sets.Release(id);
   try {
     CheckMessageSize(bytes, most_bytes, "send the set in smaller chunks");
+    if (message.has_chunk()) return sets.Append(id, message.chunk());
+    sets.Begin(id, TakeSetStart(*message.mutable_set()));
   } catch (const Error& error) {
     if (message.has_set()) sets.Release(id);
-    return sets.Refuse(id, error);
+    sets.Refuse(id, error);
   }
-  if (message.has_chunk()) return sets.Append(id, message.chunk());
-  v1::DescriptorSet& set = *message.mutable_set();
-  sets.Begin(id, {static_cast<DescriptorType>(set.descriptor_type()), set.descriptor_length()},
-             set.count(), std::move(*set.mutable_descriptors()));
 }
 
 }  // namespace
@@ -169,7 +183,8 @@ void FeedMatch(grpc::ByteBuffer& bytes, uint64_t max_message_bytes, MatchSession
     }
     const v1::MatchPair& pair = message.pair();
     for (const std::string* id : {&message.id(), &pair.query(), &pair.train()}) CheckId(*id);
-    session.Add(message.id(), pair.query(), pair.train(), ReadOptions(pair.options()));
+    session.Add(message.id(), pair.query(), pair.train(), ReadOptions(pair.options()),
+                pair.has_verify() ? std::optional(ReadOptions(pair.verify())) : std::nullopt);
   } catch (const Error& error) {
     session.Refuse(Shorten(message.id()), error);
   }

@@ -126,6 +126,22 @@ void ReadProcess(Registry& now) {
   }
 }
 
+std::string NameOf(GeometryKind kind) {
+  switch (kind) {
+    case GeometryKind::kDegenerate:
+      return "degenerate";
+    case GeometryKind::kCalibrated:
+      return "calibrated";
+    case GeometryKind::kUncalibrated:
+      return "uncalibrated";
+    case GeometryKind::kPlanarOrPanoramic:
+      return "planar_or_panoramic";
+    case GeometryKind::kWatermark:
+      return "watermark";
+  }
+  return "unknown";
+}
+
 }  // namespace
 
 struct Metrics::Recorded {
@@ -153,6 +169,10 @@ struct Metrics::Recorded {
   Family<Counter>& pair_errors =
       Counters(registry, "fovea_pair_errors_total", "Pairs that failed.");
   Counter& matches = Counters(registry, "fovea_matches_total", "Matches sent.").Add({});
+  Family<Counter>& verified_pairs =
+      Counters(registry, "fovea_verified_pairs_total", "Pairs that were verified.");
+  Counter& inliers =
+      Counters(registry, "fovea_inliers_total", "Matches that were inliers.").Add({});
   Family<Histogram>& pair_stages =
       Histograms(registry, "fovea_pair_seconds", "Time that a matched pair spent in a stage.");
   Histogram& pair_queue = Durations(pair_stages, {{"stage", "queue"}});
@@ -184,11 +204,14 @@ void Metrics::ImageFailed(const std::string& reason) {
   Put(recorded_->errors, 1, {{"reason", reason}});
 }
 
-void Metrics::PairSucceeded(size_t matches, const Timings& timings) {
+void Metrics::PairSucceeded(const PairResult& pair, const Timings& timings) {
   recorded_->pairs.Increment();
-  recorded_->matches.Increment(static_cast<double>(matches));
+  recorded_->matches.Increment(static_cast<double>(pair.matches.size()));
   recorded_->pair_queue.Observe(timings.queue.count());
   recorded_->pair_compute.Observe(timings.compute.count());
+  if (!pair.verify) return;
+  Put(recorded_->verified_pairs, 1, {{"kind", NameOf(pair.geometry.kind)}});
+  recorded_->inliers.Increment(static_cast<double>(pair.geometry.inlier_count()));
 }
 
 void Metrics::PairFailed(const std::string& reason) {

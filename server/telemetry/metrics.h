@@ -21,7 +21,7 @@ class Metrics {
   void CallEnded(const std::string& method, const std::string& code, Seconds duration);
   void ImageSucceeded(const Outcome& outcome, Seconds sending);
   void ImageFailed(const std::string& reason);
-  void PairSucceeded(size_t matches, const Timings& timings);
+  void PairSucceeded(const PairResult& pair, const Timings& timings);
   void PairFailed(const std::string& reason);
   void ConnectionRefused();
   void ConnectionEvicted();

@@ -33,17 +33,17 @@ def pair(name, query, train, **options):
     return Request(id=name, pair={"query": query, "train": train, "options": options})
 
 
-def answers(responses):
-    """Yields each pair's id, and its Failure or its list of (query, train, distance).
+def verdicts(responses):
+    """Yields each pair's id, and its Failure or its matches, geometry and inliers.
 
-    With second_nearest, a row goes on with the second's train and distance.
+    A match is (query, train, distance), and with second_nearest also the second's last two.
     """
     for first in responses:
         if first.HasField("error"):
             yield first.id, Failure.of_image(first.error)
             continue
         assert first.WhichOneof("part") == "header"
-        matches = []
+        matches, inliers = [], []
         while len(matches) != first.header.match_count:
             response = next(responses)
             assert (response.id, response.WhichOneof("part")) == (first.id, "chunk")
@@ -55,7 +55,14 @@ def answers(responses):
                 columns.append(np.frombuffer(response.chunk.second_indices, "<i4"))
                 columns.append(np.frombuffer(response.chunk.second_distances, "<f4"))
             matches += zip(*(column.tolist() for column in columns), strict=True)
-        yield first.id, matches
+            inliers += response.chunk.inliers
+        yield first.id, (matches, first.header.geometry, inliers)
+
+
+def answers(responses):
+    """The same with the matches alone."""
+    for name, answer in verdicts(responses):
+        yield name, answer if isinstance(answer, Failure) else answer[0]
 
 
 def match(stub, *messages, **call):

@@ -1,8 +1,12 @@
 // Any sequence of a Match call's messages about sets: a set that can be found has exactly the bytes
-// that were sent for it, and all memory goes back to the budget.
+// and keypoints that were sent for it, which are valid, and all memory goes back to the budget.
 
+#include <algorithm>
+#include <cmath>
+#include <cstring>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "choices.h"
 #include "fovea/pipeline/descriptor_set_store.h"
@@ -10,7 +14,35 @@
 namespace fovea::server {
 namespace {
 
-void Step(Choices& input, DescriptorSetStore& sets, std::map<std::string, std::string>& sent) {
+template <typename T>
+T Any(Choices& input) {
+  std::string bytes = input.Bytes(sizeof(T));
+  bytes.resize(sizeof(T));
+  T value;
+  std::memcpy(static_cast<void*>(&value), bytes.data(), sizeof(T));
+  return value;
+}
+
+SetStart AnyStart(Choices& input) {
+  SetStart start = {{static_cast<DescriptorType>(input.Below(5)), input.Below(5)}, input.Below(9)};
+  start.data = input.Bytes(input.Below(20));
+  if (input.Below(2) == 0) return start;
+  start.keypoints.resize(input.Below(9));
+  for (ImagePoint& keypoint : start.keypoints) keypoint = Any<ImagePoint>(input);
+  start.camera = {Any<int>(input), Any<int>(input), Any<double>(input)};
+  return start;
+}
+
+void Check(const HeldSet& set, const SetStart& sent) {
+  const auto& [keypoints, camera] = set.view;
+  Require(std::ranges::equal(set.descriptors.bytes, std::as_bytes(std::span(sent.data))));
+  Require(std::ranges::equal(std::as_bytes(keypoints), std::as_bytes(std::span(sent.keypoints))));
+  Require(keypoints.empty() || keypoints.size() == set.descriptors.size());
+  Require(std::ranges::all_of(keypoints, [](ImagePoint at) { return std::isfinite(at.x + at.y); }));
+  Require(camera.width == sent.camera.width && camera.focal_x == sent.camera.focal_x);
+}
+
+void Step(Choices& input, DescriptorSetStore& sets, std::map<std::string, SetStart>& sent) {
   const std::string id(1, static_cast<char>(input.Below(100)));
   switch (input.Below(8)) {
     case 0:
@@ -22,30 +54,25 @@ void Step(Choices& input, DescriptorSetStore& sets, std::map<std::string, std::s
     case 2:
       return sets.Interrupt();
     case 3:
-    case 4: {
-      const DescriptorFormat format = {static_cast<DescriptorType>(input.Below(5)), input.Below(5)};
-      const size_t rows = input.Below(9);
-      sent[id] = input.Bytes(input.Below(20));
-      return sets.Begin(id, format, rows, sent[id]);
-    }
+    case 4:
+      return sets.Begin(id, sent[id] = AnyStart(input));
     default:
       const std::string chunk = input.Bytes(input.Below(20));
-      sent[id] += chunk;
+      sent[id].data += chunk;
       sets.Append(id, chunk);
   }
 }
 
 void Run(Choices input, Admission& admission) {
   DescriptorSetStore sets(admission, {});
-  std::map<std::string, std::string> sent;
+  std::map<std::string, SetStart> sent;
   while (!input.rest.empty()) {
     Step(input, sets, sent);
     Require(admission.usage().set_bytes <= DescriptorSetStore::MostBytes(admission));
     const std::string id(1, static_cast<char>(input.Below(100)));
     try {
-      const auto bytes = sets.Find(id)->bytes;
-      Require(sent.at(id) ==
-              std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size()));
+      const auto set = sets.Find(id);
+      Check(*set, sent.at(id));
     } catch (const Error& error) {
       Require(error.reason() != Reason::kInternal);
     }

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <atomic>
 #include <functional>
 #include <future>
 #include <string>
@@ -396,6 +397,40 @@ TEST_F(PoolTest, TheWatchdogTimesStepsAndNotTasks) {
   const auto caller = std::make_shared<Caller>(After(3 * settings_.timeout));
   EXPECT_EQ(ReasonOf(Submit(EndlessTask(caller)).get()), Reason::kDeadlineExceeded);
   EXPECT_THAT(changes_, ElementsAre(kHealthy));
+}
+
+TEST_F(PoolTest, AWarmUpRunsOnceOutlastsTheTimeoutAndLetsShortWorkBy) {
+  static std::atomic<int> warm_ups;
+  static std::atomic<bool> built;
+  warm_ups = 0;
+  built = false;
+  settings_.timeout = Seconds(0.2);
+  Start(1);
+  const auto endless = [&] {
+    EndlessTask task(std::make_shared<Caller>(After(5 * settings_.timeout)));
+    task.warm_up = [](Workspace&) {
+      ++warm_ups;
+      WaitUntil([] { return built.load(); });
+    };
+    return task;
+  };
+  auto first = Submit(endless());
+  WaitUntil([&] { return pool_->devices()[0].busy > 3 * settings_.timeout; });
+  ExpectRight(Submit(MakeTask()).get());
+  built = true;
+  EXPECT_EQ(ReasonOf(first.get()), Reason::kDeadlineExceeded);
+  EXPECT_EQ(ReasonOf(Submit(endless()).get()), Reason::kDeadlineExceeded);
+  EXPECT_EQ(warm_ups, 1);
+  EXPECT_THAT(changes_, ElementsAre(kHealthy));
+}
+
+TEST_F(PoolTest, AFailedWarmUpIsAFaultOfTheDevice) {
+  Start(1);
+  ExtractTask task = MakeTask();
+  task.warm_up = [](Workspace&) { throw Error(Reason::kDeviceFault, "wrong results"); };
+  EXPECT_EQ(ReasonOf(Submit(task).get()), Reason::kDeviceFault);
+  ExpectRight(Submit(MakeTask()).get());
+  EXPECT_THAT(changes_, ElementsAre(kHealthy, kQuarantined, kHealthy));
 }
 
 TEST_F(PoolTest, BadInputDoesNotCountAgainstTheDevice) {

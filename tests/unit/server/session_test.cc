@@ -185,11 +185,11 @@ TEST_F(SessionTest, RacingMatchersReplaceSetsThatAreInUseAndSomeVanish) {
       }
       return true;
     };
-    session.sets().Begin("zero", {.length = 1}, 1, std::string(1, 0));
+    session.sets().Begin("zero", {{.length = 1}, 1, std::string(1, 0)});
     for (char i = 0; i < kPairs; ++i) {
       WaitUntil([&] { return take_answers() && session.WantsInput(); });
       session.NoteMessage(1);
-      session.sets().Begin("i", {.length = 1}, 1, std::string(1, i));
+      session.sets().Begin("i", {{.length = 1}, 1, std::string(1, i)});
       session.Add(std::to_string(i), "i", "zero", {.ratio = 0});
     }
     if (vanishes) return;
