@@ -99,7 +99,7 @@ class Extraction {
     const client::Request common = arguments_.request.Read();
     const Session session(arguments_.server, console_);
     const uint64_t max_bytes = session.client().GetCapabilities().limits().max_image_bytes();
-    output_.Open(skipped);
+    output_.Open(inputs_, skipped);
     CatchSignals();
     client::Batch batch =
         session.client().ExtractMany([&](size_t index) -> std::optional<client::Request> {
@@ -231,6 +231,7 @@ int Extract(const ExtractArguments& arguments, Console& console) {
   exports::Settings settings = arguments.format.settings;
   settings.folder = arguments.output;
   settings.resume = arguments.skip_existing;
+  settings.warn = [&console](std::string_view message) { console.Warn(message); };
   const std::unique_ptr<Output> output = arguments.format.make(settings);
   const std::span<const Input> skipped = SetAside(inputs, *output, arguments, console);
   const std::span<const Input> wanted(inputs.data(), inputs.size() - skipped.size());

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "fovea/cli/usage_error.h"
+#include "fovea/client/internal/descriptor_kind.h"
 
 namespace fovea::cli {
 namespace {
@@ -155,6 +156,7 @@ Format ChooseFormat(const FormatFlags& flags, const fs::path& output, v1::Extrac
   options.set_opencv_conventions(false);
   if (!options.has_surf()) options.mutable_sift()->set_descriptor_type(v1::DESCRIPTOR_TYPE_UINT8);
   format.settings.descriptor_length = options.has_surf() && !options.surf().extended() ? 64 : 128;
+  format.settings.descriptor_kind = client::internal::KindOf(options);
   return format;
 }
 

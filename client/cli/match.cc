@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <chrono>
 #include <string>
 #include <system_error>
@@ -76,30 +75,20 @@ ImageWithFeatures Open(const MatchArguments& arguments, size_t side) {
   return item;
 }
 
-// Descriptors of two kinds may have one type and length, and distances between them mean nothing.
 std::string KindOf(const ImageWithFeatures& item) {
-  const v1::ExtractOptions& options = item.result().header.options();
-  const DescriptorFormat format = item.result().features.descriptor_format;
-  if (options.has_freak()) return "FREAK";
-  if (options.has_surf()) return options.surf().extended() ? "extended SURF" : "SURF";
-  return fmt::format("{} {}SIFT", format.type == DescriptorType::kFloat32 ? "float32" : "uint8",
-                     options.sift().root() ? "Root" : "");
+  const Features& features = item.result().features;
+  const DescriptorType type = features.descriptor_format.type;
+  if (type == DescriptorType::kBinary) return features.descriptor_kind;
+  return (type == DescriptorType::kFloat32 ? "float32 " : "uint8 ") + features.descriptor_kind;
 }
 
+// Matching would refuse them too, but it does not know the files' names.
 void RequireOneKind(const ImageWithFeatures& a, const ImageWithFeatures& b) {
-  const auto pairs = [](const ImageWithFeatures& each) -> auto& {
-    return each.result().header.options().freak().pairs();
-  };
-  const std::string kind_a = KindOf(a);
-  std::string kind_b = KindOf(b);
-  if (kind_a == kind_b) {
-    if (std::ranges::equal(pairs(a), pairs(b))) return;
-    kind_b += " with other pairs";
-  }
+  if (KindOf(a) == KindOf(b)) return;
   throw Error(Reason::kInvalidDescriptors,
               fmt::format("the descriptors of {} are {} but those of {} are {}; extract both with "
                           "the same flags",
-                          a.name().string(), kind_a, b.name().string(), kind_b));
+                          a.name().string(), KindOf(a), b.name().string(), KindOf(b)));
 }
 
 client::MatchResult ExtractAndMatch(const MatchArguments& arguments, ImageWithFeatures& a,

@@ -1,6 +1,7 @@
 #include "fovea/client/feature_file.h"
 
 #include <fmt/core.h>
+#include <google/protobuf/struct.pb.h>
 #include <google/protobuf/util/json_util.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 #include <tuple>
 #include <vector>
 
+#include "fovea/client/internal/descriptor_kind.h"
 #include "fovea/client/internal/npz.h"
 #include "fovea/client/internal/wire.h"
 #include "fovea/core/error.h"
@@ -34,21 +36,39 @@ std::string_view AlgorithmName(const v1::ExtractOptions& options) {
   return SiftOptions::kName;
 }
 
-// The metadata is the lasting part of the header in protobuf's JSON, after the algorithm's name.
-std::u32string MetadataOf(const v1::ResultHeader& header) {
+std::string ToJson(const google::protobuf::Message& message) {
+  json::JsonPrintOptions style;
+  style.preserve_proto_field_names = true;
+  std::string text;
+  if (json::MessageToJsonString(message, &text, style).ok()) return text;
+  throw Error(Reason::kInternal, "the result's header cannot be written as JSON");
+}
+
+std::string JsonMember(std::string_view key, std::string_view text) {
+  google::protobuf::Value value;
+  value.set_string_value(std::string(text));
+  return fmt::format(R"("{}":{},)", key, ToJson(value));
+}
+
+// The metadata is the lasting part of the header in protobuf's JSON, after what the features are.
+std::u32string MetadataOf(const Result& result) {
+  const v1::ResultHeader& header = result.header;
   v1::ResultHeader lasting;
   *lasting.mutable_options() = header.options();
   lasting.set_exif_orientation(header.exif_orientation());
   lasting.set_found_count(header.found_count());
   if (header.has_lowered_threshold()) lasting.set_lowered_threshold(header.lowered_threshold());
   lasting.set_version(header.version());
-  json::JsonPrintOptions style;
-  style.preserve_proto_field_names = true;
-  std::string text;
-  if (!json::MessageToJsonString(lasting, &text, style).ok()) {
-    throw Error(Reason::kInternal, "the result's header cannot be written as JSON");
+  std::string members = JsonMember("algorithm", AlgorithmName(header.options()));
+  const Features& features = result.features;
+  if (features.descriptor_format.length > 0) {
+    const std::string& kind = features.descriptor_kind;
+    members +=
+        JsonMember(internal::kKindKey, kind.empty() ? internal::KindOf(header.options()) : kind);
+    members +=
+        JsonMember(internal::kDistanceKey, internal::DistanceOf(features.descriptor_format.type));
   }
-  text.insert(1, fmt::format(R"("algorithm":"{}",)", AlgorithmName(header.options())));
+  const std::string text = ToJson(lasting).insert(1, members);
   return std::filesystem::path(text).u32string();  // The standard library's only UTF-8 decoder.
 }
 
@@ -63,6 +83,20 @@ std::optional<v1::ResultHeader> ReadMetadata(const NpzReader& npz) {
     return std::nullopt;
   }
   return header;
+}
+
+struct KindRecord {
+  std::string kind;
+  std::string distance;
+};
+
+// Empty in a file of release 0.1, whose options tell instead.
+KindRecord ReadKindRecord(const NpzReader& npz) {
+  google::protobuf::Struct metadata;
+  if (!json::JsonStringToMessage(npz.Read("metadata").AsciiText(), &metadata).ok()) return {};
+  auto& members = *metadata.mutable_fields();
+  return {members[internal::kKindKey].string_value(),
+          members[internal::kDistanceKey].string_value()};
 }
 
 std::vector<Keypoint> ReadKeypointRows(const NpzReader& npz) {
@@ -173,8 +207,12 @@ Result ReadResult(const NpzReader& npz) {
                            descriptors.Describe(), count));
   }
   arrays.descriptors = std::move(descriptors.data);
+  const KindRecord record = ReadKindRecord(npz);
+  const bool binary = record.distance.empty()
+                          ? header->options().has_freak()
+                          : record.distance == internal::DistanceOf(DescriptorType::kBinary);
   const v1::DescriptorType byte_type =
-      header->options().has_freak() ? v1::DESCRIPTOR_TYPE_BINARY : v1::DESCRIPTOR_TYPE_UINT8;
+      binary ? v1::DESCRIPTOR_TYPE_BINARY : v1::DESCRIPTOR_TYPE_UINT8;
   header->set_descriptor_type(floats ? v1::DESCRIPTOR_TYPE_FLOAT32 : byte_type);
   header->set_descriptor_length(descriptors.shape[1]);
 
@@ -183,7 +221,9 @@ Result ReadResult(const NpzReader& npz) {
   header->set_width(size[0]);
   header->set_height(size[1]);
   header->set_feature_count(count);
-  return internal::MakeResult(*std::move(header), std::move(arrays));
+  Result result = internal::MakeResult(*std::move(header), std::move(arrays));
+  if (!record.kind.empty()) result.features.descriptor_kind = record.kind;
+  return result;
 }
 
 template <typename Read>
@@ -204,7 +244,7 @@ void WriteFeatureFile(const std::filesystem::path& file, const Result& result) {
   const ElementType descriptor_type =
       format.type == DescriptorType::kFloat32 ? internal::kFloat32 : internal::kUint8;
   const std::array<uint32_t, 2> size = {result.header.width(), result.header.height()};
-  const std::u32string metadata = MetadataOf(result.header);
+  const std::u32string metadata = MetadataOf(result);
 
   std::vector<ArrayView> arrays = {
       {"keypoints", internal::kFloat32, {count, kKeypointColumns}, as_bytes(features.keypoints)},

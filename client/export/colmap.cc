@@ -61,11 +61,11 @@ std::span<const std::byte> Blob(const Values& values) {
 class ColmapDatabase final : public Output {
  public:
   explicit ColmapDatabase(const Settings& settings)
-      : file_(settings.folder / "database.db"), settings_(settings.cameras) {
+      : file_(settings.folder / "database.db"), settings_(settings), cameras_(settings.cameras) {
     if (IsWritten(file_)) Connect();
-    if (settings_.id && !(database_ && SizeOfCamera(*settings_.id))) {
+    if (cameras_.id && !(database_ && SizeOfCamera(*cameras_.id))) {
       throw Error(Reason::kInvalidOption,
-                  fmt::format("{} has no camera {}", file_.string(), *settings_.id));
+                  fmt::format("{} has no camera {}", file_.string(), *cameras_.id));
     }
   }
 
@@ -81,9 +81,9 @@ class ColmapDatabase final : public Output {
                                                                  : Presence::kAbsent;
   }
 
-  void Open(std::span<const Input> skipped) override {
+  void Open(std::span<const Input> /*wanted*/, std::span<const Input> skipped) override {
     CreateFolder(file_.parent_path());
-    if (!settings_.id) AdoptCameras(skipped);
+    if (!cameras_.id) AdoptCameras(skipped);
   }
 
   Writer Begin(const Input& input, std::string_view bytes) override {
@@ -97,6 +97,7 @@ class ColmapDatabase final : public Output {
  private:
   void Connect() {
     PrepareColmapSchema(database_.emplace(file_), file_);
+    RequireKindInColmap(*database_, file_, settings_);
     // A power cut may then lose the last images, but spoils nothing.
     database_->Execute("PRAGMA synchronous = NORMAL");
     const int64_t page_bytes = database_->Integer("PRAGMA page_size").value();
@@ -113,15 +114,15 @@ class ColmapDatabase final : public Output {
       const std::vector<int64_t> camera = database_->Row(
           "SELECT camera_id, width, height FROM images JOIN cameras USING (camera_id) "
           "WHERE name = ?1 AND model = ?2 AND (length(?3) = 0 OR params = ?3)",
-          {input.name, int64_t{settings_.model.id}, Blob(settings_.parameters)});
+          {input.name, int64_t{cameras_.model.id}, Blob(cameras_.parameters)});
       if (camera.empty()) continue;
       Exif exif;
-      if (settings_.mode == CameraMode::kAuto && IsWritten(input.file) &&
+      if (cameras_.mode == CameraMode::kAuto && IsWritten(input.file) &&
           read.insert(camera[0]).second) {
         exif = ReadExif(client::ReadImage(input.file).data());
       }
       const Size size = {static_cast<int>(camera[1]), static_cast<int>(camera[2])};
-      if (const auto key = SharingKey(settings_.mode, input.name, size, exif)) {
+      if (const auto key = SharingKey(cameras_.mode, input.name, size, exif)) {
         shared_cameras_.emplace(*key, camera[0]);
       }
     }
@@ -174,15 +175,15 @@ class ColmapDatabase final : public Output {
   }
 
   int64_t FindOrAddCamera(const Input& input, Size size, const Exif& exif) {
-    const std::optional<std::string> key = SharingKey(settings_.mode, input.name, size, exif);
-    if (settings_.id || (key && shared_cameras_.contains(*key))) {
-      const int64_t shared = settings_.id ? *settings_.id : shared_cameras_.at(*key);
+    const std::optional<std::string> key = SharingKey(cameras_.mode, input.name, size, exif);
+    if (cameras_.id || (key && shared_cameras_.contains(*key))) {
+      const int64_t shared = cameras_.id ? *cameras_.id : shared_cameras_.at(*key);
       RequireSize(shared, size, "only images of one size can share a camera");
       return shared;
     }
-    const Intrinsics intrinsics = FirstIntrinsics(settings_, size, exif);
+    const Intrinsics intrinsics = FirstIntrinsics(cameras_, size, exif);
     const int64_t camera = database_->Insert(
-        "cameras", {{"model", int64_t{settings_.model.id}},
+        "cameras", {{"model", int64_t{cameras_.model.id}},
                     {"width", int64_t{size.width}},
                     {"height", int64_t{size.height}},
                     {"params", Blob(intrinsics.parameters)},
@@ -237,10 +238,12 @@ class ColmapDatabase final : public Output {
                        {"rows", rows},
                        {"cols", static_cast<int64_t>(features.descriptor_format.length)},
                        {"data", features.descriptors}});
+    RecordKindInColmap(*database_, image, features);
   }
 
   fs::path file_;
-  CameraSettings settings_;
+  Settings settings_;
+  CameraSettings cameras_;
   std::optional<Sqlite> database_;
   std::unordered_map<std::string, int64_t> shared_cameras_;  // By their SharingKey.
 };

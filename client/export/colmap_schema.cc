@@ -6,7 +6,8 @@
 #include <string_view>
 #include <utility>
 
-#include "fovea/export/output.h"
+#include "fovea/client/internal/descriptor_kind.h"
+#include "fovea/export/stored_kind.h"
 
 namespace fovea::exports {
 namespace {
@@ -56,6 +57,13 @@ constexpr const char* kSchema = R"(
   CREATE UNIQUE INDEX frame_sensor_assignment ON frame_data (data_id, sensor_type);
 )";
 
+// Ours alone. COLMAP passes over it, and its deleting an image's descriptors deletes their row.
+constexpr const char* kKindsTable = R"(
+  CREATE TABLE IF NOT EXISTS fovea_descriptors (
+    image_id INTEGER PRIMARY KEY NOT NULL REFERENCES descriptors ON DELETE CASCADE,
+    descriptor_kind TEXT NOT NULL, distance TEXT NOT NULL);
+)";
+
 void RequireColmaps(const Sqlite& database, const std::filesystem::path& file) {
   constexpr auto kEveryVersionHas =
       std::to_array<std::pair<std::string_view, std::string_view>>({{"cameras", "params"},
@@ -91,11 +99,36 @@ void PrepareColmapSchema(Sqlite& database, const std::filesystem::path& file) {
   bool is_new = false;
   database.Transact([&] {
     is_new = database.IsEmpty();
-    if (is_new) return database.Execute(kSchema);
+    if (is_new) {
+      database.Execute(kSchema);
+      return database.Execute(kKindsTable);
+    }
     RequireColmaps(database, file);
     RequireSift(database, file);
   });
   if (is_new) database.Execute("PRAGMA journal_mode = WAL");  // As COLMAP would.
+}
+
+void RequireKindInColmap(const Sqlite& database, const std::filesystem::path& file,
+                         const Settings& settings) {
+  constexpr int kMostImages = 50;
+  std::optional<int64_t> image = -1;
+  for (int tried = 0; tried < kMostImages; ++tried) {
+    image = database.Integer("SELECT image_id FROM descriptors WHERE image_id > ? ORDER BY 1",
+                             {*image});
+    if (!image || RequireKind(KindInColmap(database, *image), file, settings)) return;
+  }
+}
+
+void RecordKindInColmap(Sqlite& database, int64_t image_id, const Features& features) {
+  if (!database.Has("fovea_descriptors")) {
+    // Another program's database keeps its schema for as long as it holds COLMAP's usual kind.
+    if (features.descriptor_kind == "RootSIFT") return;
+    database.Execute(kKindsTable);
+  }
+  database.Row("REPLACE INTO fovea_descriptors VALUES (?, ?, ?)",
+               {image_id, features.descriptor_kind,
+                client::internal::DistanceOf(features.descriptor_format.type)});
 }
 
 }  // namespace fovea::exports

@@ -4,6 +4,7 @@
 #include <hdf5.h>
 
 #include <cerrno>
+#include <memory>
 #include <system_error>
 #include <utility>
 
@@ -75,18 +76,21 @@ bool Hdf5File::Has(const std::string& path) const {
          0;  // It fails if a group on the way is missing.
 }
 
-std::optional<std::string> Hdf5File::SomeDataset() const {
+std::vector<std::string> Hdf5File::Datasets(size_t most) const {
   Silence();
-  std::optional<std::string> found;
-  const auto visit = [](hid_t root, const char* path, const H5L_info_t*, void* result) -> herr_t {
+  struct Search {
+    size_t most = 0;
+    std::vector<std::string> found;
+  } search = {most};
+  const auto visit = [](hid_t root, const char* path, const H5L_info_t*, void* state) -> herr_t {
+    auto& [limit, found] = *static_cast<Search*>(state);
     const Handle object(H5Oopen(root, path, H5P_DEFAULT));
     if (*object < 0) return -1;
-    if (H5Iget_type(*object) != H5I_DATASET) return 0;
-    static_cast<std::optional<std::string>*>(result)->emplace(path);
-    return 1;
+    if (H5Iget_type(*object) == H5I_DATASET) found.emplace_back(path);
+    return found.size() < limit ? 0 : 1;
   };
-  Check(H5Lvisit(id_, H5_INDEX_NAME, H5_ITER_NATIVE, visit, &found));
-  return found;
+  Check(H5Lvisit(id_, H5_INDEX_NAME, H5_ITER_NATIVE, visit, &search));
+  return std::move(search.found);
 }
 
 Hdf5File::Shape Hdf5File::ShapeOf(const std::string& dataset) const {
@@ -101,6 +105,28 @@ Hdf5File::Shape Hdf5File::ShapeOf(const std::string& dataset) const {
 bool Hdf5File::HasAttribute(const std::string& path, const char* name) const {
   Silence();
   return Check(H5Aexists_by_name(id_, path.c_str(), name, H5P_DEFAULT)) > 0;
+}
+
+std::string Hdf5File::TextAttribute(const std::string& path, const char* name) const {
+  if (!HasAttribute(path, name)) return {};
+  const Handle attribute(Check(H5Aopen_by_name(id_, path.c_str(), name, H5P_DEFAULT, H5P_DEFAULT)));
+  const Handle type(Check(H5Aget_type(*attribute)));
+  const Handle space(Check(H5Aget_space(*attribute)));
+  if (H5Tis_variable_str(*type) <= 0 || H5Sget_simple_extent_npoints(*space) != 1) return {};
+  char* text = nullptr;
+  Check(H5Aread(*attribute, *type, static_cast<void*>(&text)));
+  const std::unique_ptr<char, herr_t (*)(void*)> owner(text, H5free_memory);
+  return text == nullptr ? "" : text;
+}
+
+std::vector<float> Hdf5File::ReadFloats(const std::string& dataset) const {
+  Silence();
+  const Handle data(Check(H5Dopen2(id_, dataset.c_str(), H5P_DEFAULT)));
+  const Handle space(Check(H5Dget_space(*data)));
+  std::vector<float> values(Check(H5Sget_simple_extent_npoints(*space)));
+  if (values.empty()) return values;
+  Check(H5Dread(*data, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()));
+  return values;
 }
 
 void Hdf5File::Write(const std::string& dataset, const Shape& shape,
@@ -138,12 +164,25 @@ void Hdf5File::Write(const std::string& dataset, const Shape& shape, int64_t typ
 }
 
 void Hdf5File::SetAttribute(const std::string& path, const char* name, float value) {
+  SetAttribute(path, name, H5T_NATIVE_FLOAT, &value);
+}
+
+void Hdf5File::SetAttribute(const std::string& path, const char* name, const std::string& text) {
+  Silence();
+  const Handle type(Check(H5Tcopy(H5T_C_S1)));
+  Check(H5Tset_size(*type, H5T_VARIABLE));
+  Check(H5Tset_cset(*type, H5T_CSET_UTF8));
+  const char* const letters = text.c_str();
+  SetAttribute(path, name, *type, static_cast<const void*>(&letters));
+}
+
+void Hdf5File::SetAttribute(const std::string& path, const char* name, int64_t type,
+                            const void* value) {
   Silence();
   const Handle space(Check(H5Screate(H5S_SCALAR)));
   const Handle object(Check(H5Oopen(id_, path.c_str(), H5P_DEFAULT)));
-  const Handle attribute(
-      Check(H5Acreate2(*object, name, H5T_NATIVE_FLOAT, *space, H5P_DEFAULT, H5P_DEFAULT)));
-  Check(H5Awrite(*attribute, H5T_NATIVE_FLOAT, &value));
+  const Handle attribute(Check(H5Acreate2(*object, name, type, *space, H5P_DEFAULT, H5P_DEFAULT)));
+  Check(H5Awrite(*attribute, type, value));
 }
 
 void Hdf5File::Close() {

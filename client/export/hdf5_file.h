@@ -3,10 +3,8 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <optional>
 #include <span>
 #include <string>
-
 #include <vector>
 
 namespace fovea::exports {
@@ -24,15 +22,19 @@ class Hdf5File {
   ~Hdf5File();
 
   bool Has(const std::string& path) const;
-  // Any one, if there is one.
-  std::optional<std::string> SomeDataset() const;
+  std::vector<std::string> Datasets(size_t most = SIZE_MAX) const;
   Shape ShapeOf(const std::string& dataset) const;
   bool HasAttribute(const std::string& path, const char* name) const;
+  // Empty unless it is a string as h5py writes one.
+  std::string TextAttribute(const std::string& path, const char* name) const;
+  // Numbers of any type, row by row.
+  std::vector<float> ReadFloats(const std::string& dataset) const;
 
   // These make the groups on the way, too.
   void Write(const std::string& dataset, const Shape& shape, std::span<const float> values);
   void Write(const std::string& dataset, std::span<const int64_t> values);
   void SetAttribute(const std::string& path, const char* name, float value);
+  void SetAttribute(const std::string& path, const char* name, const std::string& text);
 
   // Only if this succeeds is the file sound.
   void Close();
@@ -41,6 +43,7 @@ class Hdf5File {
   class Handle;
 
   void Write(const std::string& dataset, const Shape& shape, int64_t type, const void* values);
+  void SetAttribute(const std::string& path, const char* name, int64_t type, const void* value);
   int64_t Check(int64_t result) const;
 
   std::filesystem::path file_;

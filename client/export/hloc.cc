@@ -10,11 +10,13 @@
 #include <system_error>
 #include <vector>
 
+#include "fovea/client/internal/descriptor_kind.h"
 #include "fovea/client/request.h"
 #include "fovea/export/conventions.h"
 #include "fovea/export/folders.h"
 #include "fovea/export/hdf5_file.h"
 #include "fovea/export/output.h"
+#include "fovea/export/stored_kind.h"
 
 namespace fovea::exports {
 namespace {
@@ -61,7 +63,7 @@ class HlocFile final : public Output {
     copy_file_ = file_.parent_path() / fmt::format(".{}.partial", file_.filename().string());
     if (!fs::is_directory(file_) && !IsWritten(file_)) return;
     original_.emplace(file_, Hdf5File::Mode::kRead);
-    RequireAlike(settings.descriptor_length);
+    RequireAlike(settings);
   }
 
   ~HlocFile() override {
@@ -77,7 +79,7 @@ class HlocFile final : public Output {
                                                                   : Presence::kAbsent;
   }
 
-  void Open(std::span<const Input> /*skipped*/) override {
+  void Open(std::span<const Input> /*wanted*/, std::span<const Input> /*skipped*/) override {
     fs::remove(copy_file_);
     if (original_) fs::copy_file(file_, copy_file_);
     copy_.emplace(copy_file_, original_ ? Hdf5File::Mode::kAdd : Hdf5File::Mode::kCreate);
@@ -110,11 +112,18 @@ class HlocFile final : public Output {
   }
 
  private:
-  // A matcher takes all the images of a file to be of one kind, so one speaks for all.
-  void RequireAlike(size_t descriptor_length) const {
-    const std::optional<std::string> dataset = original_->SomeDataset();
-    if (!dataset) return;
-    const std::string group = dataset->substr(0, dataset->rfind('/') + 1);
+  // A matcher takes all the images of a file to be of one kind, so the first that tells its own
+  // speaks for all.
+  void RequireAlike(const Settings& settings) const {
+    constexpr size_t kMostDatasets = 200;
+    for (const std::string& dataset : original_->Datasets(kMostDatasets)) {
+      const std::string image = dataset.substr(0, dataset.rfind('/'));
+      RequireLayout(image + '/', settings.descriptor_length);
+      if (RequireKind(KindInHloc(*original_, image), file_, settings)) return;
+    }
+  }
+
+  void RequireLayout(const std::string& group, size_t descriptor_length) const {
     if (!original_->Has(group + "oris") || !original_->Has(group + "descriptors") ||
         !HasRows(group + "descriptors", descriptor_length)) {
       throw OutputError(
@@ -149,6 +158,10 @@ class HlocFile final : public Output {
     copy_->SetAttribute(group + "keypoints", "uncertainty", Uncertainty(result.header));
     copy_->Write(group + "descriptors", {features.descriptor_format.length, count},
                  DescriptorColumns(features));
+    copy_->SetAttribute(group + "descriptors", client::internal::kKindKey,
+                        features.descriptor_kind);
+    copy_->SetAttribute(group + "descriptors", client::internal::kDistanceKey,
+                        std::string(client::internal::DistanceOf(features.descriptor_format.type)));
     copy_->Write(group + "scores", {count}, scores);
     copy_->Write(group + "scales", {count}, scales);
     copy_->Write(group + "oris", {count}, oris);

@@ -9,12 +9,14 @@
 #include <system_error>
 #include <vector>
 
+#include "fovea/client/internal/descriptor_kind.h"
 #include "fovea/client/internal/npz.h"
 #include "fovea/client/request.h"
 #include "fovea/core/error.h"
 #include "fovea/export/conventions.h"
 #include "fovea/export/folders.h"
 #include "fovea/export/output.h"
+#include "fovea/export/stored_kind.h"
 #include "fovea/image/colour.h"
 
 namespace fovea::exports {
@@ -67,6 +69,9 @@ void WriteFeatures(const fs::path& file, const Features& features,
     UnitDescriptor(features, order[i], std::span(descriptors).subspan(i * length, length));
   }
 
+  const std::u32string kind = fs::path(features.descriptor_kind).u32string();
+  const std::u32string distance =
+      fs::path(numpy::DistanceOf(features.descriptor_format.type)).u32string();
   const std::vector<numpy::ArrayView> arrays = {
       {"points", numpy::kFloat32, {count, 4}, as_bytes(std::span(points))},
       {"descriptors", numpy::kFloat32, {count, length}, as_bytes(std::span(descriptors))},
@@ -74,30 +79,26 @@ void WriteFeatures(const fs::path& file, const Features& features,
       {"segmentations", kFloat64, {0}, {}},
       {"instances", kFloat64, {0}, {}},
       {"segmentation_labels", kFloat64, {0}, {}},
+      {numpy::kKindKey, numpy::TextOfLength(kind.size()), {}, as_bytes(std::span(kind))},
+      {numpy::kDistanceKey,
+       numpy::TextOfLength(distance.size()),
+       {},
+       as_bytes(std::span(distance))},
       {"OPENSFM_FEATURES_VERSION", kInt64, {}, as_bytes(std::span(&kFeaturesVersion, 1))}};
   CreateFolder(file.parent_path());
   numpy::WriteNpz(file, arrays);
 }
 
-// OpenSfM takes all the images of a project to be of one kind, so one with features speaks for all.
-void RequireAlike(const fs::path& folder, size_t descriptor_length) {
+// OpenSfM takes all the images of a project to be of one kind, so the first that tells its own
+// speaks for all.
+void RequireAlike(const fs::path& folder, const Settings& settings) {
   for (const fs::path& file : fs::recursive_directory_iterator(folder)) {
     if (!file.native().ends_with(kSuffix) || !IsWritten(file)) continue;
-    numpy::Array descriptors;
     try {
-      descriptors = numpy::NpzReader(file).Read("descriptors");
+      if (RequireKind(KindInOpenSfm(numpy::NpzReader(file)), folder, settings)) return;
     } catch (const Error& error) {
       throw OutputError(fmt::format("cannot read {}: {}", file.string(), error.what()));
     }
-    if (descriptors.size() == 0) continue;
-    if (descriptors.type == numpy::kFloat32 && descriptors.shape.size() == 2 &&
-        descriptors.shape[1] == descriptor_length) {
-      return;
-    }
-    throw OutputError(
-        fmt::format("{} holds features of another kind; remove it, or choose "
-                    "another folder",
-                    folder.string()));
   }
 }
 
@@ -110,7 +111,7 @@ class OpenSfmFolder final : public Output {
         filling_(is_published_ ? folder_ : settings.folder / ".features.partial"),
         resumes_(settings.resume) {
     if ((is_published_ || resumes_) && fs::exists(filling_)) {
-      RequireAlike(filling_, settings.descriptor_length);
+      RequireAlike(filling_, settings);
     }
   }
 
@@ -126,7 +127,7 @@ class OpenSfmFolder final : public Output {
     return is_published_ ? Presence::kFinal : Presence::kReplaceable;
   }
 
-  void Open(std::span<const Input> /*skipped*/) override {
+  void Open(std::span<const Input> /*wanted*/, std::span<const Input> /*skipped*/) override {
     if (!is_published_ && !resumes_) fs::remove_all(filling_);
     CreateFolder(filling_);
   }

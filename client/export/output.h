@@ -56,7 +56,7 @@ class Output {
   virtual Presence Find(const Input& input) const = 0;
 
   // Only if there is something to write. `skipped` are the inputs that stay as they are.
-  virtual void Open(std::span<const Input> skipped) = 0;
+  virtual void Open(std::span<const Input> wanted, std::span<const Input> skipped) = 0;
 
   // Sees an image's file on its way to the server, while other images' Writers run. `input`
   // outlives the Writer.
@@ -72,9 +72,11 @@ enum class AngleUnit { kRadians, kDegrees };
 struct Settings {
   std::filesystem::path folder;
   size_t descriptor_length = 0;
+  std::string descriptor_kind;
   bool resume = false;  // Whether what an unfinished run left is to be used.
   CameraSettings cameras;
   AngleUnit oris = AngleUnit::kRadians;
+  std::function<void(std::string_view)> warn;  // Any thread may call it.
 };
 
 // All but the first take stored pixels without OpenCV's bias, and COLMAP's only SIFT as bytes.

@@ -59,6 +59,13 @@ std::optional<int64_t> Sqlite::Integer(std::string_view sql, const Values& value
   return row.empty() ? std::nullopt : std::optional(row[0]);
 }
 
+std::string Sqlite::Bytes(std::string_view sql, const Values& values) const {
+  const Statement statement = Prepare(sql, values);
+  if (!Step(statement)) return {};
+  const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement.get(), 0));
+  return {bytes, bytes + sqlite3_column_bytes(statement.get(), 0)};
+}
+
 void Sqlite::Transact(const std::function<void()>& change) {
   Execute("BEGIN IMMEDIATE");
   try {

@@ -41,6 +41,8 @@ class Sqlite {
   // The first row of a query for integers, or nothing.
   std::vector<int64_t> Row(std::string_view sql, const Values& values = {}) const;
   std::optional<int64_t> Integer(std::string_view sql, const Values& values = {}) const;
+  // The text or blob that opens the first row; empty if there is none.
+  std::string Bytes(std::string_view sql, const Values& values = {}) const;
 
   // Takes the write lock and learns the schema. `change` then happens whole or not at all.
   void Transact(const std::function<void()>& change);

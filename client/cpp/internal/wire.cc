@@ -9,6 +9,7 @@
 #include <string_view>
 #include <utility>
 
+#include "fovea/client/internal/descriptor_kind.h"
 #include "fovea/client/internal/retry.h"
 #include "fovea/core/error.h"
 
@@ -140,7 +141,8 @@ Result MakeResult(v1::ResultHeader header, FeatureArrays arrays) {
                        .descriptors = storage->descriptors,
                        .descriptor_format = FormatOf(header),
                        .found_count = header.found_count(),
-                       .storage = storage};
+                       .storage = storage,
+                       .descriptor_kind = KindOf(header.options())};
   if (header.has_lowered_threshold()) features.lowered_threshold = header.lowered_threshold();
   return {std::move(header), std::move(features)};
 }

@@ -130,7 +130,7 @@ def test_failures_name_their_cause_and_write_nothing(match, extract):
         (1, f"are uint8 SIFT but those of {freak} are FREAK", [sift, freak]),
         (1, "are uint8 RootSIFT", [sift, "root/a.png.npz"]),
         (1, "of b.png are uint8 RootSIFT", [sift, "b.png", "--root"]),
-        (1, "other pairs", [freak, "b.png", "--algorithm", "freak", "--pairs", "pairs.txt"]),
+        (1, "with the pairs", [freak, "b.png", "--algorithm", "freak", "--pairs", "pairs.txt"]),
         (1, "bare/a.png.npz has no descriptors", ["b.png", "bare/a.png.npz"]),
         (1, "cannot read broken.npz", [sift, "broken.npz"]),
         (1, "cannot read missing.npz", ["missing.npz", "b.png", "--draw", "m.png"]),

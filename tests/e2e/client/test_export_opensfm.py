@@ -28,6 +28,7 @@ def test_arrays_hold_the_features_of_the_opensfm_preset_by_size(export, extract)
     np.testing.assert_allclose(arrays.pop("descriptors"), descriptors, rtol=1e-6, strict=True)
     assert arrays.pop("colors").shape == (len(order), 3)
     assert "v%d" % arrays.pop("OPENSFM_FEATURES_VERSION") == "v3"  # noqa: UP031 - as it does.
+    assert (arrays.pop("descriptor_kind"), arrays.pop("distance")) == ("RootSIFT", "l2")
     empty = dict.fromkeys(["segmentations", "instances", "segmentation_labels"], 0)
     assert {name: len(values) for name, values in arrays.items()} == empty
 

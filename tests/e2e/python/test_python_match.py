@@ -80,6 +80,7 @@ def test_bad_descriptors_name_their_cause(client, train, words):
     ("one", "other", "words"),
     [
         ({}, {"root": True}, "are SIFT but .* RootSIFT"),
+        ({"dsp": True}, {}, r"are SIFT \(DSP 0.17 to 3\) but .* are SIFT;"),
         ({"algorithm": "freak"}, {"algorithm": "freak", "pairs": range(512)}, "with the pairs"),
     ],
 )

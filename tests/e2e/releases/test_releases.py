@@ -101,6 +101,9 @@ def test_cpp_programs_build_on_the_installed_headers_and_read_every_file_whole(r
     run("build/use_client", *(name for pair in copies.items() for name in pair))
     for file, copy in copies.items():
         assert_same(copy, file)
+        # Both languages tell the kind of an older file, and by the same name.
+        for key in ("descriptor_kind", "distance"):
+            assert read(copy)[1].get(key) == fovea.load(file).metadata.get(key), file
 
 
 def test_python_reads_every_file_whole(release):

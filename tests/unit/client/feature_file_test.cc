@@ -7,6 +7,7 @@
 #include "fovea/client/internal/atomic_file.h"
 #include "fovea/client/internal/npz.h"
 #include "fovea/client_testing/support.h"
+#include "fovea/core/matches.h"
 
 namespace fovea::client {
 namespace {
@@ -49,6 +50,22 @@ TEST_F(FeatureFileTest, ReadsBackEveryKindOfResult) {
     }
   }
   EXPECT_THAT(folder_.Names(), ElementsAre("a.npz"));
+}
+
+TEST_F(FeatureFileTest, KeepsAKindThatItsOptionsDoNotExplainAndMatchesNoOther) {
+  const Result sift = RandomResult(5, kSift, false);
+  Result written = sift;
+  written.features.descriptor_kind = "a \"later\" kind";
+  written.features.descriptor_format.type = DescriptorType::kBinary;
+  WriteFeatureFile(file_, written);
+  Features read = ReadFeatureFile(file_).features;
+  EXPECT_EQ(read.descriptor_kind, written.features.descriptor_kind);
+  EXPECT_EQ(read.descriptor_format, written.features.descriptor_format);
+
+  read.descriptor_format = kSift;
+  EXPECT_EQ(sift.features.descriptor_kind, "SIFT");
+  EXPECT_THROW(Validate(DescriptorsOf(read), DescriptorsOf(sift.features)), Error);
+  EXPECT_NO_THROW(Validate({read.descriptors, kSift}, DescriptorsOf(sift.features)));
 }
 
 TEST_F(FeatureFileTest, ReadsBackAffineFrames) {

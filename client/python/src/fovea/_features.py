@@ -13,12 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._errors import Error, Reason
+from ._kinds import kind_and_distance
 from ._settings import StrPath
 
 if TYPE_CHECKING:
     import cv2
 
 _FORMAT_VERSION = 1
+_DAMAGE = (ValueError, TypeError, AttributeError, EOFError, zipfile.BadZipFile, zlib.error)
 _ROWS = ("keypoints", "octave", "class_id", "descriptors", "source_index", "affine")
 
 
@@ -42,13 +44,17 @@ class Features:
     image_size: tuple[int, int]
     """Width and height."""
     metadata: dict[str, Any]
-    """The `algorithm`, the `options` in effect and so on, as in a feature file."""
+    """The `algorithm`, the `options` in effect, the `descriptor_kind` and so on, as in a file."""
 
     # A file keeps none of these.
     warnings: tuple[str, ...] = ()
     device: str = ""
     timings: dict[str, float] = field(default_factory=dict)
     """The server's seconds in `decode`, `queue` and `compute`."""
+
+    def __post_init__(self) -> None:
+        if "descriptor_kind" not in self.metadata:
+            object.__setattr__(self, "metadata", self.metadata | kind_and_distance(self.metadata))
 
     @property
     def xy(self) -> NDArray[np.float32]:
@@ -106,7 +112,7 @@ class Features:
         if self.metadata["algorithm"] != "sift" or self.descriptors.shape[1] == 0:
             raise ValueError("LightGlue takes SIFT features with descriptors")
         descriptors = self.descriptors.astype(np.float32)
-        if not self.metadata["options"]["sift"].get("root"):
+        if not self.metadata["descriptor_kind"].startswith("RootSIFT"):
             descriptors = np.sqrt(descriptors)
         descriptors /= np.maximum(np.linalg.norm(descriptors, axis=1, keepdims=True), 1e-6)
         arrays: dict[str, NDArray[Any]] = {
@@ -133,7 +139,7 @@ def load(path: StrPath) -> Features:
                 raise ValueError("it is truncated or is no .npz file")
             file.seek(0)
             return _from_arrays(np.load(file))
-        except (ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        except _DAMAGE as error:
             raise Error(Reason.INVALID_KEYPOINTS, f"cannot read {path}: {error}") from None
 
 

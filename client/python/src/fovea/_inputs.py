@@ -2,7 +2,6 @@
 
 import os
 import sys
-import zlib
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
@@ -237,20 +236,12 @@ class DescriptorSet:
     kind: str | None  # Unknown for a bare array.
 
 
-def _kind(features: Features) -> str:
-    """Descriptors of two kinds may have one type and length, yet no meaningful distance."""
-    algorithm: str = features.metadata["algorithm"]
-    options = features.metadata["options"].get(algorithm, {})
-    if pairs := options.get("pairs"):
-        return f"FREAK with the pairs of checksum {zlib.crc32(str(pairs).encode()):08x}"
-    return "RootSIFT" if options.get("root") else algorithm.upper()
-
-
 def descriptor_set(name: str, given: Descriptors, binary: bool | None) -> DescriptorSet:
     rows = given.descriptors if isinstance(given, Features) else given
-    kind = _kind(given) if isinstance(given, Features) else None
+    metadata = given.metadata if isinstance(given, Features) else {}
+    kind = metadata.get("descriptor_kind")
     if binary is None:
-        binary = isinstance(given, Features) and given.metadata["algorithm"] == "freak"
+        binary = metadata.get("distance") == "hamming"
     if not isinstance(rows, np.ndarray):
         fault = f"expected Features or a numpy array, not {type(rows).__name__}"
     elif rows.ndim != 2 or rows.shape[1] == 0:
