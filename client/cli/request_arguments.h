@@ -20,7 +20,7 @@ struct RequestArguments {
   client::Request Read() const {
     client::Request request = {.options = options};
     if (!mask.empty()) request.mask = client::ReadImage(mask);
-    if (!keypoints.empty()) request.keypoints = client::ReadKeypoints(keypoints, options);
+    if (!keypoints.empty()) request.keypoints = client::ReadKeypoints(keypoints);
     return request;
   }
 };

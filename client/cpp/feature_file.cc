@@ -8,14 +8,12 @@
 #include <array>
 #include <cmath>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "fovea/client/internal/descriptor_kind.h"
 #include "fovea/client/internal/npz.h"
 #include "fovea/client/internal/wire.h"
 #include "fovea/core/error.h"
-#include "fovea/core/options.h"
 
 namespace fovea::client {
 namespace {
@@ -154,34 +152,6 @@ std::vector<AffineFrame> ReadAffineFrames(const NpzReader& npz, size_t count) {
   return frames;
 }
 
-// The options that decide which blur SIFT's octave and layer stand for.
-auto ScaleSpaceOf(const v1::ExtractOptions& options) {
-  const v1::SiftOptions& sift = options.sift();
-  const SiftOptions defaults;
-  return std::tuple(sift.has_layers() ? sift.layers() : defaults.layers,
-                    sift.has_sigma() ? sift.sigma() : defaults.sigma,
-                    sift.has_upsample() ? sift.upsample() : defaults.upsample, sift.octaves(),
-                    options.max_size());
-}
-
-bool OctavesApply(std::span<const int32_t> octaves, const std::optional<v1::ResultHeader>& writer,
-                  const v1::ExtractOptions& options) {
-  if (writer) {
-    return AlgorithmName(writer->options()) == AlgorithmName(options) &&
-           ScaleSpaceOf(writer->options()) == ScaleSpaceOf(options);
-  }
-  // OpenCV's SIFT packs a layer from 1 up into the second byte; other detectors leave it 0. It
-  // always upsamples, and knows nothing of our shrinking.
-  const auto [layers, sigma, upsample, octave_limit, max_size] = ScaleSpaceOf(options);
-  const auto is_packed = [most = layers](int32_t packed) {
-    const auto bits = static_cast<uint32_t>(packed);
-    const uint32_t layer = (bits >> 8U) & 0xFFU;
-    return bits >> 24U == 0 && layer >= 1 && layer <= most;
-  };
-  return AlgorithmName(options) == SiftOptions::kName && upsample && octave_limit == 0 &&
-         max_size == 0 && std::ranges::all_of(octaves, is_packed);
-}
-
 Result ReadResult(const NpzReader& npz) {
   if (const int32_t version = ReadIntegers(npz, "format_version", 1)[0];
       version != kFormatVersion) {
@@ -274,15 +244,19 @@ Result ReadFeatureFile(const std::filesystem::path& file) {
 }
 
 v1::SuppliedKeypoints ReadKeypoints(const std::filesystem::path& file,
-                                    const v1::ExtractOptions& options) {
-  return ReadNamingFile(file, [&](const NpzReader& npz) {
+                                    const v1::ExtractOptions& /*options*/) {
+  return ReadNamingFile(file, [](const NpzReader& npz) {
     const std::vector<Keypoint> keypoints = ReadKeypointRows(npz);
     const std::vector<int32_t> class_ids = ReadIntegersIfAny(npz, "class_id", keypoints.size());
-    std::vector<int32_t> octaves = ReadIntegersIfAny(npz, "octave", keypoints.size());
-    if (!OctavesApply(octaves, ReadMetadata(npz), options)) octaves.clear();
+    const std::vector<int32_t> octaves = ReadIntegersIfAny(npz, "octave", keypoints.size());
     const SuppliedKeypoints supplied = {keypoints, octaves, class_ids};
     Validate(supplied);
-    return PackKeypoints(supplied);
+    v1::SuppliedKeypoints packed = PackKeypoints(supplied);
+    if (octaves.empty()) return packed;
+    v1::DetectedOctaves& detected = *packed.mutable_detected_octaves();
+    detected.mutable_octaves()->swap(*packed.mutable_octaves());
+    if (const auto writer = ReadMetadata(npz)) *detected.mutable_options() = writer->options();
+    return packed;
   });
 }
 

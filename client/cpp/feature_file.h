@@ -15,10 +15,10 @@ void WriteFeatureFile(const std::filesystem::path& file, const Result& result);
 // Error(kInvalidKeypoints).
 Result ReadFeatureFile(const std::filesystem::path& file);
 
-// Reads keypoints to describe with `options`, from any .npz that has a `keypoints` array of three
-// or more columns. Its `class_id` array comes along, and so does its `octave` array if that means
-// the same under `options` as to whoever wrote it. Throws Error(kInvalidKeypoints).
+// Reads keypoints to describe, from any .npz that has a `keypoints` array of three or more columns.
+// Its `class_id` and `octave` arrays come along. The server decides whether the octaves apply, so
+// `options` has no effect. Throws Error(kInvalidKeypoints).
 v1::SuppliedKeypoints ReadKeypoints(const std::filesystem::path& file,
-                                    const v1::ExtractOptions& options);
+                                    const v1::ExtractOptions& options = {});
 
 }  // namespace fovea::client

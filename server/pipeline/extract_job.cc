@@ -77,6 +77,7 @@ class ExtractJob final : public Job {
              on_device() ? plan.staged_device_bytes : plan.device_bytes, plan.weighted_pixels,
              stages().extracting.Predict(plan.weighted_pixels)},
             DecodingTime());
+    if (request.keypoints && plan.drops_octaves) request.keypoints->octaves.clear();
     request_ = std::move(request);
   }
 

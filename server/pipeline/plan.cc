@@ -7,6 +7,7 @@
 
 #include "fovea/core/error.h"
 #include "fovea/extract/extractor.h"
+#include "fovea/pipeline/octaves.h"
 
 namespace fovea::server {
 namespace {
@@ -86,8 +87,9 @@ Plan MakePlan(const Request& request, const Limits& limits, size_t device_limit_
     plan.decoded_pixels *= 2;
   }
 
-  const SuppliedKeypoints supplied =
-      request.keypoints ? request.keypoints->view() : SuppliedKeypoints();
+  SuppliedKeypoints supplied = request.keypoints ? request.keypoints->view() : SuppliedKeypoints();
+  plan.drops_octaves = request.keypoints && !OctavesApply(*request.keypoints, options, header.size);
+  if (plan.drops_octaves) supplied.octaves = {};
   const Work work = EstimateWork(header.size, options, request.keypoints ? &supplied : nullptr);
   CheckWork(header.size, work, limits);
   plan.weighted_pixels = work.total();

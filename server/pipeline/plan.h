@@ -18,6 +18,7 @@ struct Plan {
   // and a request that was much quicker than it looked would make long work pass for short.
   double sure_pixels = 0;
   image::Header header;
+  bool drops_octaves = false;  // Those of the supplied keypoints.
   // If the device may decode the image, the memory for that. It includes what decoding it on the
   // host takes, so that a declined image need not be admitted again.
   size_t staged_host_bytes = 0;

@@ -25,6 +25,8 @@ struct KeypointColumns {
   std::vector<Keypoint> keypoints;
   std::vector<int32_t> octaves;
   std::vector<int32_t> class_ids;
+  bool octaves_were_detected = false;           // Otherwise the caller chose them for this request.
+  std::optional<ExtractOptions> detected_with;  // If fovea detected them.
 
   SuppliedKeypoints view() const { return {keypoints, octaves, class_ids}; }
 };

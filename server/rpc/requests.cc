@@ -79,8 +79,18 @@ KeypointColumns ReadKeypoints(const v1::SuppliedKeypoints& message) {
   for (size_t i = 0; i < keypoints.size(); ++i) {
     std::memcpy(static_cast<void*>(&keypoints[i]), &message.keypoints()[i * row_bytes], row_bytes);
   }
-  return {std::move(keypoints), ReadIntegers("octaves", message.octaves()),
-          ReadIntegers("class_ids", message.class_ids())};
+  KeypointColumns columns = {std::move(keypoints), ReadIntegers("octaves", message.octaves()),
+                             ReadIntegers("class_ids", message.class_ids())};
+  if (!message.has_detected_octaves()) return columns;
+  if (!columns.octaves.empty()) {
+    throw Error(Reason::kInvalidKeypoints,
+                "keypoints has both octaves and detected_octaves; send only one of them");
+  }
+  const v1::DetectedOctaves& detected = message.detected_octaves();
+  columns.octaves = ReadIntegers("detected_octaves.octaves", detected.octaves());
+  columns.octaves_were_detected = true;
+  if (detected.has_options()) columns.detected_with = ReadOptions(detected.options());
+  return columns;
 }
 
 Request TakeRequest(std::string id, v1::ExtractRequest& message) {

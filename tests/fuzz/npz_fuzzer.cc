@@ -69,7 +69,8 @@ void CheckFeatures(const std::string& file) {
 void CheckKeypoints(const std::string& file) {
   const fovea::v1::SuppliedKeypoints supplied = fovea::client::ReadKeypoints(file, {});
   const size_t column_bytes = supplied.keypoints().size() / supplied.columns();
-  Require(supplied.octaves().empty() || supplied.octaves().size() == column_bytes);
+  const std::string& octaves = supplied.detected_octaves().octaves();
+  Require(octaves.empty() || octaves.size() == column_bytes);
   Require(supplied.class_ids().empty() || supplied.class_ids().size() == column_bytes);
 }
 

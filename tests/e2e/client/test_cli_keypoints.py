@@ -56,6 +56,16 @@ def test_describing_detected_keypoints_repeats_the_extraction(extract):
     assert (described["descriptors"] == whole["descriptors"]).all(axis=1).mean() > 0.95
 
 
+@pytest.mark.parametrize(("preset", "width"), [("lightglue", 1100), ("accurate", 120)])
+def test_octaves_are_left_out_where_a_preset_changes_the_scale_space(extract, preset, width):
+    extract(photo("a.png", size=(width, 40)), "--detect-only", "--max-features", 20, output="found")
+    np.savez("bare.npz", keypoints=load("found/a.png.npz")["keypoints"])
+    extract("a.png", "--keypoints", "found/a.png.npz", "--preset", preset)
+    extract("a.png", "--keypoints", "bare.npz", "--preset", preset, output="bare")
+    assert len(load("out/a.png.npz")["descriptors"]) > 0
+    assert Path("out/a.png.npz").read_bytes() == Path("bare/a.png.npz").read_bytes()
+
+
 def test_octaves_of_opencvs_sift_choose_the_level(extract, server):
     found = cv2.SIFT_create().detect(api.texture(120, 90))
     rows = [[*k.pt, 3 * k.size, k.angle] for k in found]  # So that the size suggests another level.

@@ -140,6 +140,18 @@ def test_octaves_of_another_scale_space_are_not_taken_for_levels(client):
         assert_same(client.extract(GREY, keypoints=found), by_size)
 
 
+def test_octaves_of_another_scale_space_than_a_presets_are_not_taken_for_levels(client):
+    wide = texture(1100, 40)
+    for image, detecting, describing in (
+        (wide, {}, {"preset": "lightglue"}),
+        (GREY, {"preset": "accurate"}, {}),
+        (GREY, {}, {"preset": "accurate"}),
+    ):
+        found = client.extract(image, max_features=20, detect_only=True, **detecting)
+        by_size = client.extract(image, keypoints=found.keypoints, **describing)
+        assert_same(client.extract(image, keypoints=found, **describing), by_size)
+
+
 def test_image_and_mask_beyond_a_message_go_in_chunks(client, start_server):
     large = texture(400, 300)
     arguments = {"mask": large > 100, "max_size": 100}

@@ -27,10 +27,6 @@ class FeatureFileTest : public ::testing::Test {
     internal::WriteNpz(file_, arrays);
   }
 
-  bool KeepsOctaves(const v1::ExtractOptions& options) const {
-    return !ReadKeypoints(file_, options).octaves().empty();
-  }
-
   TempFolder folder_;
   std::filesystem::path file_ = folder_ / "a.npz";
 };
@@ -139,34 +135,18 @@ TEST_F(FeatureFileTest, NamesTheFileThatItCannotRead) {
   EXPECT_TRUE(Fails(read, Reason::kInvalidKeypoints, "no array named `format_version`"));
 }
 
-TEST_F(FeatureFileTest, OwnOctavesApplyOnlyToTheSameAlgorithmAndScaleSpace) {
-  WriteFeatureFile(file_, RandomResult(5, kSift, false));
-  v1::ExtractOptions options;
-  options.mutable_sift()->set_root(true);
-  EXPECT_TRUE(KeepsOctaves(options));
-  options.mutable_sift()->set_layers(4);
-  EXPECT_FALSE(KeepsOctaves(options));
-  options.mutable_freak();
-  EXPECT_FALSE(KeepsOctaves(options));
-  options.Clear();
-  options.set_max_size(100);
-  EXPECT_FALSE(KeepsOctaves(options));
+TEST_F(FeatureFileTest, OctavesComeWithTheOptionsThatDetectedThem) {
+  const Result written = RandomResult(5, kSift, false);
+  WriteFeatureFile(file_, written);
+  const v1::SuppliedKeypoints own = ReadKeypoints(file_);
+  EXPECT_THAT(own.octaves(), IsEmpty());
+  EXPECT_EQ(own.detected_octaves().octaves().size(), written.features.octaves.size_bytes());
+  EXPECT_EQ(own.detected_octaves().options().DebugString(), written.header.options().DebugString());
 
-  WriteFeatureFile(file_, RandomResult(5, {DescriptorType::kBinary, 64}, false));
-  EXPECT_FALSE(KeepsOctaves({}));
-}
-
-TEST_F(FeatureFileTest, ForeignOctavesApplyOnlyIfPackedAsSiftPacksThem) {
-  WriteKeypointsWithOctave(0x8002FF);  // Octave -1, layer 2.
-  EXPECT_TRUE(KeepsOctaves({}));
-  v1::ExtractOptions surf;
-  surf.mutable_surf();
-  EXPECT_FALSE(KeepsOctaves(surf));
-
-  for (const int32_t foreign : {0, 3, -1, 0x0900}) {
-    WriteKeypointsWithOctave(foreign);
-    EXPECT_FALSE(KeepsOctaves({})) << foreign;
-  }
+  WriteKeypointsWithOctave(0x8002FF);
+  const v1::DetectedOctaves foreign = ReadKeypoints(file_).detected_octaves();
+  EXPECT_EQ(foreign.octaves(), std::string("\xFF\x02\x80\0", 4));
+  EXPECT_FALSE(foreign.has_options());
 }
 
 }  // namespace

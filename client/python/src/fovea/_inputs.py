@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
-from google.protobuf.json_format import MessageToDict
+from google.protobuf.json_format import ParseDict, ParseError
 from numpy.typing import NDArray
 
 from ._errors import Error, Reason
@@ -69,7 +69,7 @@ def image_job(
     if request.mask is not None:
         mask = _pack_mask(request.mask, rest.mask)
     if request.keypoints is not None:
-        _pack_keypoints(request.keypoints, options, rest.keypoints)
+        _pack_keypoints(request.keypoints, rest.keypoints)
     return ImageJob(rest, image, mask, rest.ByteSize() + len(image) + len(mask))
 
 
@@ -153,22 +153,22 @@ def _pack_mask(mask: Image, into: image_pb2.Image) -> Data:
     return _raw(np.asarray(colours.any(axis=2), np.uint8), "GRAY8", into)
 
 
-def _pack_keypoints(
-    given: Any, options: options_pb2.ExtractOptions, into: features_pb2.SuppliedKeypoints
-) -> None:
-    rows, octaves, class_ids = given, None, None
+def _pack_keypoints(given: Any, into: features_pb2.SuppliedKeypoints) -> None:
+    rows, class_ids, detected = given, None, into.detected_octaves
     try:
         if isinstance(given, Features):
             rows, class_ids = given.keypoints, given.class_id
-            octaves = given.octave if _shares_scale_space(given, options) else None
+            detected.octaves = np.asarray(given.octave, "<i4").tobytes()
+            ParseDict(given.metadata["options"], detected.options, ignore_unknown_fields=True)
         elif isinstance(given, CvKeypoints):
-            rows, octaves, class_ids = given.rows, given.octaves, given.class_ids
+            rows, class_ids = given.rows, given.class_ids
+            into.octaves = np.asarray(given.octaves, "<i4").tobytes()
         elif len(given) and hasattr(given[0], "pt"):
             points = CvKeypoints.of(given)
             rows, class_ids = points.rows, points.class_ids
-            octaves = points.octaves if _are_opencv_sifts(points.octaves, options) else None
+            detected.octaves = np.asarray(points.octaves, "<i4").tobytes()
         rows = np.asarray(rows, "<f4")
-    except (TypeError, ValueError, AttributeError, LookupError) as error:
+    except (TypeError, ValueError, AttributeError, LookupError, ParseError) as error:
         message = f"keypoints must be an array, Features or cv2.KeyPoints: {error}"
         raise Error(Reason.INVALID_KEYPOINTS, message) from error
     rows = rows.reshape(0, 3) if rows.shape == (0,) else rows
@@ -176,8 +176,6 @@ def _pack_keypoints(
         wanted = "rows of x, y, size and optionally angle and response"
         raise Error(Reason.INVALID_KEYPOINTS, f"keypoints of shape {rows.shape} are not {wanted}")
     into.keypoints, into.columns = rows[:, :5].tobytes(), min(rows.shape[1], 5)
-    if octaves is not None:
-        into.octaves = np.asarray(octaves, "<i4").tobytes()
     if class_ids is not None:
         into.class_ids = np.asarray(class_ids, "<i4").tobytes()
 
@@ -198,34 +196,6 @@ class CvKeypoints:
             np.array([point.octave for point in points], np.int32),
             np.array([point.class_id for point in points], np.int32),
         )
-
-
-def _scale_space(options: dict[str, Any]) -> dict[str, Any]:
-    """The options that decide which blur SIFT's octave and layer stand for."""
-    sift = options.get("sift", {})
-    defaults = {"layers": 3, "sigma": 1.6, "upsample": True, "octaves": 0}
-    found = {name: sift.get(name, default) for name, default in defaults.items()}
-    # A preset may shrink the image, by how much only the server knows.
-    unshrunk = options.get("preset", "") in ("", "opencv")
-    return found | {"max_size": options.get("max_size", 0 if unshrunk else None)}
-
-
-def _asked_scale_space(options: options_pb2.ExtractOptions) -> dict[str, Any]:
-    return _scale_space(MessageToDict(options, preserving_proto_field_name=True))
-
-
-def _shares_scale_space(features: Features, options: options_pb2.ExtractOptions) -> bool:
-    same_algorithm: bool = features.metadata["algorithm"] == options.WhichOneof("algorithm")
-    theirs = _scale_space(features.metadata["options"])
-    return same_algorithm and theirs == _asked_scale_space(options)
-
-
-def _are_opencv_sifts(octaves: NDArray[np.int32], options: options_pb2.ExtractOptions) -> bool:
-    """OpenCV's SIFT packs a layer from 1 up into the second byte; other detectors leave it 0."""
-    asked, layers = _asked_scale_space(options), octaves >> 8 & 0xFF
-    as_opencv = asked["upsample"] and asked["octaves"] == 0 and asked["max_size"] == 0
-    packed = (octaves >> 24 == 0) & (layers >= 1) & (layers <= asked["layers"])
-    return bool(options.HasField("sift") and as_opencv and packed.all())
 
 
 @dataclass(frozen=True, eq=False)
