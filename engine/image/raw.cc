@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "fovea/core/error.h"
 #include "fovea/image/reader.h"
 
@@ -57,8 +59,13 @@ class RawReader final : public Reader {
   }
 
   void Read(Canvas& canvas) override {
-    for (int y = 0; y < stored_.size.height; ++y) {
-      canvas.PutRow(y, &data_[y * stride_bytes_], layout_);
+    // Rows without padding go in runs, since the checkpoint between two copies stalls them.
+    constexpr int kRunPixels = 1 << 18;
+    const auto [width, height] = stored_.size;
+    const bool padded = stride_bytes_ != width * layout_.pixel_bytes();
+    const int run = padded ? 1 : std::max(1, kRunPixels / width);
+    for (int y = 0; y < height; y += run) {
+      canvas.Put(0, y, width * std::min(run, height - y), &data_[y * stride_bytes_], layout_);
     }
   }
 

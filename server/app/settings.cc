@@ -179,6 +179,8 @@ class Flags {
            "Once serving, write the address to this descriptor and close it");
     Number("--exit-with-fd", s.exit_with_fd, Count(), 0, 1e9,
            "Exit when this descriptor reaches its end");
+    Number("--shared-memory-fd", s.rpc.shared_memory_fd, Count(), 0, 1e9,
+           "A memfd through which the parent process passes pixels and results");
   }
 
   void AddDevices(Settings& s) {
@@ -357,7 +359,7 @@ void Check(const Settings& settings) {
   if (tls.certificate.empty() != tls.key.empty() || (tls.key.empty() && !tls.client_ca.empty())) {
     throw Error(Reason::kInvalidOption, "TLS needs both --tls-cert and --tls-key");
   }
-  for (const int fd : {settings.ready_fd, settings.exit_with_fd}) {
+  for (const int fd : {settings.ready_fd, settings.exit_with_fd, settings.rpc.shared_memory_fd}) {
     // The compiler that an OpenCL driver runs must not inherit it.
     if (fd >= 0 && fcntl(fd, F_SETFD, fd > 2 ? FD_CLOEXEC : 0) != 0) {
       throw Error(Reason::kInvalidOption, fmt::format("descriptor {} is not open", fd));

@@ -94,8 +94,13 @@ class ExtractJob final : public Job {
     if (request_.keypoints) {
       keypoints_ = std::make_shared<KeypointColumns>(*std::exchange(request_.keypoints, {}));
     }
-    // Staging is little slower than waking a thread for it, and holds up nobody on an idle server.
-    if (on_device() && !request_.mask && request_.image.data.size() <= kMostBytesStagedAtOnce &&
+    // A copy is little slower than waking a thread for it, and holds up nobody on an idle server.
+    const image::Source source = request_.image.source();
+    const bool only_copies =
+        on_device() ||
+        (source.raw && source.raw->format == image::PixelFormat::kGray8 &&
+         !request_.image.shared.empty() && !request_.options.decode.stretch_contrast);
+    if (only_copies && !request_.mask && source.data.size() <= kMostBytesStagedAtOnce &&
         stages().admission.usage().reserved_bytes <= cost().host_bytes) {
       return Prepare();
     }

@@ -17,8 +17,11 @@ namespace fovea::server {
 struct Payload {
   std::string data;  // A string, so that it can be moved out of a message.
   std::optional<image::RawLayout> raw;
+  std::span<const std::byte> shared;  // Raw pixels in the caller's memory, in place of `data`.
 
-  image::Source source() const { return {std::as_bytes(std::span(data)), raw}; }
+  image::Source source() const {
+    return {shared.empty() ? std::as_bytes(std::span(data)) : shared, raw};
+  }
 };
 
 struct KeypointColumns {

@@ -14,6 +14,7 @@
 #include "fovea/rpc/occupancy.h"
 #include "fovea/rpc/receive_quota.h"
 #include "fovea/rpc/settings.h"
+#include "fovea/rpc/shared_memory.h"
 #include "fovea/rpc/stall_watch.h"
 #include "fovea/telemetry/metrics.h"
 
@@ -26,6 +27,7 @@ struct Backend {
   Metrics& metrics;
   ReceiveQuota receive_quota;
   std::optional<Tokens> tokens;
+  std::optional<SharedMemory> shared_memory;
   Occupancy occupancy{settings, metrics};
   std::atomic<bool> draining = false;
   std::atomic<size_t> open_calls = 0;
@@ -95,6 +97,7 @@ class Call {
   bool writing() const { return write_watch_.has_value(); }
   Backend& backend() const { return place_.backend; }
   Clock::time_point deadline() const;
+  std::string_view Header(std::string_view name) const;
   const std::string& request_id() const { return request_id_; }
   void CountAnswer(bool succeeded) { ++(succeeded ? successes_ : failures_); }
   // What it answers, for logs and messages.
@@ -113,7 +116,6 @@ class Call {
   void OnDone(bool ok);
   void OnFinished(bool /*ok*/) {}
 
-  std::string_view Header(std::string_view name) const;
   bool Authorized() const;
   bool StillAuthorized();
   void AfterEvent();

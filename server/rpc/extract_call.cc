@@ -28,13 +28,18 @@ class SessionCall : public Call {
 
   ExtractSession& session() { return *session_; }
 
+  // Passes a message through shared memory, if it can.
+  virtual bool Share(const grpc::ByteBuffer& /*message*/) { return false; }
+
   // Writes more of the response in hand. False once all of it has been sent, or if there is none.
   bool KeepSending() {
     if (writing()) return true;
     if (!response_) return false;
-    if (!response_->finished()) {
+    while (!response_->finished()) {
       session().NoteReading();
-      Write(response_->NextMessage());
+      const grpc::ByteBuffer message = response_->NextMessage();
+      if (Share(message)) continue;
+      Write(message);
       return true;
     }
     Record(response_->outcome());
@@ -42,11 +47,12 @@ class SessionCall : public Call {
     return false;
   }
 
-  void Send(Outcome outcome, Response::Envelope envelope) {
+  // False if all of it has been sent already.
+  bool Send(Outcome outcome, Response::Envelope envelope) {
     const Seconds delay = outcome.error ? backend().stages.admission.RetryDelay() : Seconds();
     sending_since_ = Clock::now();
     response_.emplace(std::move(outcome), envelope, delay);
-    KeepSending();
+    return KeepSending();
   }
 
   void Record(const Outcome& outcome) {
@@ -77,6 +83,11 @@ class ExtractCall : public SessionCall {
  private:
   void Begin() override {
     Open(Session::Kind::kSingle);
+    if (const std::string_view header = Header(SharedMemory::kHeader); !header.empty()) {
+      const std::optional<SharedMemory>& memory = backend().shared_memory;
+      if (!memory) throw Error(Reason::kInvalidRequest, "this server has no --shared-memory-fd");
+      shared_ = memory->Find(header);
+    }
     if (backend().stages.admission.usage().full) return session().Refuse("", Overloaded());
     ExpectInput(true);
     Read();
@@ -84,7 +95,12 @@ class ExtractCall : public SessionCall {
 
   void OnMessage(grpc::ByteBuffer& message) override {
     ExpectInput(false);
-    FeedExtract(message, backend().settings.max_message_bytes, session());
+    FeedExtract(message, shared_.pixels, backend().settings.max_message_bytes, session());
+  }
+
+  bool Share(const grpc::ByteBuffer& message) override {
+    std::optional<SharedMemory>& memory = backend().shared_memory;
+    return memory && memory->Append(shared_, message);
   }
 
   void OnEndOfInput() override { Fail({Reason::kInvalidRequest, "the call has no request"}); }
@@ -101,9 +117,10 @@ class ExtractCall : public SessionCall {
       Record(*outcome);
       return Fail(*error, /*may_retry=*/!outcome->blamed);
     }
-    Send(std::move(*outcome), Response::Envelope::kExtract);
+    if (!Send(std::move(*outcome), Response::Envelope::kExtract)) Succeed();
   }
 
+  SharedMemory::Slot shared_;  // Empty unless the caller has named one.
   bool answered_ = false;
 };
 

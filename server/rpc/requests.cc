@@ -150,11 +150,19 @@ void FeedSets(v1::MatchRequest& message, uint64_t bytes, uint64_t most_bytes,
 
 }  // namespace
 
-void FeedExtract(grpc::ByteBuffer& bytes, uint64_t max_message_bytes, ExtractSession& session) {
+void FeedExtract(grpc::ByteBuffer& bytes, std::span<const std::byte> shared_pixels,
+                 uint64_t max_message_bytes, ExtractSession& session) {
   try {
     CheckMessageSize(bytes.Length(), max_message_bytes);
     auto message = Parse<v1::ExtractRequest>(bytes);
-    session.Add(TakeWholeRequest("", message));
+    Request request = TakeWholeRequest("", message);
+    // A file's parser must not read bytes that can change behind its checks.
+    if (!shared_pixels.empty() && !(request.image.raw && request.image.data.empty())) {
+      throw Error(Reason::kInvalidRequest,
+                  "with pixels in shared memory, set image.raw and leave image.data empty");
+    }
+    request.image.shared = shared_pixels;
+    session.Add(std::move(request));
   } catch (const Error& error) {
     session.Refuse("", error);
   }

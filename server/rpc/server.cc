@@ -240,6 +240,7 @@ RpcServer::RpcServer(const RpcSettings& settings, Stages& stages, Metrics& metri
   Impl& self = *impl_;
   const bool tls = !settings.tls.certificate.empty();
   if (!settings.token_file.empty()) self.backend.tokens.emplace(settings.token_file);
+  if (settings.shared_memory_fd >= 0) self.backend.shared_memory.emplace(settings.shared_memory_fd);
   self.credentials = tls ? MakeTlsCredentials(settings.tls) : grpc::InsecureServerCredentials();
 
   grpc::EnableDefaultHealthCheckService(true);

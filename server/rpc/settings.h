@@ -24,6 +24,7 @@ struct RpcSettings {
   pool::Seconds stall_timeout{60};
   TlsFiles tls;
   std::string token_file;
+  int shared_memory_fd = -1;
 };
 
 }  // namespace fovea::server

@@ -1,5 +1,7 @@
 """TLS and tokens, and servers that are full, die, or come in numbers."""
 
+import asyncio
+import gc
 import signal
 import socket
 import threading
@@ -13,7 +15,7 @@ import pytest
 from api import texture
 from fleet import Fleet, free_ports
 from fovea.v1 import service_pb2, service_pb2_grpc
-from servers import PATIENCE_S
+from servers import PATIENCE_S, wait_until
 from user import CHEAP, assert_same, fails
 
 IMAGES = [texture(64, 48, seed) for seed in range(60)]
@@ -263,3 +265,36 @@ def test_image_that_is_told_to_retry_does_so_and_fails_alone(server, refusals, f
         results = list(client.extract_many(IMAGES[:4], **CHEAP))
     assert len(results) == 4
     assert [result.index for result in results if result.error] == failed
+
+
+def test_cancelled_call_leaves_nothing_behind_in_grpc():
+    def grpc_calls():
+        gc.collect()
+        return sum(type(each).__name__ == "_CallState" for each in gc.get_objects())
+
+    async def main(address):
+        async with fovea.AsyncClient(address) as client:
+            task = asyncio.create_task(client.extract(IMAGES[0]))
+            await asyncio.to_thread(arrived.wait, PATIENCE_S)
+            assert grpc_calls() > before
+            task.cancel()
+            await asyncio.to_thread(wait_until, lambda: grpc_calls() <= before)
+
+    class Silent(service_pb2_grpc.FeatureServiceServicer):
+        def GetCapabilities(self, *_):
+            return service_pb2.GetCapabilitiesResponse(limits={"max_message_bytes": 1 << 20})
+
+        def Extract(self, _, context):
+            ended = threading.Event()
+            context.add_callback(ended.set)
+            arrived.set()
+            ended.wait(PATIENCE_S)
+            return iter(())
+
+    arrived, before = threading.Event(), grpc_calls()
+    server = grpc.server(ThreadPoolExecutor(1))
+    service_pb2_grpc.add_FeatureServiceServicer_to_server(Silent(), server)
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    asyncio.run(main(f"127.0.0.1:{port}"))
+    server.stop(None).wait()

@@ -69,11 +69,23 @@ def test_server_that_died_is_not_waited_for():
 
 @pytest.mark.parametrize(
     ("arguments", "words"),
-    [({"program": "./none"}, "none: No such file"), ({"devices": "99"}, "exited with status")],
+    [
+        ({"program": "./none"}, "none: No such file"),
+        ({"program": "/bin/false"}, "exited with status 1$"),
+        ({"devices": "99"}, "status 1: there is no OpenCL device 99; `fovea devices` lists them$"),
+        ({"devices": "99", "arguments": ["--log-format", "json"]}, "1: there is no .* them$"),
+        ({"arguments": ["--max-pixels", "x"]}, 'status 2: --max-pixels: "x" is not a value'),
+    ],
 )
 def test_server_that_cannot_start_says_so(arguments, words):
     with fails("UNAVAILABLE", f"cannot start fovea-server: .*{words}"):
         fovea.local(**arguments)
+
+
+def test_servers_log_goes_to_standard_error(capfd):
+    with fails("UNAVAILABLE"):
+        fovea.local(devices="99")
+    assert "error: cannot start" in capfd.readouterr().err
 
 
 def test_missing_server_names_the_cure(monkeypatch):

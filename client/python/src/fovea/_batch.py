@@ -14,7 +14,7 @@ from ._errors import Error, Reason, TransientError, malformed
 from ._peer import Peer
 from ._protobuf import Outgoing
 from ._retry import Retrier
-from ._wire import Conversation
+from ._wire import Conversation, Response
 
 # An address may be a load balancer's, which can only spread a batch that has several streams, and
 # can bring in a new server only when a stream is replaced.
@@ -192,8 +192,9 @@ class _StreamWorker:
             except Exception as failure:  # gRPC would only log it.
                 self._tracker.fail(failure)
 
-        with closing(self._peer.invoke(call, talk.method, requests(), talk.response)) as responses:
-            for response in responses:
+        with closing(self._peer.invoke(call, talk.method, requests())) as messages:
+            for message in messages:
+                response = Response.parse(talk.response, message)
                 if (value := talk.read(response)) is not None:
                     if not response.id.isdecimal():
                         raise malformed("an id is not one of ours")

@@ -8,6 +8,8 @@ import weakref
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+import numpy as np
+
 from ._call import Call, cancellation
 from ._endpoints import Endpoint, resolve, split_addresses
 from ._errors import Error, Reason, TransientError
@@ -15,6 +17,7 @@ from ._local_server import LocalServer
 from ._peer import Access, Peer
 from ._retry import Retrier, Suspicion
 from ._settings import Retry, StrPath, Tls, channel_credentials, token_metadata
+from ._shared_memory import SharedMemory
 
 T = TypeVar("T")
 
@@ -35,8 +38,10 @@ class Connection:
     ) -> None:
         if isinstance(address, LocalServer):
             self._addresses, self._ended = [address.address], address._how_it_ended
+            self.shared_memory = address._shared_memory
         else:
             self._addresses, self._ended = split_addresses(address), lambda: None
+            self.shared_memory = SharedMemory()
         secure = Tls() if tls is True else tls or None
         self.retry = retry or Retry()
         self._access = Access(
@@ -53,6 +58,7 @@ class Connection:
         self._turns = itertools.count(random.SystemRandom().randrange(1 << 16))
         self._calls: weakref.WeakSet[Call] = weakref.WeakSet()
         self._closed = False
+        _keep_freed_memory()
 
     def start_call(self) -> Call:
         call = Call(self._timeout)
@@ -112,6 +118,12 @@ class Connection:
                 for endpoint in found
             }
             self._next_lookup = time.monotonic() + _LOOKUP_INTERVAL_S
+
+
+def _keep_freed_memory() -> None:
+    """glibc returns freed memory to the system beyond twice the largest block that it has seen
+    freed. Without a large one, each call would fault in the pages of its messages anew."""
+    np.empty(16 << 20, np.uint8)
 
 
 def is_the_servers_own(error: Error) -> bool:

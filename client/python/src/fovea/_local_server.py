@@ -1,24 +1,30 @@
 """A fovea-server that belongs to this process."""
 
+import json
 import os
+import re
 import secrets
 import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import weakref
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from ._errors import Error, Reason
 from ._settings import StrPath
+from ._shared_memory import SharedMemory
 
 _EXIT_GRACE_S = 5
 _LONGEST_SOCKET_PATH = 103
+_LOG_END_BYTES = 16 << 10
 
 # Settings meant for a server that others reach. They would lock us out of our own, or open a port.
-_WITHHELD_VARIABLES = ("FOVEA_CONFIG", "FOVEA_METRICS_", "FOVEA_TLS_", "FOVEA_TOKEN")
+_WITHHELD_VARIABLES = ("FOVEA_CONFIG", "FOVEA_METRICS_", "FOVEA_SHARED_", "FOVEA_TLS_", "FOVEA_TOKEN")
 
 # A server exits when the last copy of its lifeline is closed, so forked children keep none.
 _lifelines: weakref.WeakSet[BinaryIO] = weakref.WeakSet()
@@ -54,14 +60,22 @@ class LocalServer:
         env = {
             name: v for name, v in os.environ.items() if not name.startswith(_WITHHELD_VARIABLES)
         }
+        self._shared_memory = SharedMemory()
+        inherited = [ready_end, lifeline_end]
+        if memory := self._shared_memory.create():
+            inherited.append(memory)
+            # Not the flag, at which a server of release 0.1 would stop.
+            env["FOVEA_SHARED_MEMORY_FD"] = str(memory.fileno())
         with ready:
             try:
-                with ready_end, lifeline_end:
+                with ready_end, lifeline_end, memory or nullcontext():
                     self._process = subprocess.Popen(
                         [*command, *arguments],
                         stdin=subprocess.DEVNULL,
+                        stderr=subprocess.PIPE,
+                        bufsize=0,
                         env=env,
-                        pass_fds=(ready_end.fileno(), lifeline_end.fileno()),
+                        pass_fds=[each.fileno() for each in inherited],
                         start_new_session=True,  # Ctrl-C is for the client.
                         umask=0o077,  # Keeps the socket private.
                     )
@@ -70,12 +84,15 @@ class LocalServer:
                 raise _cannot_start(f"{command[0]}: {error.strerror}") from None
             self._stop = weakref.finalize(self, _stop, self._process, lifeline, socket, os.getpid())
             try:
+                log = _LogRelay(cast(BinaryIO, self._process.stderr))
                 if not ready.readline():
                     self.close()
-                    raise _cannot_start(f"it {self._how_it_ended()}; standard error says why")
+                    reason = log.last_words()
+                    raise _cannot_start(f"it {self._how_it_ended()}{reason and ': '}{reason}")
             except BaseException:
                 self.close()
                 raise
+        self._shared_memory.open_slots()
 
     @property
     def pid(self) -> int:
@@ -84,6 +101,7 @@ class LocalServer:
     def close(self) -> None:
         """Stops the server, and waits until it has gone."""
         self._stop()
+        self._shared_memory.close()
 
     def __enter__(self) -> "LocalServer":
         return self
@@ -96,6 +114,34 @@ class LocalServer:
         if status is None:
             return None
         return f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+
+
+class _LogRelay:
+    """Passes the server's log on to our standard error, and remembers its end."""
+
+    def __init__(self, pipe: BinaryIO) -> None:
+        self._end = b""
+        self._thread = threading.Thread(
+            target=self._run, args=[pipe], name="fovea-log", daemon=True
+        )
+        self._thread.start()
+
+    def last_words(self) -> str:
+        """Why a server that has ended could not start, as it or the system's loader said."""
+        self._thread.join(_EXIT_GRACE_S)
+        text = self._end.decode(errors="replace")
+        # A line of the log, as text or as JSON.
+        if found := re.search(r'cannot start.*?cause"?[=:]("(?:[^"\\]|\\.)*")', text):
+            with suppress(ValueError):
+                return str(json.loads(found[1]))
+        return text.strip().rpartition("\n")[2].removeprefix("fovea-server: ")
+
+    def _run(self, pipe: BinaryIO) -> None:
+        with pipe:
+            while data := pipe.read(_LOG_END_BYTES):
+                self._end = (self._end + data)[-_LOG_END_BYTES:]
+                with suppress(OSError):  # A process need not have a standard error.
+                    os.write(2, data)
 
 
 def _cannot_start(cause: str) -> Error:

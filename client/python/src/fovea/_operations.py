@@ -1,8 +1,7 @@
 """What both clients do. The functions that take a Call block until it is over."""
 
 import weakref
-from collections.abc import Mapping
-from contextlib import closing
+from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -25,8 +24,9 @@ from ._inputs import (
 )
 from ._options import extract_options, match_options
 from ._peer import Peer
+from ._protobuf import Data
 from ._results import Matches
-from ._wire import Conversation, Extraction, Matching, PairJob
+from ._wire import Conversation, Extraction, Matching, PairJob, Response
 from .v1 import service_pb2
 
 
@@ -45,8 +45,13 @@ def extract(
 
     def attempt(peer: Peer) -> Any:
         talk = Extraction(peer.limits(call))
-        if whole := talk.whole(0, job):
-            return _ask(peer, call, talk, "Extract", b"".join(whole), service_pb2.ExtractResponse)
+        with connection.shared_memory.lend() as slot:
+            rest, *headers = slot.begin(job) if slot else (job,)
+            if whole := talk.whole(0, rest):
+                messages: list[Data] = [*peer.invoke(call, "Extract", b"".join(whole), *headers)]
+                if slot:
+                    messages[:0] = slot.responses()
+                return _outcome(talk, service_pb2.ExtractResponse, messages)
         return _ask_in_stream(peer, call, talk, job)
 
     return cast(Features, connection.with_retries(call, attempt))
@@ -72,14 +77,13 @@ def match(
 
 
 def _ask_in_stream(peer: Peer, call: Call, talk: Conversation, job: ImageJob | PairJob) -> Any:
-    return _ask(peer, call, talk, talk.method, iter(list(talk.write(0, job))), talk.response)
+    messages = list(peer.invoke(call, talk.method, iter(list(talk.write(0, job)))))
+    return _outcome(talk, talk.response, messages)
 
 
-def _ask(
-    peer: Peer, call: Call, talk: Conversation, method: str, requests: Any, kind: type[Message]
-) -> Any:
-    with closing(peer.invoke(call, method, requests, kind)) as responses:
-        outcomes = [each for each in map(talk.read, responses) if each is not None]
+def _outcome(talk: Conversation, kind: type[Message], messages: Sequence[Data]) -> Any:
+    read = (talk.read(Response.parse(kind, message)) for message in messages)
+    outcomes = [each for each in read if each is not None]
     if len(outcomes) != 1:
         raise malformed("it is not one whole result")
     if isinstance(outcomes[0], Error):

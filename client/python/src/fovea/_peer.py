@@ -4,11 +4,12 @@ import re
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import grpc
-from google.protobuf.message import Message
+from google.protobuf.message import DecodeError
 
 from ._call import Call
 from ._endpoints import Endpoint
@@ -17,8 +18,6 @@ from ._protobuf import Outgoing, serialize
 from ._settings import Retry
 from ._version import __version__
 from .v1 import capabilities_pb2, service_pb2
-
-Response = TypeVar("Response", bound=Message)
 
 _SERVICE = service_pb2.DESCRIPTOR.services_by_name["FeatureService"].full_name
 _DOUBT_S = 10
@@ -33,6 +32,8 @@ _CHANNEL_OPTIONS = {
     "grpc.primary_user_agent": f"fovea-python/{__version__}",
     "grpc.enable_retries": 0,  # gRPC's own stop at 256 KiB.
     "grpc.use_local_subchannel_pool": 1,
+    # The caller's thread reads a single call's responses, where grpcio would start one for it.
+    "SingleThreadedUnaryStream": 1,
     "grpc.min_reconnect_backoff_ms": 10_000,  # In fact the time allowed for connecting.
     "grpc.max_reconnect_backoff_ms": 1000,
     # Pings find a server that has vanished without closing its connection.
@@ -65,6 +66,15 @@ class _Link:
     limits: capabilities_pb2.Limits | None = None
 
 
+def _drain(rpc: Any) -> None:
+    """grpcio never frees a single-threaded call that ends with events unread, as a cancelled one
+    does, and it has no public way to read them."""
+    with suppress(AttributeError):
+        read_event = rpc._consume_next_event
+        while rpc._state.due:
+            read_event()
+
+
 class Peer:
     """Any thread may call it."""
 
@@ -82,28 +92,35 @@ class Peer:
 
     def capabilities(self, call: Call) -> service_pb2.GetCapabilitiesResponse:
         """Its failure is never a loss, so it can show that the server is alive."""
-        request, kind = service_pb2.GetCapabilitiesRequest(), service_pb2.GetCapabilitiesResponse
         link = self._connect()
         is_first_call = link.limits is None
         try:
-            answers = list(self.invoke(call, "GetCapabilities", request, kind))
+            answers = list(
+                self.invoke(call, "GetCapabilities", service_pb2.GetCapabilitiesRequest())
+            )
         except LossError as error:
             if not is_first_call:  # The server may have closed it for being idle.
                 return self.capabilities(call)
             advice = f"; it may {_AT_ITS_LIMIT}" if _HANG_UP.search(str(error)) else ""
             raise TransientError(error.reason, f"{error}{advice}") from None
-        if len(answers) != 1:
-            raise malformed("there are no capabilities in it")
-        link.limits = answers[0].limits
-        return answers[0]
+        try:
+            [answer] = map(service_pb2.GetCapabilitiesResponse.FromString, answers)
+        except (DecodeError, ValueError):
+            raise malformed("there are no capabilities in it") from None
+        link.limits = answer.limits
+        return answer
 
     def limits(self, call: Call) -> capabilities_pb2.Limits:
         known = self._connect().limits
         return self.capabilities(call).limits if known is None else known
 
     def invoke(
-        self, call: Call, method: str, requests: Outgoing | Iterator[Outgoing], kind: type[Response]
-    ) -> Generator[Response, None, None]:
+        self,
+        call: Call,
+        method: str,
+        requests: Outgoing | Iterator[Outgoing],
+        *headers: tuple[str, str],
+    ) -> Generator[bytes, None, None]:
         """The responses of one attempt, which closing the generator cancels.
 
         gRPC takes the messages of an iterator on a thread of its own.
@@ -114,8 +131,9 @@ class Peer:
             channel.stream_stream if isinstance(requests, Iterator) else channel.unary_stream
         )
         try:
-            start = shape(f"/{_SERVICE}/{method}", serialize, kind.FromString)
-            rpc = start(requests, timeout=call.seconds_left(), metadata=self._access.metadata)
+            start = shape(f"/{_SERVICE}/{method}", serialize)
+            metadata = self._access.metadata + headers
+            rpc = start(requests, timeout=call.seconds_left(), metadata=metadata)
         except ValueError:  # Another thread has closed the channel.
             call.raise_if_cancelled()
             raise
@@ -124,6 +142,7 @@ class Peer:
                 yield from rpc
             self._has_answered = True
         except grpc.RpcError as failure:
+            _drain(rpc)
             call.raise_if_cancelled()
             raise self._explain(cast(grpc.Call, failure), link) from None
         finally:

@@ -1,28 +1,55 @@
 """The messages of one stream: jobs go in, and results come out."""
 
 import abc
+import functools
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from google.protobuf.json_format import MessageToDict
-from google.protobuf.message import Message
+from google.protobuf.message import DecodeError, Message
 from numpy.typing import NDArray
 
 from ._call import log
 from ._errors import Error, Reason, TransientError, from_message, malformed
 from ._features import Features
 from ._inputs import DescriptorSet, ImageJob
-from ._protobuf import Data, Outgoing, field
+from ._protobuf import Data, Outgoing, field, split
 from ._results import Matches
 from .v1 import capabilities_pb2, features_pb2, image_pb2, match_pb2, options_pb2, service_pb2
 
 _CHUNK_BYTES = 1 << 20
+# Copying a message of this size takes as long as reading it in Python.
+_SMALL_BYTES = 64 << 10
 # More than a message's id, tags and lengths take.
 _FRAMING_BYTES = 128
 # What the server charges for a set beyond its descriptors and id.
 _SET_OVERHEAD_BYTES = 256
+
+
+class Response(NamedTuple):
+    id: str
+    part: str | None  # None for one that only a newer server knows.
+    content: Any  # The part's message, or for a chunk its fields by name.
+
+    @classmethod
+    def parse(cls, kind: type[Any], data: Data) -> "Response":
+        """A large chunk's arrays are views of `data`, where protobuf would copy them twice."""
+        try:
+            fields = split(kind.DESCRIPTOR, data) if len(data) > _SMALL_BYTES else {}
+            if "chunk" in fields:
+                chunk = split(kind.DESCRIPTOR.fields_by_name["chunk"].message_type, fields["chunk"])
+                return cls(str(fields.get("id", b"0"), "utf-8"), "chunk", chunk)
+            message = kind.FromString(bytes(data))
+        except (DecodeError, TypeError, ValueError) as error:
+            raise malformed(str(error)) from None
+        part = message.WhichOneof("part")
+        content = part and getattr(message, part)
+        if part == "chunk":
+            content = {each.name: value for each, value in content.ListFields()}
+        return cls(getattr(message, "id", "0"), part, content)
 
 
 class Conversation(abc.ABC):
@@ -38,28 +65,30 @@ class Conversation(abc.ABC):
         self._room = limits.max_message_bytes - _FRAMING_BYTES
         self._header: Any = None
         self._chunks: list[Any] = []
+        self._rows = 0
 
     @abc.abstractmethod
     def write(self, index: int, job: Any) -> Iterator[Outgoing]:
         """Raises Error before its first message if this server cannot be sent the job."""
 
-    def read(self, response: Any) -> Features | Matches | Error | None:
+    def read(self, response: Response) -> Features | Matches | Error | None:
         """The outcome that this response completes, if any."""
-        part = response.WhichOneof("part")
+        name, part, content = response
         if part == "chunk" and self._header is not None:
-            self._chunks.append(response.chunk)
-        elif part is None:  # From a newer server.
+            self._chunks.append(content)
+            self._rows += content.get("count", 0)
+        elif part is None:
             return None
         elif part == "chunk" or self._header is not None:
             raise malformed("its parts are out of order")
         elif part == "error":
-            return from_message(response.error)
+            return from_message(content)
         else:
-            self._header = response.header
-        if sum(chunk.count for chunk in self._chunks) < self._count(self._header):
+            self._header, self._rows = content, 0
+        if self._rows < self._count(self._header):
             return None
         header, chunks, self._header, self._chunks = self._header, self._chunks, None, []
-        return self._assemble(getattr(response, "id", "0"), header, chunks)
+        return self._assemble(name, header, chunks)
 
     @abc.abstractmethod
     def _count(self, header: Any) -> int: ...
@@ -73,7 +102,7 @@ class Conversation(abc.ABC):
 
 
 def _column(chunks: Sequence[Any], name: str, dtype: str, *shape: int) -> NDArray[Any]:
-    data = bytearray().join(getattr(chunk, name) for chunk in chunks)  # So that it is writable.
+    data = bytearray().join(chunk.get(name, b"") for chunk in chunks)  # So that it is writable.
     try:
         return np.frombuffer(data, dtype).reshape(shape)
     except ValueError:
@@ -82,6 +111,13 @@ def _column(chunks: Sequence[Any], name: str, dtype: str, *shape: int) -> NDArra
 
 def _seconds(timings: features_pb2.Timings) -> dict[str, float]:
     return {each.name: value.ToNanoseconds() / 1e9 for each, value in timings.ListFields()}
+
+
+@functools.lru_cache(16)
+def _options_as_json(encoded: bytes) -> str:
+    """Most calls have the last one's options, and protobuf takes 0.1 ms to convert them."""
+    options = options_pb2.ExtractOptions.FromString(encoded)
+    return json.dumps(MessageToDict(options, preserving_proto_field_name=True))
 
 
 class Extraction(Conversation):
@@ -123,7 +159,7 @@ class Extraction(Conversation):
             for piece in self._pieces(memoryview(data)):
                 yield service_pb2.ExtractBatchRequest(id=str(index), chunk=piece)
 
-    def read(self, response: Any) -> Features | Matches | Error | None:
+    def read(self, response: Response) -> Features | Matches | Error | None:
         outcome = super().read(response)
         if isinstance(outcome, Error):
             self._supplied.pop(response.id, None)
@@ -137,10 +173,13 @@ class Extraction(Conversation):
     ) -> Features:
         count, supplied = header.feature_count, self._supplied.pop(name, False)
         element = "<f4" if header.descriptor_type == options_pb2.DESCRIPTOR_TYPE_FLOAT32 else "u1"
-        has_frames = bool(chunks[0].affine_frames) if chunks else header.options.sift.affine
-        described = MessageToDict(header, preserving_proto_field_name=True)
+        has_frames = "affine_frames" in chunks[0] if chunks else header.options.sift.affine
         lasting = ("exif_orientation", "found_count", "options", "version", "lowered_threshold")
         metadata = {"algorithm": header.options.WhichOneof("algorithm")}
+        metadata |= {
+            each.name: value for each, value in header.ListFields() if each.name in lasting
+        }
+        metadata["options"] = json.loads(_options_as_json(header.options.SerializeToString()))
         for warning in header.warnings:
             log.warning("image %s: %s", name, warning)
         return Features(
@@ -151,7 +190,7 @@ class Extraction(Conversation):
             source_index=_column(chunks, "source_indices", "<i4", count) if supplied else None,
             affine=_column(chunks, "affine_frames", "<f4", count, 2, 2) if has_frames else None,
             image_size=(header.width, header.height),
-            metadata=metadata | {key: described[key] for key in lasting if key in described},
+            metadata=metadata,
             warnings=tuple(header.warnings),
             device=header.device,
             timings=_seconds(header.timings),
@@ -219,7 +258,7 @@ class Matching(Conversation):
         pair = match_pb2.MatchPair(query=job.query.id, train=job.train.id, options=job.options)
         yield match_pb2.MatchRequest(id=str(index), pair=pair)
 
-    def read(self, response: Any) -> Features | Matches | Error | None:
+    def read(self, response: Response) -> Features | Matches | Error | None:
         outcome = super().read(response)
         if isinstance(outcome, TransientError):  # It may have been a set that was refused.
             self._start_over = True
