@@ -11,6 +11,7 @@ namespace fovea::surf {
 namespace {
 
 constexpr size_t kCandidateBytes = sizeof(cl_int4);
+constexpr double kCubeSamples = 128;  // The work of refining a candidate.
 constexpr size_t kBandListBytes = kernels::kSurfPatchSide * sizeof(uint32_t);  // A window, at most.
 
 cl::Program Program(const opencl::Lane& lane) {
@@ -38,7 +39,7 @@ size_t MostBands(Size image) { return opencl::CeilDiv(image.height, 64); }
 size_t ResponseBytes(const std::vector<Size>& grids, const SurfOptions& options, size_t bands) {
   size_t cells = 0;
   for (const Size grid : grids) cells += grid.width * (opencl::CeilDiv(grid.height, bands) + 2);
-  return cells * (options.layers + 2) * sizeof(float);
+  return cells * options.layers * sizeof(float);
 }
 
 size_t QuadBytes(Size image) { return image.pixels() * sizeof(int32_t); }
@@ -81,7 +82,7 @@ class SurfPipeline final : public Pipeline {
         list.StartBand();
         lane_.Finish();  // The table is about to change.
       }
-      octaves_.LayOut(grids, options_.layers + 2, band, bands);
+      octaves_.LayOut(grids, options_.layers, band, bands);
       if (!responded_) Respond();
       DetectInBand(list, static_cast<float>(threshold));
     }
@@ -131,11 +132,12 @@ class SurfPipeline final : public Pipeline {
   }
 
   void DetectInBand(KeypointList& list, float threshold) {
-    lane_.Launch(find_maxima_, octaves_.Grid(0), responses_, octaves_, layers(), threshold,
-                 list.counts(), list.capacity(), candidates_);
+    lane_.Launch(find_maxima_, octaves_.Grid(0), responses_, octaves_, integral_.sums(),
+                 integral_.pitch(), layers(), threshold, list.counts(), list.capacity(),
+                 candidates_);
     const opencl::Buffer& mask_sums = masked() ? mask_integral_.sums() : *job_->mask.pixels;
-    lane_.Launch(refine_, list.Looping(lane_.tuning().group_size), responses_, octaves_,
-                 candidates_, integral_.sums(), integral_.pitch(), mask_sums,
+    lane_.Launch(refine_, list.Looping(lane_.tuning().team_size, kCubeSamples), responses_,
+                 octaves_, integral_.sums(), integral_.pitch(), layers(), candidates_, mask_sums,
                  mask_integral_.pitch(), job_->frame, list.counts(), list.keypoints(),
                  list.capacity());
   }

@@ -1,6 +1,9 @@
 // The determinant of the Hessian, approximated by box filters (Bay et al. 2008, section 3.2), for
-// every layer of every octave in one launch. The boxes of one filter have equal areas, so their
-// weighted sum is taken exactly, in integers.
+// every octave in one launch. The boxes of one filter have equal areas, so their weighted sum is
+// taken exactly, in integers.
+//
+// Only the layers from 1 to `layers`, which can hold a maximum, are stored. The two outer ones are
+// wanted at few cells, so maxima.cl computes them there.
 
 // Up to this side, a filter's weighted sum fits an int.
 #define MAX_QUICK_SIDE 4096
@@ -29,9 +32,11 @@ INLINE long layer_floats(TiledPlane plane) {
   return (long)plane.width * (plane.bottom - plane.top);
 }
 
+INLINE bool is_stored(int layer, int layers) { return layer >= 1 && layer <= layers; }
+
 // Where a row of responses starts.
 INLINE long row_of(TiledPlane plane, int layer, int y) {
-  return plane.offset + layer * layer_floats(plane) + (y - plane.top) * plane.width;
+  return plane.offset + (layer - 1) * layer_floats(plane) + (y - plane.top) * plane.width;
 }
 
 // Sums of the corners on one edge of the template, given AT(x, y) for a corner.
@@ -47,6 +52,29 @@ INLINE floatn quick_determinant(uintn xx_sum, uintn yy_sum, uintn xy_sum, int si
                yy = to_floats(as_intn(yy_sum)) * per_lobe;
   const floatn xy = to_floats(as_intn(xy_sum)) * per_square;
   return DETERMINANT(xx, yy, xy);
+}
+
+#define QUICK_DETERMINANT(side)                                                         \
+  quick_determinant(ACROSS(7) - ACROSS(2), LOBE(9) - LOBE(0) - 3 * (LOBE(6) - LOBE(3)), \
+                    DIAGONAL(4) - DIAGONAL(1) - DIAGONAL(8) + DIAGONAL(5), side)
+
+// Of one cell, whose filter is at most MAX_QUICK_SIDE.
+INLINE float quick_response(Integral integral, int octave, int layer, int2 cell) {
+  const int side = filter_cells(layer) << octave, pitch = integral.pitch;
+  const int2 first = (cell - filter_cells(layer) / 2) << octave;
+#define AT(x, y) integral.sums[first.s1 * pitch + first.s0 + CORNER(x, y)]
+  return first_lane(QUICK_DETERMINANT(side));
+#undef AT
+}
+
+INLINE float wide_response(Integral integral, int octave, int layer, int2 cell) {
+  const int2 first = (cell - filter_cells(layer) / 2) << octave;
+  const float3 d = second_derivatives(integral, first.x, first.y, filter_cells(layer) << octave);
+  return DETERMINANT(d.x, d.y, d.z);
+}
+
+INLINE bool is_quick(int octave, int layer) {
+  return filter_cells(layer) << octave <= MAX_QUICK_SIDE;
 }
 
 #if GPU_SHAPE
@@ -100,8 +128,7 @@ INLINE uint8 load_cells(__global const uint* at, int step, int last_lane) {
 INLINE float8 respond_along_row(__global const uint* first, int pitch, int side, int step,
                                 int last_lane) {
 #define AT(x, y) load_cells(first + CORNER(x, y), step, last_lane)
-  return quick_determinant(ACROSS(7) - ACROSS(2), LOBE(9) - LOBE(0) - 3 * (LOBE(6) - LOBE(3)),
-                           DIAGONAL(4) - DIAGONAL(1) - DIAGONAL(8) + DIAGONAL(5), side);
+  return QUICK_DETERMINANT(side);
 }
 
 INLINE void respond_quickly(Tile tile, TiledPlane plane, int layer, __global const uint* sums,
@@ -130,17 +157,15 @@ void surf_respond(__global const uint* restrict SLICED(sums), int pitch,
   const Tile tile =
       tile_of(GPU_SHAPE ? get_num_groups(0) - 1 - get_group_id(0) : get_group_id(0), planes);
   const TiledPlane plane = planes[tile.plane];
-  const int step = 1 << tile.plane;
-  for (int layer = 0; layer < layers + 2; ++layer) {
-    const int margin = filter_cells(layer) / 2, side = filter_cells(layer) * step;
-    if (side <= MAX_QUICK_SIDE) {
+  const Integral integral = {sums, pitch};
+  for (int layer = 1; layer <= layers; ++layer) {
+    if (is_quick(tile.plane, layer)) {
       respond_quickly(tile, plane, layer, sums, pitch, responses);
       continue;
     }
-    FOR_TILE(x, y, tile, plane, margin, 1) {
-      const Integral integral = {sums, pitch};
-      const float3 d = second_derivatives(integral, (x - margin) * step, (y - margin) * step, side);
-      responses[row_of(plane, layer, y) + x] = DETERMINANT(d.x, d.y, d.z);
+    FOR_TILE(x, y, tile, plane, filter_cells(layer) / 2, 1) {
+      responses[row_of(plane, layer, y) + x] =
+          wide_response(integral, tile.plane, layer, (int2)(x, y));
     }
   }
 }
