@@ -22,10 +22,11 @@ void DescriptorStore::Extend(const KeypointList& list, uint32_t end, uint32_t mo
   keys_.Reserve(part_rows * sizeof(uint64_t));
   part_.Reserve(part_rows * row_bytes_);
   rows_.Reserve(most * row_bytes_);
+  const size_t image = list.images().first;
   while (count_ < end) {
     const uint32_t count = std::min(end - count_, part_rows);
     lane_.Launch(key_in_order_, lane_.Items(count), count_, count, keys_);
-    pipeline.Describe({list.keypoints(), keys_, count, /*just_found=*/true}, part_);
+    pipeline.Describe({image, list.keypoints()[image], keys_, count, /*just_found=*/true}, part_);
     lane_.Copy(part_, 0, rows_, count * row_bytes_, count_ * row_bytes_);
     count_ += count;
   }

@@ -5,10 +5,44 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "fovea/common/program.h"
 
 namespace fovea {
+namespace {
+
+kernels::ImageRow RowOf(const ExtractInput& input, uint32_t max_size) {
+  const Reduction reduction = input.reduction.value_or(Reduction{input.image.size});
+  const Size full = reduction.full;
+  const Size working = WorkingSize(full, max_size);
+  // Kernels index a plane with an int, and SIFT's has four times the pixels and some padding.
+  constexpr size_t kMaxPaddedPixels = std::numeric_limits<int>::max() / 4;
+  if (working.pixels() + size_t{32} * working.height > kMaxPaddedPixels) {
+    throw Error(
+        Reason::kLimitExceeded,
+        fmt::format("{}x{} pixels are too many for the kernels; shrink the image with max_size",
+                    working.width, working.height));
+  }
+  const kernels::Frame frame = {
+      full.width, full.height, static_cast<float>(static_cast<double>(full.width) / working.width),
+      static_cast<float>(static_cast<double>(full.height) / working.height)};
+  return {working.width,    working.height,          frame,
+          reduction.factor, reduction.overhang_left, reduction.overhang_top};
+}
+
+bool NeedsShrinking(const kernels::ImageRow& row) {
+  return int64_t{row.width} * row.factor != row.frame.width ||
+         int64_t{row.height} * row.factor != row.frame.height;
+}
+
+size_t MostBytes(std::span<const ExtractInput> inputs) {
+  size_t bytes = 0;
+  for (const ExtractInput& input : inputs) bytes = std::max(bytes, input.image.bytes());
+  return bytes;
+}
+
+}  // namespace
 
 Size WorkingSize(Size image, uint32_t max_size) {
   const int longer = std::max(image.width, image.height);
@@ -20,61 +54,53 @@ Size WorkingSize(Size image, uint32_t max_size) {
   return {shrink(image.width), shrink(image.height)};
 }
 
-kernels::Frame FrameOf(Size image, Size working) {
-  return {image.width, image.height,
-          static_cast<float>(static_cast<double>(image.width) / working.width),
-          static_cast<float>(static_cast<double>(image.height) / working.height)};
-}
-
 ImageStage::ImageStage(opencl::Lane& lane)
     : lane_(lane), shrink_(CommonProgram(lane), "shrink_image") {}
 
-DeviceImage ImageStage::Upload(std::span<const ExtractInput> inputs, Size working,
-                               bool keep_depth) {
-  const GreyView& image = inputs.front().image;
-  // Kernels index a plane with an int, and SIFT's has four times the pixels and some padding.
-  constexpr size_t kMaxPaddedPixels = std::numeric_limits<int>::max() / 4;
-  if (working.pixels() + size_t{32} * working.height > kMaxPaddedPixels) {
-    throw Error(
-        Reason::kLimitExceeded,
-        fmt::format("{}x{} pixels are too many for the kernels; shrink the image with max_size",
-                    working.width, working.height));
-  }
+Batch ImageStage::Upload(std::span<const ExtractInput> inputs, uint32_t max_size, bool keep_depth) {
+  std::vector<kernels::ImageRow> rows;
+  std::vector<std::vector<kernels::ImageRow>> table;
+  for (const ExtractInput& input : inputs)
+    table.push_back({rows.emplace_back(RowOf(input, max_size))});
   FillFull(inputs);
-  const DeviceImage full = {&full_, image.size, image.depth};
-  const DeviceImage wanted = {&shrunk_, working, keep_depth ? image.depth : GreyDepth::kUint8};
-  const Reduction grid = inputs.front().reduction.value_or(Reduction{image.size});
-  const bool overhangs = grid.full.width % grid.factor != 0 || grid.full.height % grid.factor != 0;
-  if (wanted.size == full.size && wanted.depth == full.depth && !overhangs) return full;
+  rows_.Set(table);
+  const bool masked = inputs.front().mask.has_value();
+  if (masked) UploadMasks(inputs);
 
-  shrunk_.Reserve(GreyView{nullptr, wanted.size, wanted.depth}.bytes() + kImageSlackBytes);
-  lane_.Launch(shrink_, lane_.Items(working.pixels(), image.bytes()), full_, full.is_float(),
-               image.size.width, grid.full.width, grid.full.height, grid.factor, grid.overhang_left,
-               grid.overhang_top, working.width, working.height, wanted.is_float(), shrunk_);
-  return wanted;
+  const GreyDepth given = inputs.front().image.depth;
+  const GreyDepth depth = keep_depth ? given : GreyDepth::kUint8;
+  // If any image must be shrunk, the same launch copies the others.
+  const bool shrinks = depth != given || std::ranges::any_of(rows, NeedsShrinking);
+  Batch batch = {std::move(rows),         rows_, shrinks ? shrunk_ : full_, depth,
+                 masked ? masks_ : none_, masked};
+  if (!shrinks) return batch;
+  const size_t bytes =
+      batch.Most([&](Size size) { return GreyView{nullptr, size, depth}.bytes(); });
+  shrunk_.Reserve(batch.all(), bytes + kImageSlackBytes);
+  lane_.LaunchOn(batch.all(), shrink_, lane_.Items(batch.Most(&Size::pixels), MostBytes(inputs)),
+                 rows_, full_, int{given == GreyDepth::kFloat32}, batch.is_float(), shrunk_);
+  return batch;
 }
 
 void ImageStage::FillFull(std::span<const ExtractInput> inputs) {
-  const GreyView& image = inputs.front().image;
-  full_.Reserve(image.bytes() + kImageSlackBytes);
+  full_.Reserve(opencl::Images::All(inputs.size()), MostBytes(inputs) + kImageSlackBytes);
   jpegs_.clear();
   std::vector<JpegDecoder::Item> items;
   for (size_t i = 0; i < inputs.size(); ++i) {
+    const GreyView& image = inputs[i].image;
     if (const std::optional<StagedJpeg>& jpeg = inputs[i].jpeg) {
       if (JpegDecoder::SizeOf(*jpeg) != image.size || image.depth != GreyDepth::kUint8)
         throw Error(Reason::kInvalidImage, "the image's size or depth is not its staged JPEG's");
       jpegs_.push_back(i);
-      items.push_back({*jpeg, full_.OffsetOf(i)});
+      items.push_back({*jpeg, i * full_.stride()});
     } else {
-      lane_.Focus(i);
-      lane_.Upload(inputs[i].image.pixels, full_, image.bytes());
+      lane_.Upload(image.pixels, full_[i], image.bytes());
     }
   }
   if (!items.empty()) {
     if (!decoder_) decoder_.emplace(lane_);
-    decoder_->Decode(items, full_);
+    decoder_->Decode(items, full_[0]);
   }
-  lane_.Share(inputs.size());
 }
 
 void ImageStage::RequestVerdicts() {
@@ -86,16 +112,14 @@ std::optional<JpegDecline> ImageStage::DeclineOf(size_t image) const {
   return found == jpegs_.end() ? std::nullopt : decoder_->VerdictOf(found - jpegs_.begin());
 }
 
-DeviceImage ImageStage::UploadMasks(std::span<const ExtractInput> inputs) {
-  const std::optional<GreyView>& mask = inputs.front().mask;
-  if (!mask) return {&none_};
-  mask_.Reserve(mask->bytes());
+void ImageStage::UploadMasks(std::span<const ExtractInput> inputs) {
+  size_t bytes = 0;
+  for (const ExtractInput& input : inputs) bytes = std::max(bytes, input.full_size().pixels());
+  masks_.Reserve(opencl::Images::All(inputs.size()), bytes);
   for (size_t i = 0; i < inputs.size(); ++i) {
-    lane_.Focus(i);
-    lane_.Upload(inputs[i].mask.value_or(*mask).pixels, mask_, mask->bytes());
+    const GreyView mask = inputs[i].mask.value_or(GreyView());
+    lane_.Upload(mask.pixels, masks_[i], mask.bytes());
   }
-  lane_.Share(inputs.size());
-  return {&mask_, mask->size};
 }
 
 }  // namespace fovea

@@ -1,5 +1,7 @@
 #include "fovea/common/integral_image.h"
 
+#include <algorithm>
+
 #include "fovea/common/program.h"
 
 namespace fovea {
@@ -8,7 +10,7 @@ namespace {
 constexpr size_t kLanes = 8;
 constexpr size_t kSlackEntries = 16;  // Vector loads may overshoot the last row.
 
-size_t PitchOf(Size image) { return opencl::RoundUp(image.width + 1, kLanes); }
+size_t PitchOf(Size image) { return kernels::IntegralPitch(image.width); }
 
 }  // namespace
 
@@ -21,20 +23,27 @@ size_t IntegralImage::Bytes(Size image) {
   return (PitchOf(image) * (image.height + 1) + kSlackEntries) * sizeof(uint32_t);
 }
 
-void IntegralImage::Build(const DeviceImage& image, Of what) {
+void IntegralImage::Build(const Batch& batch, Of what) {
   if (built_) return;
-  const opencl::Tuning& tuning = lane_.tuning();
-  const size_t bytes = Bytes(image.size);
-  const int rows = image.size.height + 1;
-  pitch_ = static_cast<int>(PitchOf(image.size));
-  sums_.Reserve(bytes);
+  const bool of_masks = what == Of::kMasks;
+  Size extent;
+  size_t bytes = 0;
+  for (const kernels::ImageRow& row : batch.rows) {
+    const Size size = of_masks ? FullSizeOf(row) : SizeOf(row);
+    extent = {std::max(extent.width, size.width), std::max(extent.height, size.height)};
+    bytes = std::max(bytes, Bytes(size));
+  }
+  sums_.Reserve(batch.all(), bytes);
 
-  lane_.Launch(rows_, {static_cast<size_t>(rows), tuning.team_size, image.size.pixels() + bytes},
-               *image.pixels, image.size.width, int{what == Of::kSetPixels}, pitch_, sums_);
+  const opencl::Tuning& tuning = lane_.tuning();
+  lane_.LaunchOn(batch.all(), rows_,
+                 {extent.height + size_t{1}, tuning.team_size, bytes + bytes / sizeof(uint32_t)},
+                 batch.table, int{of_masks}, of_masks ? batch.masks : batch.pixels, sums_);
   const size_t columns_a_team =
       tuning.shape == opencl::KernelShape::kGpu ? kLanes : tuning.tile_columns;
-  lane_.Launch(columns_, {opencl::CeilDiv(pitch_, columns_a_team), tuning.team_size, 2 * bytes},
-               sums_, pitch_, rows);
+  lane_.LaunchOn(batch.all(), columns_,
+                 {opencl::CeilDiv(PitchOf(extent), columns_a_team), tuning.team_size, 2 * bytes},
+                 batch.table, int{of_masks}, sums_);
   built_ = true;
 }
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "fovea/common/image_stage.h"
+#include "fovea/common/batch.h"
 #include "fovea/common/integral_image.h"
 #include "fovea/common/keypoint_list.h"
 #include "fovea/core/features.h"
@@ -15,23 +15,22 @@
 
 namespace fovea {
 
-// One image's work, as an algorithm sees it.
+// A batch's work, as an algorithm sees it.
 struct PipelineJob {
-  DeviceImage image;
-  DeviceImage mask;  // Of the caller's size, or empty.
-  kernels::Frame frame;
+  const Batch& batch;
   const ExtractOptions& options;
-  const SuppliedKeypoints* supplied = nullptr;
-  size_t max_scale_space_bytes = SIZE_MAX;  // A larger one is done in bands of rows.
+  const SuppliedKeypoints* supplied = nullptr;  // Only for a lone image.
+  size_t max_scale_space_bytes = SIZE_MAX;      // A larger one is done in bands of rows.
   // If set, a pipeline that can describe only the band in memory calls it after searching each.
   std::function<void()> after_band;
   double row_samples = 0;  // The work of describing a keypoint.
 };
 
-// The keypoints that the result will hold: row i is keypoints[index_of(keys[i])].
+// The keypoints that an image's result will hold: row i is keypoints[index_of(keys[i])].
 struct Selection {
-  const opencl::Buffer& keypoints;
-  const opencl::Buffer& keys;
+  size_t image = 0;
+  const opencl::Memory& keypoints;
+  const opencl::Memory& keys;
   uint32_t count = 0;
   // These come straight from the list: they lie on the band in memory, and some may be left out.
   bool just_found = false;
@@ -48,8 +47,9 @@ class Pipeline {
   // other calls.
   virtual void Prepare(const PipelineJob& job) = 0;
 
-  // Adds keypoints to an empty list. It is called again with a larger one if that overflows, and
-  // with other thresholds for min_features; and not at all when keypoints are supplied.
+  // Adds keypoints to the empty lists of list.images(). It is called again with longer ones if any
+  // overflows, and for one image with other thresholds for min_features; and not at all when
+  // keypoints are supplied.
   virtual void Detect(KeypointList& list, double threshold) = 0;
 
   // Marks the listed keypoints that cannot be described, and completes those that were supplied.
@@ -74,7 +74,7 @@ class Pipeline {
 // What the pipelines of one lane share.
 struct PipelineContext {
   opencl::Lane& lane;
-  IntegralImage& integral;  // Built for the image by whichever needs it first.
+  IntegralImage& integral;  // Built for the batch by whichever needs it first.
   // Another algorithm's pipeline by name, for its detector.
   std::function<Pipeline&(std::string_view)> pipeline;
 };

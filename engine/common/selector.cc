@@ -68,9 +68,7 @@ size_t Selector::FixedBytes(Size image, const ExtractOptions& options) {
 }
 
 void Selector::Begin(const PipelineJob& job) {
-  working_ = job.image.size;
-  frame_ = job.frame;
-  mask_ = job.mask.pixels;
+  batch_ = &job.batch;
   supplied_ = job.supplied;
   max_features_ = job.options.max_features;
   if (supplied_ && max_features_ >= supplied_->keypoints.size()) max_features_ = 0;
@@ -90,9 +88,9 @@ void Selector::Begin(const PipelineJob& job) {
 void Selector::Adopt(KeypointList& list) {
   const SuppliedKeypoints& supplied = *supplied_;
   const auto count = static_cast<uint32_t>(supplied.keypoints.size());
-  lane_.Launch(adopt_, lane_.Items(count), list.counts(), list.keypoints(), list.capacity(),
+  lane_.Launch(adopt_, lane_.Items(count), list.counts()[0], list.keypoints()[0], list.capacity(),
                supplied_rows_, count, int{!supplied.octaves.empty()},
-               int{!supplied.class_ids.empty()}, *mask_, frame_);
+               int{!supplied.class_ids.empty()}, batch_->masks[0], batch_->rows[0].frame);
 }
 
 // The order in which keypoints are taken.
@@ -109,69 +107,72 @@ int Selector::RowOrder() const { return supplied_ ? kernels::kByIndex : kernels:
 void Selector::Admit(KeypointList& list, std::vector<double> group_weights) {
   const bool shared = max_features_ != 0 && !supplied_ && method_ == SelectionMethod::kUsual;
   group_weights_ = shared ? std::move(group_weights) : std::vector<double>();
-  keys_a_.Reserve(list.capacity() * sizeof(uint64_t));
-  keys_b_.Reserve(list.capacity() * sizeof(uint64_t));
-  lane_.Launch(admit_, list.Looping(lane_.tuning().group_size), list.counts(), list.keypoints(),
-               list.capacity(), *mask_, frame_, int{!supplied_}, int{one_per_pixel_},
-               RankingOrder(), keys_a_);
+  keys_a_.Reserve(list.images(), list.capacity() * sizeof(uint64_t));
+  keys_b_.Reserve(list.images(), list.capacity() * sizeof(uint64_t));
+  lane_.LaunchOn(list.images(), admit_, list.Looping(lane_.tuning().group_size), batch_->table,
+                 list.counts(), list.keypoints(), list.capacity(), batch_->masks, int{!supplied_},
+                 int{one_per_pixel_}, RankingOrder(), keys_a_);
   list.RequestCounts();
   keys_ = &keys_a_;
   spare_keys_ = &keys_b_;
-  for (int pass = 0; pass < kEarlyPasses; ++pass) Merge(list, std::nullopt, pass);
+  for (int pass = 0; pass < kEarlyPasses; ++pass) Merge(list, list.images(), std::nullopt, pass);
 }
 
-Selection Selector::Select(const KeypointList& list, const kernels::ListCounts& counts) {
+Selection Selector::Select(const KeypointList& list, size_t image,
+                           const kernels::ListCounts& counts) {
   const uint32_t rows =
       max_features_ == 0 ? counts.admitted : std::min(counts.admitted, max_features_);
   keys_ = &keys_a_;
   spare_keys_ = &keys_b_;
-  Sort(list, counts.admitted, kEarlyPasses);
+  Sort(list, image, counts.admitted, kEarlyPasses);
   const bool spread = method_ == SelectionMethod::kEven && rows < counts.admitted;
   if (spread) {
-    KeyByDepth(list, counts.admitted);
-    Sort(list, counts.admitted);
+    KeyByDepth(list, image, counts.admitted);
+    Sort(list, image, counts.admitted);
   }
   if (!group_weights_.empty()) {
     const std::span available(counts.admitted_by_group, group_weights_.size());
-    TakeShares(list, available, ShareLimit(rows, group_weights_, available));
+    TakeShares(list, image, available, ShareLimit(rows, group_weights_, available));
   } else if (spread || RankingOrder() != RowOrder()) {
-    TakeShares(list, {&counts.admitted, 1}, {&rows, 1});
+    TakeShares(list, image, {&counts.admitted, 1}, {&rows, 1});
   }
-  return {list.keypoints(), *keys_, rows};
+  return {image, list.keypoints()[image], (*keys_)[image], rows};
 }
 
-void Selector::KeyByDepth(const KeypointList& list, uint32_t count) {
-  cells_.Reserve(CellBytes(working_));
-  lane_.Clear(cells_, CellBytes(working_));
+void Selector::KeyByDepth(const KeypointList& list, size_t image, uint32_t count) {
+  const Size working = batch_->size(image);
+  cells_.Reserve(CellBytes(working));
+  lane_.Clear(cells_, CellBytes(working));
   for (opencl::Kernel* kernel : {&claim_cells_, &key_by_depth_}) {
-    lane_.Launch(*kernel, lane_.Items(count), *keys_, count, list.keypoints(), working_.width,
-                 working_.height, CellDepth(working_), cells_);
+    lane_.Launch(*kernel, lane_.Items(count), (*keys_)[image], count, list.keypoints()[image],
+                 working.width, working.height, CellDepth(working), cells_);
   }
 }
 
-void Selector::Sort(const KeypointList& list, uint32_t count, int passes_done) {
+void Selector::Sort(const KeypointList& list, size_t image, uint32_t count, int passes_done) {
   const opencl::Tuning& tuning = lane_.tuning();
   const bool is_short = std::cmp_less_equal(count, tuning.short_sort_keys);
   size_t run = 1;  // As run_after in kernels/common/select.cl has it.
   for (int pass = 0; run < count; ++pass) {
-    if (pass >= passes_done) Merge(list, count, pass);
+    if (pass >= passes_done) Merge(list, opencl::Images::Only(image), count, pass);
     run *= pass == 0 ? (is_short ? tuning.short_sort_run : tuning.sort_run)
                      : (is_short ? tuning.short_sort_keys : tuning.sort_fan_in);
   }
 }
 
-void Selector::Merge(const KeypointList& list, std::optional<uint32_t> count, int pass) {
+void Selector::Merge(const KeypointList& list, opencl::Images images, std::optional<uint32_t> count,
+                     int pass) {
   const opencl::Tuning& tuning = lane_.tuning();
   const uint32_t most = count.value_or(list.capacity());
   const double probes = static_cast<double>(most) * tuning.sort_fan_in * std::bit_width(most);
-  lane_.Launch(merge_runs_, lane_.Looping(tuning.team_size, probes), *keys_,
-               count ? none_ : list.counts(), most, pass, supplied_ ? none_ : list.keypoints(),
-               *spare_keys_);
+  lane_.LaunchOn(images, merge_runs_, lane_.Looping(tuning.team_size, probes, images), *keys_,
+                 count ? none_ : list.counts(), most, pass, supplied_ ? none_ : list.keypoints(),
+                 *spare_keys_);
   std::swap(keys_, spare_keys_);
 }
 
-void Selector::TakeShares(const KeypointList& list, std::span<const uint32_t> available,
-                          std::span<const uint32_t> shares) {
+void Selector::TakeShares(const KeypointList& list, size_t image,
+                          std::span<const uint32_t> available, std::span<const uint32_t> shares) {
   kernels::GroupShares table{};
   uint32_t first = 0;
   uint32_t rows = 0;
@@ -183,10 +184,10 @@ void Selector::TakeShares(const KeypointList& list, std::span<const uint32_t> av
     }
     table.rows_end[group] = rows;
   }
-  lane_.Launch(take_shares_, lane_.Items(rows), *keys_, table, rows, list.keypoints(), RowOrder(),
-               *spare_keys_);
+  lane_.Launch(take_shares_, lane_.Items(rows), (*keys_)[image], table, rows,
+               list.keypoints()[image], RowOrder(), (*spare_keys_)[image]);
   std::swap(keys_, spare_keys_);
-  Sort(list, rows);
+  Sort(list, image, rows);
 }
 
 size_t Selector::ResultBytes(size_t rows, DescriptorFormat format, bool supplied, bool affine) {
@@ -198,13 +199,14 @@ void Selector::MakePart(const Selection& selection, uint32_t first, uint32_t cou
                         const Describe& describe, const opencl::Buffer* frames,
                         DescriptorFormat format, opencl::Buffer& result) {
   result.Reserve(ResultBytes(count, format, supplied_ != nullptr, frames != nullptr));
+  const opencl::Memory& keys = first == 0 ? selection.keys : (*spare_keys_)[selection.image];
   if (first != 0)
-    lane_.Copy(*keys_, first * sizeof(uint64_t), *spare_keys_, count * sizeof(uint64_t));
-  const Selection part = {selection.keypoints, first == 0 ? *keys_ : *spare_keys_, count};
+    lane_.Copy(selection.keys, first * sizeof(uint64_t), keys, count * sizeof(uint64_t));
+  const Selection part = {selection.image, selection.keypoints, keys, count};
   describe(part, result);
   lane_.Launch(write_rows_, lane_.Items(count), part.keypoints, part.keys, count,
-               supplied_ ? supplied_rows_ : none_, frames ? *frames : none_, frame_,
-               static_cast<uint32_t>(format.bytes()), result);
+               supplied_ ? supplied_rows_ : none_[0], frames ? *frames : none_[0],
+               batch_->rows[part.image].frame, static_cast<uint32_t>(format.bytes()), result);
 }
 
 Features Selector::Collect(const Selection& selection, const Describe& describe,

@@ -44,7 +44,7 @@ class Selector {
   void Admit(KeypointList& list, std::vector<double> group_weights);
 
   // From here on, for one image at a time.
-  Selection Select(const KeypointList& list, const kernels::ListCounts& counts);
+  Selection Select(const KeypointList& list, size_t image, const kernels::ListCounts& counts);
 
   // Has the selection described, and brings it all to the host. With `in_parts`, a long one is
   // downloaded part by part while the next is described. `frames` is as Pipeline::AffineFrames
@@ -58,11 +58,12 @@ class Selector {
  private:
   int RankingOrder() const;
   int RowOrder() const;
-  void KeyByDepth(const KeypointList& list, uint32_t count);
-  void Sort(const KeypointList& list, uint32_t count, int passes_done = 0);
+  void KeyByDepth(const KeypointList& list, size_t image, uint32_t count);
+  void Sort(const KeypointList& list, size_t image, uint32_t count, int passes_done = 0);
   // One pass of the sort. Without a count, it takes all the keys that were admitted.
-  void Merge(const KeypointList& list, std::optional<uint32_t> count, int pass);
-  void TakeShares(const KeypointList& list, std::span<const uint32_t> available,
+  void Merge(const KeypointList& list, opencl::Images images, std::optional<uint32_t> count,
+             int pass);
+  void TakeShares(const KeypointList& list, size_t image, std::span<const uint32_t> available,
                   std::span<const uint32_t> shares);
   // Describes some rows of the selection, and leaves them in `result` column by column.
   void MakePart(const Selection& selection, uint32_t first, uint32_t count,
@@ -78,19 +79,18 @@ class Selector {
   opencl::Kernel take_shares_;
   opencl::Kernel write_rows_;
 
-  opencl::Buffer none_{lane_};
+  opencl::SlicedBuffer none_{lane_};
   opencl::Buffer supplied_rows_{lane_};
-  opencl::Buffer keys_a_{lane_};
-  opencl::Buffer keys_b_{lane_};
+  opencl::SlicedBuffer keys_a_{lane_};
+  opencl::SlicedBuffer keys_b_{lane_};
   opencl::Buffer cells_{lane_};
   std::array<opencl::Buffer, 3> parts_ = {opencl::Buffer(lane_), opencl::Buffer(lane_),
                                           opencl::Buffer(lane_)};
-  opencl::Buffer* keys_ = &keys_a_;  // Each pass writes to the spare, and then they trade places.
-  opencl::Buffer* spare_keys_ = &keys_b_;
+  opencl::SlicedBuffer* keys_ =
+      &keys_a_;  // Each pass writes to the spare, and then they trade places.
+  opencl::SlicedBuffer* spare_keys_ = &keys_b_;
 
-  Size working_;
-  kernels::Frame frame_{};
-  const opencl::Buffer* mask_ = nullptr;
+  const Batch* batch_ = nullptr;
   const SuppliedKeypoints* supplied_ = nullptr;
   uint32_t max_features_ = 0;  // 0 if it cannot bite.
   SelectionMethod method_ = SelectionMethod::kUsual;

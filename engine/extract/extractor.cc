@@ -33,8 +33,8 @@ Workload WorkloadOf(const ExtractInput& input) {
           input.jpeg ? JpegDecoder::DeviceBytes(*input.jpeg) : 0};
 }
 
-// Like images that share their launches, and their results so far.
-struct Batch {
+// Images that share their launches, and their results so far.
+struct Request {
   std::span<const ExtractInput> inputs;
   const ExtractOptions& options;
   const ExtractControl& control;
@@ -64,14 +64,13 @@ class Workspace {
                  [this](std::string_view name) -> Pipeline& { return PipelineFor(name); }} {}
 
   // The images share every launch until their keypoints are counted. Each then takes its own.
-  void Extract(Batch& batch) {
-    const std::span<const ExtractInput> inputs = batch.inputs;
-    const ExtractOptions& options = batch.options;
-    const MemoryPlan memory = batch.Plan(context_.lane.context());
+  void Extract(Request& request) {
+    const std::span<const ExtractInput> inputs = request.inputs;
+    const ExtractOptions& options = request.options;
+    const MemoryPlan memory = request.Plan(context_.lane.context());
     const ExtractInput& first = inputs.front();
     const Algorithm& algorithm = FindAlgorithm(NameOf(options.algorithm));
     Pipeline& pipeline = PipelineFor(NameOf(options.algorithm));
-    const Size working = WorkingSize(first.full_size(), options.max_size);
     const SuppliedKeypoints* supplied = first.keypoints ? &*first.keypoints : nullptr;
 
     as_found_ = memory.describes_as_found && inputs.size() == 1;
@@ -80,44 +79,45 @@ class Workspace {
       if (listed <= list_.capacity()) store_.Extend(list_, listed, list_.capacity(), pipeline);
     };
 
-    context_.lane.Share(inputs.size());
-    const PipelineJob job = {images_.Upload(inputs, working, algorithm.reads_floats),
-                             images_.UploadMasks(inputs),
-                             FrameOf(first.full_size(), working),
+    const Batch batch = images_.Upload(inputs, options.max_size, algorithm.reads_floats);
+    double row_samples = 0;
+    for (const ExtractInput& input : inputs)
+      row_samples = std::max(row_samples, RowSamples(input.full_size(), options, supplied));
+    const PipelineJob job = {batch,
                              options,
                              supplied,
                              memory.scale_space_bytes,
                              as_found_ ? std::function(describe_band) : nullptr,
-                             RowSamples(first.full_size(), options, supplied)};
+                             row_samples};
     integral_.Forget();
     pipeline.Prepare(job);
     selector_.Begin(job);
     const ThresholdRange range = ThresholdsOf(options.algorithm);
-    std::vector<kernels::ListCounts> counts =
-        FillLists(batch, pipeline, job, range.given,
-                  supplied ? supplied->keypoints.size()
-                           : std::max(batch.least_listed, KeypointList::UsualCapacity(working)));
+    std::vector<kernels::ListCounts> counts = FillLists(
+        request, pipeline, job, batch.all(), range.given,
+        supplied ? supplied->keypoints.size()
+                 : std::max(request.least_listed, batch.Most(KeypointList::UsualCapacity)));
 
     const size_t wanted = job.supplied || range.given <= range.lowest ? 0 : LeastFeatures(options);
     std::vector<size_t> too_few;  // They come last, since a list that grows loses the others.
     for (size_t i = 0; i < inputs.size(); ++i) {
-      context_.lane.Focus(i);
       if (const std::optional<JpegDecline> decline = images_.DeclineOf(i)) {
-        batch.results[i] = *decline;
+        request.results[i] = *decline;
       } else if (counts[i].admitted < wanted) {
         too_few.push_back(i);
       } else {
-        batch.results[i] = Conclude(batch, i, pipeline, job, counts[i]);
+        request.results[i] = Conclude(request, i, pipeline, job, counts[i]);
       }
     }
     for (const size_t i : too_few) {
-      context_.lane.Focus(i);
       const double lowered = LowerThreshold(range, wanted, [&](double threshold) {
-        counts[i] = FillLists(batch, pipeline, job, threshold, list_.capacity()).front();
+        counts[i] =
+            FillLists(request, pipeline, job, opencl::Images::Only(i), threshold, list_.capacity())
+                .front();
         return counts[i].admitted;
       });
       ExtractResult& result =
-          batch.results[i].emplace(Conclude(batch, i, pipeline, job, counts[i]));
+          request.results[i].emplace(Conclude(request, i, pipeline, job, counts[i]));
       if (auto* features = std::get_if<Features>(&result)) features->lowered_threshold = lowered;
     }
   }
@@ -130,11 +130,11 @@ class Workspace {
   }
 
   // If a list overflows, they are filled again with more room, so nothing is ever dropped.
-  std::vector<kernels::ListCounts> FillLists(Batch& batch, Pipeline& pipeline,
-                                             const PipelineJob& job, double threshold,
-                                             size_t capacity) {
+  std::vector<kernels::ListCounts> FillLists(Request& request, Pipeline& pipeline,
+                                             const PipelineJob& job, opencl::Images images,
+                                             double threshold, size_t capacity) {
     while (true) {
-      list_.Reset(capacity);
+      list_.Reset(images, capacity);
       store_.Reset(FormatOf(job.options).bytes());
       if (job.supplied) {
         selector_.Adopt(list_);
@@ -147,26 +147,26 @@ class Workspace {
       std::vector<kernels::ListCounts> counts = list_.ReadCounts();
       size_t needed = 0;
       for (size_t i = 0; i < counts.size(); ++i) {
-        if (counts.size() == batch.inputs.size() && images_.DeclineOf(i)) continue;
+        if (images_.DeclineOf(images.first + i)) continue;
         needed = std::max<size_t>({needed, counts[i].candidates, counts[i].keypoints});
       }
       if (needed <= list_.capacity()) return counts;
       capacity = needed + needed / 4;  // Later stages saw only part, and may need more.
-      const MemoryPlan before = batch.Plan(context_.lane.context());
-      batch.least_listed = capacity;
-      if (batch.Plan(context_.lane.context()) != before) throw StartAgain();
+      const MemoryPlan before = request.Plan(context_.lane.context());
+      request.least_listed = capacity;
+      if (request.Plan(context_.lane.context()) != before) throw StartAgain();
     }
   }
 
-  ExtractResult Conclude(const Batch& batch, size_t image, Pipeline& pipeline,
+  ExtractResult Conclude(const Request& request, size_t image, Pipeline& pipeline,
                          const PipelineJob& job, const kernels::ListCounts& counts) {
     const DescriptorFormat format = FormatOf(job.options);
     if (counts.admitted == 0) return Features{.descriptor_format = format};
-    const Selection selection = selector_.Select(list_, counts);
-    if (batch.control.approve) {
+    const Selection selection = selector_.Select(list_, image, counts);
+    if (request.control.approve) {
       try {
-        batch.control.approve(
-            batch.first_image + image, selection.count,
+        request.control.approve(
+            request.first_image + image, selection.count,
             Selector::ResultBytes(selection.count, format, job.supplied != nullptr,
                                   pipeline.AffineFrames() != nullptr));
       } catch (const Error& error) {
@@ -200,10 +200,11 @@ void Check(std::span<const ExtractInput> inputs, const ExtractOptions& options) 
   RequireBuilt(options);
 }
 
-bool CanShareLaunches(std::span<const ExtractInput> inputs) {
-  const auto like_first = [&](const ExtractInput& input) { return AreAlike(input, inputs[0]); };
-  return inputs.size() <= opencl::Lane::kMostImages &&
-         std::ranges::all_of(inputs.subspan(1), like_first);
+bool IsOneBatch(std::span<const ExtractInput> inputs) {
+  const auto like_first = [&](const ExtractInput& input) {
+    return CanShareLaunches(input, inputs[0]);
+  };
+  return inputs.size() <= opencl::kMostImages && std::ranges::all_of(inputs.subspan(1), like_first);
 }
 
 Features ValueOf(ExtractResult result) {
@@ -232,13 +233,13 @@ class Extractor::Impl {
   Impl(const opencl::Device& device, Profiling profiling)
       : lane(device, profiling == Profiling::kOn) {}
 
-  // Fills in the batch's results, or returns the Error that kept it from finishing.
-  std::optional<Error> Run(Batch batch) {
-    lane.SetCheckpoint(batch.control.checkpoint);
+  // Fills in the request's results, or returns the Error that kept it from finishing.
+  std::optional<Error> Run(Request request) {
+    lane.SetCheckpoint(request.control.checkpoint);
     std::optional<Error> failure;
     try {
-      Check(batch.inputs, batch.options);
-      while (!TryToExtract(batch)) continue;
+      Check(request.inputs, request.options);
+      while (!TryToExtract(request)) continue;
     } catch (const cl::Error& error) {
       failure = opencl::Translate(error, lane.device().info().name);
     } catch (const Error& error) {
@@ -248,10 +249,10 @@ class Extractor::Impl {
     return failure;
   }
 
-  bool TryToExtract(Batch& batch) {
+  bool TryToExtract(Request& request) {
     try {
       if (!workspace) workspace.emplace(lane);
-      workspace->Extract(batch);
+      workspace->Extract(request);
       return true;
     } catch (const StartAgain&) {
       Recover();
@@ -296,7 +297,7 @@ size_t Extractor::MostTogether(const ExtractInput& input, const ExtractOptions& 
 std::vector<Features> Extractor::ExtractTogether(std::span<const ExtractInput> inputs,
                                                  const ExtractOptions& options) {
   if (inputs.empty()) return {};
-  if (!CanShareLaunches(inputs)) {
+  if (!IsOneBatch(inputs)) {
     throw Error(Reason::kInternal, "these images cannot share their launches");
   }
   std::vector<Features> features(inputs.size());
@@ -309,7 +310,7 @@ std::vector<ExtractResult> Extractor::ExtractEach(std::span<const ExtractInput> 
                                                   const ExtractControl& control) {
   std::vector<std::optional<ExtractResult>> results(inputs.size());
   std::optional<Error> failure;
-  if (inputs.size() > 1 && CanShareLaunches(inputs)) {
+  if (inputs.size() > 1 && IsOneBatch(inputs)) {
     failure = impl_->Run({inputs, options, control, results});
   }
   // Any of the images may have caused a failure, so those that are left go alone.

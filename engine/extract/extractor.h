@@ -46,7 +46,7 @@ constexpr size_t kNoMemoryLimit = SIZE_MAX;
 MemoryEstimate EstimateMemory(const Workload& workload, const ExtractOptions& options,
                               size_t device_limit_bytes = kNoMemoryLimit);
 
-// Whether two inputs differ only in their pixels and masks, so that they can share launches.
+// Whether two inputs differ only in their pixels and masks. Such inputs can always share launches.
 bool AreAlike(const ExtractInput& a, const ExtractInput& b);
 
 // Whether a device has the work-groups and local memory to decode a staged JPEG. On a CPU that is
@@ -90,11 +90,11 @@ class Extractor {
   Features Extract(const ExtractInput& input, const ExtractOptions& options,
                    size_t device_limit_bytes = kNoMemoryLimit);
 
-  // Launches cost a small image more than its arithmetic does, so up to this many like it are
-  // quicker together. It is 1 for a large image.
+  // Up to this many images of its size or less are quicker together. It is 1 for a large image.
   size_t MostTogether(const ExtractInput& input, const ExtractOptions& options) const;
-  // Gives each input the bytes that Extract would, in as many times the memory. They must be alike,
-  // and at most 16.
+  // Gives each of up to 16 inputs the bytes that Extract would, in as many times the memory of the
+  // largest. Their sizes may differ. They must have one depth and no supplied keypoints, and all or
+  // none of them a mask.
   std::vector<Features> ExtractTogether(std::span<const ExtractInput> inputs,
                                         const ExtractOptions& options);
   // The same for any inputs, which share launches if they can. Each gets its features or an Error

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "fovea/common/image_stage.h"
 #include "fovea/common/selector.h"
 #include "fovea/common/threshold_search.h"
 #include "fovea/extract/registry.h"

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fovea/common/image_stage.h"
 #include "fovea/common/threshold_search.h"
 #include "fovea/extract/registry.h"
 
@@ -62,9 +63,14 @@ Work EstimateWork(Size image, const ExtractOptions& options, const SuppliedKeypo
   return work;
 }
 
+bool CanShareLaunches(const ExtractInput& a, const ExtractInput& b) {
+  return a.image.depth == b.image.depth && a.mask.has_value() == b.mask.has_value() &&
+         !a.keypoints && !b.keypoints;
+}
+
 size_t MostTogether(Size image, const ExtractOptions& options, const opencl::Tuning& tuning) {
   const size_t pixels = std::max<size_t>(WorkingSize(image, options.max_size).pixels(), 1);
-  return std::clamp<size_t>(tuning.shared_pixels / pixels, 1, opencl::Lane::kMostImages);
+  return std::clamp<size_t>(tuning.shared_pixels / pixels, 1, opencl::kMostImages);
 }
 
 }  // namespace fovea

@@ -26,6 +26,9 @@ Work EstimateWork(Size image, const ExtractOptions& options, const SuppliedKeypo
 // The samples that describing a row takes: the most for a supplied keypoint, or else the usual.
 double RowSamples(Size image, const ExtractOptions& options, const SuppliedKeypoints* supplied);
 
+// Whether two inputs can be in one batch, given the same options.
+bool CanShareLaunches(const ExtractInput& a, const ExtractInput& b);
+
 // Extractor::MostTogether, for a device with this tuning.
 size_t MostTogether(Size image, const ExtractOptions& options, const opencl::Tuning& tuning);
 

@@ -37,8 +37,18 @@ std::vector<float> KeypointSizes(const FastOptions& options) {
   return sizes;
 }
 
-// With 32 fractional bits.
-uint64_t Ratio(uint64_t larger, uint64_t smaller) { return opencl::CeilDiv(larger << 32, smaller); }
+// The sides of the level before each one over its own, with 32 fractional bits.
+std::vector<cl_ulong2> Ratios(const std::vector<Size>& sizes) {
+  const auto ratio = [](uint64_t larger, uint64_t smaller) {
+    return opencl::CeilDiv(larger << 32, smaller);
+  };
+  std::vector<cl_ulong2> ratios(sizes.size());
+  for (size_t level = 1; level < sizes.size(); ++level) {
+    ratios[level] = {{ratio(sizes[level - 1].width, sizes[level].width),
+                      ratio(sizes[level - 1].height, sizes[level].height)}};
+  }
+  return ratios;
+}
 
 }  // namespace
 
@@ -62,30 +72,38 @@ std::vector<double> Detector::LevelWeights(const FastOptions& options) {
   return weights;
 }
 
-void Detector::Prepare(const DeviceImage& image, const FastOptions& options) {
-  image_ = image;
-  const std::vector<Size> sizes = LevelSizes(image.size, options);
-  levels_.LayOut(sizes, 1);
-  keypoint_sizes_.Set(KeypointSizes(options));
-  pyramid_.Reserve((sizes.empty() ? 0 : levels_.elements() - image.size.pixels()) +
-                   kImageSlackBytes);
-  scores_.Reserve(levels_.elements());
-
-  for (size_t level = 1; level < sizes.size(); ++level) {
-    lane_.Launch(shrink_, levels_.GridOf(level), *image.pixels, pyramid_, levels_,
-                 static_cast<int>(level), Ratio(sizes[level - 1].width, sizes[level].width),
-                 Ratio(sizes[level - 1].height, sizes[level].height));
+void Detector::Prepare(const Batch& batch, const FastOptions& options) {
+  batch_ = &batch;
+  const auto sizes = batch.Each([&](Size image) { return LevelSizes(image, options); });
+  std::vector<std::vector<cl_ulong2>> ratios;
+  size_t pyramid_bytes = 0;
+  for (const std::vector<Size>& own : sizes) {
+    ratios.push_back(Ratios(own));
+    size_t bytes = 0;
+    for (size_t level = 1; level < own.size(); ++level) bytes += own[level].pixels();
+    pyramid_bytes = std::max(pyramid_bytes, bytes);
   }
-  lane_.Launch(score_, levels_.Grid(2 * levels_.elements()), *image.pixels, pyramid_, levels_,
-               scores_);
+  levels_.LayOut(sizes, 1);
+  ratios_.Set(ratios);
+  keypoint_sizes_.Set(KeypointSizes(options));
+  pyramid_.Reserve(batch.all(), pyramid_bytes + kImageSlackBytes);
+  scores_.Reserve(batch.all(), levels_.elements());
+
+  for (size_t level = 1; level < levels_.count(); ++level) {
+    lane_.LaunchOn(batch.all(), shrink_, levels_.GridOf(level), batch.pixels, pyramid_, levels_,
+                   ratios_, static_cast<int>(level));
+  }
+  lane_.LaunchOn(batch.all(), score_, levels_.Grid(2 * levels_.elements()), batch.pixels, pyramid_,
+                 levels_, scores_);
 }
 
 void Detector::Detect(KeypointList& list, int threshold) {
-  candidates_.Reserve(list.capacity() * kCandidateBytes);
-  lane_.Launch(find_maxima_, levels_.Grid(levels_.elements()), scores_, levels_, threshold,
-               list.counts(), list.capacity(), candidates_);
-  lane_.Launch(rank_, list.Looping(lane_.tuning().group_size), *image_.pixels, pyramid_, levels_,
-               keypoint_sizes_, candidates_, list.counts(), list.keypoints(), list.capacity());
+  candidates_.Reserve(list.images(), list.capacity() * kCandidateBytes);
+  lane_.LaunchOn(list.images(), find_maxima_, levels_.Grid(levels_.elements()), scores_, levels_,
+                 threshold, list.counts(), list.capacity(), candidates_);
+  lane_.LaunchOn(list.images(), rank_, list.Looping(lane_.tuning().group_size), batch_->pixels,
+                 pyramid_, levels_, keypoint_sizes_, candidates_, list.counts(), list.keypoints(),
+                 list.capacity());
 }
 
 }  // namespace fovea::fast

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "fovea/common/image_stage.h"
+#include "fovea/common/batch.h"
 #include "fovea/common/keypoint_list.h"
 #include "fovea/common/tiled_planes.h"
 #include "fovea/core/options.h"
@@ -24,8 +24,8 @@ class Detector {
   // Each level's claim on max_features.
   static std::vector<double> LevelWeights(const FastOptions& options);
 
-  // Builds the pyramid and scores its pixels.
-  void Prepare(const DeviceImage& image, const FastOptions& options);
+  // Builds the pyramids and scores their pixels. The batch must outlive Detect.
+  void Prepare(const Batch& batch, const FastOptions& options);
 
   void Detect(KeypointList& list, int threshold);
 
@@ -36,11 +36,12 @@ class Detector {
   opencl::Kernel find_maxima_;
   opencl::Kernel rank_;
   TiledPlanes levels_{lane_};
+  opencl::SlicedTable ratios_{lane_};
   opencl::Table keypoint_sizes_{lane_};
-  opencl::Buffer pyramid_{lane_};
-  opencl::Buffer scores_{lane_};
-  opencl::Buffer candidates_{lane_};
-  DeviceImage image_;
+  opencl::SlicedBuffer pyramid_{lane_};
+  opencl::SlicedBuffer scores_{lane_};
+  opencl::SlicedBuffer candidates_{lane_};
+  const Batch* batch_ = nullptr;
 };
 
 }  // namespace fovea::fast

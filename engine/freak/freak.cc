@@ -28,7 +28,7 @@ class FreakPipeline final : public Pipeline {
 
   void Prepare(const PipelineJob& job) override {
     const auto& options = std::get<FreakOptions>(job.options.algorithm);
-    size_ = job.image.size;
+    batch_ = &job.batch;
     settings_ = {
         .scales_per_octave = float{kernels::kFreakScales} / static_cast<float>(options.octaves),
         .normalize_scale = options.normalize_scale,
@@ -36,7 +36,7 @@ class FreakPipeline final : public Pipeline {
         .signed_angles = job.options.opencv_conventions,
         .detect_only = job.options.detect_only};
     UploadPattern(options);
-    context_.integral.Build(job.image);
+    context_.integral.Build(job.batch);
     group_weights_.clear();
     if (job.supplied == nullptr) PrepareDetector(job, options);
   }
@@ -50,16 +50,18 @@ class FreakPipeline final : public Pipeline {
   }
 
   void Screen(KeypointList& list) override {
-    lane_.Launch(screen_, lane_.Looping(lane_.tuning().group_size), pattern_, settings_,
-                 size_.width, size_.height, list.counts(), list.keypoints(), list.capacity());
+    lane_.LaunchOn(list.images(), screen_,
+                   lane_.Looping(lane_.tuning().group_size, 0, list.images()), batch_->table,
+                   pattern_, settings_, list.counts(), list.keypoints(), list.capacity());
   }
 
   std::vector<double> GroupWeights() const override { return group_weights_; }
 
   void Describe(const Selection& selection, const opencl::Buffer& descriptors) override {
-    lane_.Launch(describe_, {selection.count, lane_.tuning().orient_team}, context_.integral.sums(),
-                 context_.integral.pitch(), offsets_, pattern_, settings_, selection.keypoints,
-                 selection.keys, descriptors);
+    lane_.Launch(describe_, {selection.count, lane_.tuning().orient_team},
+                 context_.integral.sums()[selection.image],
+                 kernels::IntegralPitch(batch_->size(selection.image).width), offsets_, pattern_,
+                 settings_, selection.keypoints, selection.keys, descriptors);
   }
 
  private:
@@ -78,13 +80,13 @@ class FreakPipeline final : public Pipeline {
                            .detect_only = true,
                            .opencv_conventions = job.options.opencv_conventions};
       borrowed_ = &context_.pipeline(NameOf(*detector));
-      borrowed_->Prepare(detector_job_.emplace(PipelineJob{
-          job.image, job.mask, job.frame, detector_options_, nullptr, job.max_scale_space_bytes}));
+      borrowed_->Prepare(detector_job_.emplace(
+          PipelineJob{job.batch, detector_options_, nullptr, job.max_scale_space_bytes}));
     } else {
       const auto& fast = std::get<FastOptions>(options.detector);
       borrowed_ = nullptr;
       if (!fast_) fast_.emplace(lane_);
-      fast_->Prepare(job.image, fast);
+      fast_->Prepare(job.batch, fast);
       group_weights_ = fast::Detector::LevelWeights(fast);
     }
   }
@@ -102,7 +104,7 @@ class FreakPipeline final : public Pipeline {
   ExtractOptions detector_options_;
   std::optional<PipelineJob> detector_job_;
 
-  Size size_;
+  const Batch* batch_ = nullptr;
   kernels::FreakSettings settings_{};
   std::vector<double> group_weights_;
 };

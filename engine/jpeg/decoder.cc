@@ -60,9 +60,9 @@ size_t JpegDecoder::DeviceBytes(const StagedJpeg& jpeg) {
 JpegDecoder::JpegDecoder(opencl::Lane& lane)
     : lane_(lane),
       program_(Build(lane.context())),
-      host_verdicts_(lane.device().AllocateHost(opencl::Lane::kMostImages * sizeof(JpegVerdict))) {}
+      host_verdicts_(lane.device().AllocateHost(opencl::kMostImages * sizeof(JpegVerdict))) {}
 
-void JpegDecoder::Decode(std::span<const Item> items, const opencl::Buffer& pixels) {
+void JpegDecoder::Decode(std::span<const Item> items, const opencl::Memory& pixels) {
   // Rows hold only where things start, so a lone image's never changes and is not uploaded again.
   std::vector<JpegRow> rows;
   JpegRow end = {};
@@ -79,7 +79,6 @@ void JpegDecoder::Decode(std::span<const Item> items, const opencl::Buffer& pixe
   count_ = rows.size();
   const size_t nodes = size_t{end.first_tile} * kJpegTeam;
 
-  lane_.Focus(0);
   staged_.Reserve(end.staged_offset);
   states_.Reserve(nodes * sizeof(uint16_t));
   links_.Reserve(nodes * sizeof(kernels::JpegLink));

@@ -29,9 +29,9 @@ class JpegDecoder {
 
   explicit JpegDecoder(opencl::Lane& lane);
 
-  // Writes the unpadded pixels of 1 to Lane::kMostImages images. A declined image gets pixels too,
-  // which are black if its scan could not be followed. It leaves the lane's first image in focus.
-  void Decode(std::span<const Item> items, const opencl::Buffer& pixels);
+  // Writes the unpadded pixels of 1 to opencl::kMostImages images. A declined image gets pixels
+  // too, which are black if its scan could not be followed.
+  void Decode(std::span<const Item> items, const opencl::Memory& pixels);
 
   // Queues the download of the last batch's verdicts, which the lane's next wait completes.
   void RequestVerdicts();
@@ -47,13 +47,13 @@ class JpegDecoder {
   opencl::Kernel pixels_{program_, "jpeg_pixels"};
   opencl::Kernel contrast_{program_, "jpeg_contrast"};
   opencl::Table rows_{lane_};
-  opencl::BatchBuffer staged_{lane_};
-  opencl::BatchBuffer states_{lane_};
-  opencl::BatchBuffer links_{lane_};
-  opencl::BatchBuffer leaps_{lane_};
-  opencl::BatchBuffer entries_{lane_};
-  opencl::BatchBuffer blocks_{lane_};
-  opencl::BatchBuffer verdicts_{lane_};
+  opencl::Buffer staged_{lane_};
+  opencl::Buffer states_{lane_};
+  opencl::Buffer links_{lane_};
+  opencl::Buffer leaps_{lane_};
+  opencl::Buffer entries_{lane_};
+  opencl::Buffer blocks_{lane_};
+  opencl::Buffer verdicts_{lane_};
   HostBlock host_verdicts_;
   uint32_t count_ = 0;
 };

@@ -1,7 +1,5 @@
 #include "fovea/opencl/lane.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <chrono>
 #include <thread>
@@ -12,61 +10,8 @@ namespace fovea::opencl {
 constexpr std::chrono::microseconds kNap(50);
 constexpr size_t kMostDepth = 65'000;  // Groups along the third dimension, which drivers limit.
 
-void Buffer::Reserve(size_t bytes) {
-  const size_t slices = sliced_ ? lane_.images_ : 1;
-  if (bytes <= slice_bytes_ && slices * slice_bytes_ <= bytes_) return;
-  const DeviceInfo& device = lane_.context().info();
-  // Size classes are multiples of 4096, which aligns slices well enough for any device.
-  const size_t slice_bytes = SizeClass(bytes);
-  const size_t needed = (slices - 1) * slice_bytes + bytes;
-  if (needed > device.max_allocation_bytes) {
-    throw Error(
-        Reason::kLimitExceeded,
-        fmt::format(
-            "the image needs a buffer of {} MiB but {} allows {} MiB; shrink it with max_size",
-            CeilDiv(needed, 1 << 20), device.name, device.max_allocation_bytes >> 20));
-  }
-  later_slices_.clear();
-  slice_bytes_ = std::min<size_t>(slice_bytes, device.max_allocation_bytes);
-  const size_t rounded = std::min<size_t>(slices * slice_bytes, device.max_allocation_bytes);
-  if (rounded <= bytes_) return;
-  Free();  // First, so that the old and the new are never held together.
-  lane_.context().budget().Take(rounded);
-  bytes_ = rounded;
-  lane_.device_bytes_ += rounded;
-  buffer_ = cl::Buffer(lane_.context().handle(), CL_MEM_READ_WRITE, rounded);
-}
-
-void Buffer::Free() {
-  buffer_ = cl::Buffer();
-  lane_.context().budget().Return(bytes_);
-  lane_.device_bytes_ -= std::exchange(bytes_, 0);
-}
-
-const cl::Buffer& Buffer::SliceOf(size_t image) const {
-  if (image == 0 || !sliced_ || bytes_ == 0) return buffer_;
-  while (later_slices_.size() < image) {
-    const cl_buffer_region region = {(later_slices_.size() + 1) * slice_bytes_, slice_bytes_};
-    later_slices_.push_back(
-        cl::Buffer(buffer_).createSubBuffer(0, CL_BUFFER_CREATE_TYPE_REGION, &region));
-  }
-  return later_slices_[image - 1];
-}
-
-Buffer::~Buffer() {
-  lane_.context().budget().Return(bytes_);
-  lane_.device_bytes_ -= bytes_;
-}
-
-void Table::SetBytes(std::span<const std::byte> bytes) {
-  if (std::ranges::equal(bytes, contents_)) return;
-  Reserve(bytes.size());
-  contents_.assign(bytes.begin(), bytes.end());
-  lane().Upload(contents_.data(), *this, contents_.size());
-}
-
 Kernel::Kernel(const cl::Program& program, const char* name)
-    : kernel_(program, name), name_(name), parameters_(kernel_.getInfo<CL_KERNEL_NUM_ARGS>()) {}
+    : kernel_(program, name), name_(name) {}
 
 Lane::Lane(const Device& device, bool profiling)
     : device_(device),
@@ -77,36 +22,19 @@ Lane::Lane(const Device& device, bool profiling)
                                              queue_.getInfo<CL_QUEUE_PROPERTIES>())),
       profiling_(profiling) {}
 
-void Lane::Share(size_t images) {
-  first_image_ = 0;
-  end_image_ = images_ = images;
-}
-
-void Lane::Focus(size_t image) {
-  first_image_ = image;
-  end_image_ = image + 1;
-}
-
 Grid Lane::Items(size_t count, size_t traffic_bytes) const {
   return {CeilDiv(count, tuning().group_size), tuning().group_size, traffic_bytes};
 }
 
-Grid Lane::Looping(int group_size, double samples) const {
+Grid Lane::Looping(int group_size, double samples, Images images) const {
   // About what a GPU's compute unit holds at once; on a CPU, enough groups to even out its threads.
   const size_t groups_per_unit = tuning().shape == KernelShape::kGpu ? 2048 / group_size : 8;
-  const size_t groups =
-      CeilDiv(groups_per_unit * context().info().compute_units, images_in_focus());
+  const size_t groups = CeilDiv(groups_per_unit * context().info().compute_units, images.count);
   return {groups * (1 + static_cast<size_t>(samples / StepSamples())), group_size, 0, samples};
 }
 
 double Lane::StepSamples() const {
   return static_cast<double>(tuning().step_samples) * context().info().compute_units;
-}
-
-void Lane::BindBuffer(Binding& binding, const Buffer& buffer) {
-  binding.kernel.setArg(binding.next_index++, buffer.SliceOf(binding.image));
-  if (binding.with_strides && buffer.sliced_)
-    binding.kernel.setArg(binding.next_index++, cl_ulong{buffer.slice_bytes_});
 }
 
 void Lane::Enqueue(const Kernel& kernel, const Grid& grid, size_t images) {
@@ -137,41 +65,47 @@ void Lane::Enqueue(const Kernel& kernel, const Grid& grid, size_t images) {
   }
 }
 
-void Lane::Upload(const void* source, const Buffer& target, size_t bytes, size_t offset) {
+void Lane::Upload(const void* source, const Memory& target, size_t bytes, size_t offset) {
   if (bytes == 0) return;
-  queue_.enqueueWriteBuffer(target.SliceOf(first_image_), CL_FALSE, offset, bytes, source, nullptr,
+  queue_.enqueueWriteBuffer(target.handle_, CL_FALSE, offset, bytes, source, nullptr,
                             Record("upload", bytes));
 }
 
-void Lane::DownloadLater(const BatchBuffer& source, void* target, size_t bytes) {
-  queue_.enqueueReadBuffer(source.buffer_, CL_FALSE, 0, bytes, target, nullptr,
+void Lane::DownloadLater(const Memory& source, void* target, size_t bytes) {
+  queue_.enqueueReadBuffer(source.handle_, CL_FALSE, 0, bytes, target, nullptr,
                            Record("download", bytes));
 }
 
-void Lane::Clear(const Buffer& buffer, size_t bytes) {
-  const size_t span = (images_in_focus() - 1) * buffer.slice_bytes_ + bytes;
-  queue_.enqueueFillBuffer(buffer.SliceOf(first_image_), cl_uint{0}, 0, span, nullptr,
-                           Record("clear", 0));
+void Lane::Clear(const Memory& memory, size_t bytes) {
+  queue_.enqueueFillBuffer(memory.handle_, cl_uint{0}, 0, bytes, nullptr, Record("clear", 0));
 }
 
-void Lane::Copy(const Buffer& source, size_t offset, const Buffer& target, size_t bytes,
+void Lane::Clear(Images images, const SlicedBuffer& buffer, size_t bytes) {
+  Clear(buffer[images.first], (images.count - 1) * buffer.stride() + bytes);
+}
+
+void Lane::Copy(const Memory& source, size_t offset, const Memory& target, size_t bytes,
                 size_t target_offset) {
-  queue_.enqueueCopyBuffer(source.SliceOf(first_image_), target.SliceOf(first_image_), offset,
-                           target_offset, bytes, nullptr, Record("copy", 2 * bytes));
+  queue_.enqueueCopyBuffer(source.handle_, target.handle_, offset, target_offset, bytes, nullptr,
+                           Record("copy", 2 * bytes));
 }
 
-void Lane::Download(const Buffer& source, void* target, size_t bytes, size_t offset) {
+void Lane::Download(const Memory& source, void* target, size_t bytes, size_t offset) {
   if (bytes == 0) return;
   Read(queue_, source, target, bytes, offset);
   FinishDownloads();
 }
 
-void Lane::StartDownload(const Buffer& source, void* target, size_t bytes, size_t offset) {
+void Lane::StartDownload(const Memory& source, void* target, size_t bytes, size_t offset) {
   if (bytes != 0) Read(download_queue_, source, target, bytes, offset);
 }
 
-void Lane::Read(const cl::CommandQueue& queue, const Buffer& source, void* target, size_t bytes,
-                size_t offset) {
+void Lane::StartDownload(Images images, const SlicedBuffer& source, void* target, size_t bytes) {
+  Read(download_queue_, source[images.first], target, bytes, 0, images.count, source.stride());
+}
+
+void Lane::Read(const cl::CommandQueue& queue, const Memory& source, void* target, size_t bytes,
+                size_t offset, size_t runs, size_t stride) {
   std::vector<cl::Event> after;
   if (queue != queue_) {
     queue_.enqueueMarkerWithWaitList(nullptr, &after.emplace_back());
@@ -180,13 +114,11 @@ void Lane::Read(const cl::CommandQueue& queue, const Buffer& source, void* targe
     after.push_back(last_download_);
   }
   cl::Event done;
-  if (images_in_focus() == 1) {
-    queue.enqueueReadBuffer(source.SliceOf(first_image_), CL_FALSE, offset, bytes, target, &after,
-                            &done);
+  if (runs == 1) {
+    queue.enqueueReadBuffer(source.handle_, CL_FALSE, offset, bytes, target, &after, &done);
   } else {
-    queue.enqueueReadBufferRect(source.buffer_, CL_FALSE, {offset, 0, 0}, {0, 0, 0},
-                                {bytes, images_in_focus(), 1}, source.slice_bytes_, 0, bytes, 0,
-                                target, &after, &done);
+    queue.enqueueReadBufferRect(source.handle_, CL_FALSE, {offset, 0, 0}, {0, 0, 0},
+                                {bytes, runs, 1}, stride, 0, bytes, 0, target, &after, &done);
   }
   queue.flush();
   if (cl::Event* const recorded = Record("download", bytes)) *recorded = done;

@@ -74,7 +74,9 @@ std::vector<Completion> Lanes::Run(size_t lane, const Batch& batch, Tenure tenur
   const Task& first = *batch.front();
   Workspace& workspace = lanes_[lane].workspace;
   const bool reuses_buffers = std::exchange(lanes_[lane].last_kind, first.kind()) == first.kind();
-  workspace.limit_bytes = std::max(member_.planning_bytes(), first.cost.device_bytes);
+  size_t largest_bytes = 0;
+  for (const auto& task : batch) largest_bytes = std::max(largest_bytes, task->cost.device_bytes);
+  workspace.limit_bytes = std::max(member_.planning_bytes(), largest_bytes);
   workspace.share_bytes = lane < member_.lanes ? member_.share_bytes() : 0;
   workspace.checkpoint = std::move(checkpoint);
   device_.context().budget().SetExclusive(tenure == Tenure::kExclusive);
@@ -85,7 +87,7 @@ std::vector<Completion> Lanes::Run(size_t lane, const Batch& batch, Tenure tenur
     if (tenure != Tenure::kLane) {
       for (Lane& each : lanes_) each.workspace.ReleaseMemory();
     } else if (!reuses_buffers &&
-               held_bytes(lane) + batch.size() * first.cost.device_bytes > member_.share_bytes()) {
+               held_bytes(lane) + batch.size() * largest_bytes > member_.share_bytes()) {
       workspace.ReleaseMemory();
     }
     results = first.Run(batch, workspace);

@@ -168,22 +168,25 @@ std::optional<Entry> Scheduler::Next(const Slot& slot, size_t lane) {
       [&](const Entry& each) { return slot.Suits(each) && !other_home(each)->HasIdleLane(); });
 }
 
-// The task, and those like it that are already waiting and can share its launches. A second chance
-// is taken alone, or a task that faults devices would take its company down twice.
+// The task, and those like it that are already waiting and can share its launches. Each takes the
+// room of the largest, which thus bounds their number. A second chance is taken alone, or a task
+// that faults devices would take its company down twice.
 std::vector<Entry> Scheduler::CollectBatch(const Slot& slot, size_t lane, Entry first) {
   const Task& task = *first.task;
   const bool alone = slot.IsSpare(lane) || first.failed_before() || queue_.size() == 0;
-  const size_t most = alone ? 1 : slot.lanes->MostTogether(task);
+  size_t most = alone ? 1 : slot.lanes->MostTogether(task);
+  std::vector<Entry> entries;
   const auto can_join = [&](const Entry& other) {
     const std::optional<Placement>& placement = other.task->placement;
     return (!placement || placement->index == slot.index) && task.CanRunWith(*other.task) &&
-           slot.Suits(other) && !other.failed_before() && !other.task->caller->WhyGone();
+           slot.Suits(other) && !other.failed_before() && !other.task->caller->WhyGone() &&
+           entries.size() < slot.lanes->MostTogether(*other.task);
   };
-  std::vector<Entry> entries;
   entries.push_back(std::move(first));
   while (entries.size() < most) {
     std::optional<Entry> other = queue_.Pop(can_join);
     if (!other) break;
+    most = std::min(most, slot.lanes->MostTogether(*other->task));
     entries.push_back(std::move(*other));
   }
   return entries;

@@ -30,18 +30,18 @@ size_t PatchStages::BytesPerRow(const SiftOptions& options) {
   return (UsesPatches(options) ? kSumsBytes : 0) + (options.affine ? sizeof(AffineFrame) : 0);
 }
 
-void PatchStages::Orient(const opencl::Grid& teams, const opencl::Buffer& extrema,
+void PatchStages::Orient(const opencl::Grid& teams, const opencl::SlicedBuffer& extrema,
                          KeypointList& list) {
-  lane_.Launch(orient_, teams, space_.pyramid(), space_.octaves(), settings_, extrema,
-               list.counts(), list.keypoints(), list.capacity());
+  lane_.LaunchOn(list.images(), orient_, teams, space_.pyramid(), space_.octaves(), settings_,
+                 extrema, list.counts(), list.keypoints(), list.capacity());
 }
 
 void PatchStages::FindFrames(const Selection& selection, const opencl::Buffer& rows, size_t count,
                              double row_samples) {
   frames_.Reserve(selection.count * sizeof(AffineFrame));
   lane_.Launch(find_frames_, opencl::Teams(count, lane_.tuning().orient_team, row_samples),
-               space_.pyramid(), space_.octaves(), settings_, selection.keypoints, selection.keys,
-               rows, frames_);
+               space_.pyramid()[selection.image], space_.octaves()[selection.image], settings_,
+               selection.keypoints, selection.keys, rows, frames_);
 }
 
 void PatchStages::Describe(const Selection& selection, const SiftOptions& options,
@@ -51,8 +51,9 @@ void PatchStages::Describe(const Selection& selection, const SiftOptions& option
   for (size_t pass = 0; pass < space_.passes(); ++pass) {
     space_.Build(pass);
     lane_.Launch(pool_, opencl::Teams(selection.count, lane_.tuning().describe_team, row_samples),
-                 space_.pyramid(), space_.octaves(), settings_, PoolingFor(options),
-                 selection.keypoints, selection.keys, options.affine ? frames_ : none_, sums_);
+                 space_.pyramid()[selection.image], space_.octaves()[selection.image], settings_,
+                 PoolingFor(options), selection.keypoints, selection.keys,
+                 options.affine ? frames_ : none_, sums_);
   }
   lane_.Launch(finish_, lane_.Items(selection.count), settings_, sums_, selection.count,
                descriptors);

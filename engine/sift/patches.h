@@ -22,7 +22,7 @@ class PatchStages {
   static size_t BytesPerRow(const SiftOptions& options);
 
   // Lists a keypoint for each orientation of the current pass's extrema, in their adapted patches.
-  void Orient(const opencl::Grid& teams, const opencl::Buffer& extrema, KeypointList& list);
+  void Orient(const opencl::Grid& teams, const opencl::SlicedBuffer& extrema, KeypointList& list);
 
   // For `count` rows on the current pass, which `rows` lists unless they are the whole selection.
   void FindFrames(const Selection& selection, const opencl::Buffer& rows, size_t count,

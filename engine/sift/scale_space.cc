@@ -1,5 +1,6 @@
 #include "fovea/sift/scale_space.h"
 
+#include <algorithm>
 #include <span>
 
 namespace fovea::sift {
@@ -18,56 +19,66 @@ ScaleSpace::ScaleSpace(opencl::Lane& lane)
       base_(Program(lane), "sift_base"),
       blur_(Program(lane), "sift_blur") {}
 
-void ScaleSpace::Plan(const DeviceImage& image, const SiftOptions& options,
+void ScaleSpace::Plan(const Batch& batch, const SiftOptions& options,
                       const SuppliedKeypoints* supplied, size_t max_bytes, float least_extremum) {
-  image_ = image;
+  batch_ = &batch;
+  if (options != options_) blurs_ = Blurs(options);
   options_ = options;
   least_extremum_ = least_extremum;
-  layout_ = LayOut(image.size, options, supplied, max_bytes);
+  if (batch.rows.size() > 1) max_bytes = SIZE_MAX;
+  layouts_ = batch.Each([&](Size image) { return LayOut(image, options, supplied, max_bytes); });
+  floats_ = octave_count_ = 0;
+  for (size_t image = 0; image < layouts_.size(); ++image) {
+    floats_ = std::max(floats_, layouts_[image].floats);
+    octave_count_ = std::max(octave_count_, octave_count(image));
+  }
   built_.reset();
-  pyramid_.Reserve(layout_.floats * sizeof(float));
+  pyramid_.Reserve(batch.all(), floats_ * sizeof(float));
 }
 
 void ScaleSpace::Build(size_t pass) {
   if (built_ == pass) return;
-  const std::tuple whole(image_.size, options_, octave_count());
+  const std::tuple whole(batch_->Each([](Size size) { return size; }), options_, octave_count());
   if (passes() > 1 || scheduled_ != whole) {
     if (built_) lane_.Finish();  // The tables are about to change.
-    schedule_ = MakeSchedule(layout_.passes[pass], options_, lane_.tuning());
-    octaves_.Set(schedule_.octaves);
+    schedule_ = MakeSchedule(layouts_, pass, blurs_, lane_.tuning());
+    octaves_.Set(schedule_.octaves, {.width = 1, .scan_groups_end = UINT32_MAX});
     jobs_.Set(schedule_.jobs);
-    taps_.Set(schedule_.taps);
+    taps_.Set(blurs_.taps);
     scheduled_ = passes() > 1 ? std::nullopt : std::optional(whole);
   }
   built_ = pass;
-  marks_.Reserve(schedule_.marks * sizeof(uint16_t));
+  marks_.Reserve(batch_->all(), schedule_.marks * sizeof(uint16_t));
 
-  const bool blurred = layout_.passes[pass].seed == 0 && ConvertImage();
+  const bool blurred = layouts_.front().passes[pass].seed == 0 && ConvertImages();
   for (const BlurLaunch& launch : std::span(schedule_.launches).subspan(blurred ? 1 : 0)) {
-    lane_.Launch(blur_, GridOf(launch), jobs_, launch.first_job, taps_, pyramid_, pyramid_,
-                 least_extremum_, marks_);
+    lane_.LaunchOn(batch_->all(), blur_, GridOf(launch), jobs_, launch.first_job, taps_, pyramid_,
+                   pyramid_, least_extremum_, marks_);
   }
 }
 
-bool ScaleSpace::ConvertImage() {
-  const kernels::BlurJob& first = schedule_.jobs.front();
+bool ScaleSpace::ConvertImages() {
+  const opencl::Images all = batch_->all();
   const int top = schedule_.image_top;
   const int bottom = schedule_.image_bottom;
-  const size_t pixels = Size{first.width, bottom - top}.pixels();
+  const size_t pixels = Size{schedule_.image_width, bottom - top}.pixels();
   const size_t traffic_bytes = pixels / (options_.upsample ? 4 : 1) + pixels * sizeof(float);
-  const bool doubled_bytes = options_.upsample && !image_.is_float();
-  if (doubled_bytes && first.unrolled && first.radius == kernels::kBlurBaseRadius) {
+  const bool doubled_bytes = options_.upsample && !batch_->is_float();
+  const auto starts_unrolled = [](const std::vector<kernels::BlurJob>& jobs) {
+    return jobs.front().unrolled && jobs.front().radius == kernels::kBlurBaseRadius;
+  };
+  if (doubled_bytes && std::ranges::any_of(schedule_.jobs, starts_unrolled)) {
     opencl::Grid grid = GridOf(schedule_.launches.front());
     grid.traffic_bytes = traffic_bytes;
-    lane_.Launch(base_, grid, *image_.pixels, jobs_, taps_, pyramid_);
+    lane_.LaunchOn(all, base_, grid, batch_->pixels, jobs_, taps_, pyramid_);
     return true;
   }
   if (doubled_bytes && lane_.tuning().shape == opencl::KernelShape::kCpu) {
-    lane_.Launch(base_, lane_.Items(bottom - top, traffic_bytes), *image_.pixels, jobs_, top,
-                 bottom, pyramid_);
+    lane_.LaunchOn(all, base_, lane_.Items(bottom - top, traffic_bytes), batch_->pixels, jobs_, top,
+                   bottom, pyramid_);
   } else {
-    lane_.Launch(convert_, lane_.Items(pixels, traffic_bytes), *image_.pixels, image_.is_float(),
-                 int{options_.upsample}, jobs_, top, bottom, pyramid_);
+    lane_.LaunchOn(all, convert_, lane_.Items(pixels, traffic_bytes), batch_->pixels,
+                   batch_->is_float(), int{options_.upsample}, jobs_, top, bottom, pyramid_);
   }
   return false;
 }

@@ -20,61 +20,50 @@ using opencl::KernelShape;
 constexpr std::array kUnrolledRadii = {5, 6, 8, 10, 13};  // The cases in blur_gpu.cl.
 constexpr int kMaxAtOnceRadius = 64;  // Beyond it, the extra arithmetic outweighs the launches.
 
+using Taps = Blurs::Taps;
+using Launches = std::vector<std::vector<BlurJob>>;
+
+Taps AddTaps(const Filter& filter, std::vector<float>& taps) {
+  const Taps added = {static_cast<int>(taps.size()) + RadiusOf(filter), RadiusOf(filter)};
+  for (const double tap : filter) taps.push_back(static_cast<float>(tap));
+  taps.resize(taps.size() + kernels::kBlurTapPadding);
+  return added;
+}
+
+// Finds one image's jobs.
 class Scheduler {
  public:
-  Scheduler(const Pass& pass, const SiftOptions& options, const opencl::Tuning& tuning)
-      : pass_(pass), tuning_(tuning), layers_(static_cast<int>(options.layers)) {
-    Filter since_first = {1};
-    margins_.push_back(BlurMarginRows(-1, options));
-    for (int level = 0; level < layers_ + 3; ++level) {
-      margins_.push_back(BlurMarginRows(level, options));
-      const Filter step = StepFilter(level, options);
-      from_previous_.push_back(AddTaps(step));
-      if (RadiusOf(since_first) > kMaxAtOnceRadius) continue;
-      if (level > 0) since_first = Compose(since_first, step);
-      if (RadiusOf(since_first) <= kMaxAtOnceRadius) from_first_.push_back(AddTaps(since_first));
-    }
-  }
+  Scheduler(const Pass& pass, const Blurs& blurs, const opencl::Tuning& tuning)
+      : pass_(pass), blurs_(blurs), tuning_(tuning) {}
 
   // Each level goes into the launch after its source's. The last two levels of an octave thus run
   // beside the first of the next, and a small octave, where a launch costs more than the
   // arithmetic, gets all its levels at once.
-  Schedule Run() && {
-    schedule_.octaves = pass_.octaves;
+  Launches AddTo(Schedule& schedule) && {
     // A seed is copied, by the filter of one tap.
-    BlurJob first =
-        Job(pass_.first_octave, 1, 0, pass_.seed != 0 ? from_first_[0] : from_previous_[0]);
+    BlurJob first = Job(pass_.first_octave, 1, 0,
+                        pass_.seed != 0 ? blurs_.from_first[0] : blurs_.from_previous[0]);
     if (pass_.seed != 0) first.source = pass_.seed;
     Add(0, first);
-    std::tie(schedule_.image_top, schedule_.image_bottom) = RowsOf(pass_.octaves[0], -1);
     size_t start = 1;
     for (size_t octave = pass_.first_octave; octave < pass_.end_octave; ++octave)
       start = AddOctave(octave, start);
-    for (const std::vector<BlurJob>& jobs : launches_) Append(jobs);
-
     uint32_t scan_groups = 0;
-    for (SiftOctave& octave : schedule_.octaves)
-      octave.scan_groups_end = scan_groups += ScanGroups(octave);
-    return std::move(schedule_);
+    for (SiftOctave& octave : octaves_) octave.scan_groups_end = scan_groups += ScanGroups(octave);
+
+    const auto [top, bottom] = RowsOf(pass_.octaves[0], -1);
+    schedule.image_top = top;  // Only a lone image has bands.
+    schedule.image_bottom = std::max(schedule.image_bottom, bottom);
+    schedule.image_width = std::max(schedule.image_width, pass_.octaves[0].width);
+    schedule.scan_groups = std::max(schedule.scan_groups, scan_groups);
+    schedule.marks = std::max(schedule.marks, marks_);
+    schedule.octaves.push_back(std::move(octaves_));
+    return std::move(launches_);
   }
 
  private:
-  struct Taps {
-    int centre;
-    int radius;
-  };
-
-  Taps AddTaps(const Filter& filter) {
-    std::vector<float>& taps = schedule_.taps;
-    if (taps.empty()) taps.resize(kernels::kBlurTapPadding);
-    const Taps added = {static_cast<int>(taps.size()) + RadiusOf(filter), RadiusOf(filter)};
-    for (const double tap : filter) taps.push_back(static_cast<float>(tap));
-    taps.resize(taps.size() + kernels::kBlurTapPadding);
-    return added;
-  }
-
   std::pair<int, int> RowsOf(const SiftOctave& octave, int level) const {
-    const int beyond = pass_.halo_rows + margins_[level + 1];
+    const int beyond = pass_.halo_rows + blurs_.margins[level + 1];
     return {std::max(octave.top - beyond, 0), std::min(octave.bottom + beyond, octave.height)};
   }
 
@@ -115,17 +104,17 @@ class Scheduler {
 
   // From launch `start`, for which its level 0 is ready. Returns the same for the next octave.
   size_t AddOctave(size_t octave, size_t start) {
-    SiftOctave& own = schedule_.octaves[octave];
+    SiftOctave& own = octaves_[octave];
     if (own.width * own.height <= tuning_.blur_at_once_pixels &&
-        from_first_.size() == from_previous_.size()) {
+        blurs_.from_first.size() == blurs_.from_previous.size()) {
       for (int level = 1; level < layers_ + 3; ++level)
-        Add(start, Job(octave, 0, level, from_first_[level]));
+        Add(start, Job(octave, 0, level, blurs_.from_first[level]));
       return start + 1;
     }
 
     std::vector<BlurJob> jobs;  // By source.
     for (int level = 1; level < layers_ + 3; ++level)
-      jobs.push_back(Job(octave, level - 1, level, from_previous_[level]));
+      jobs.push_back(Job(octave, level - 1, level, blurs_.from_previous[level]));
     const std::span searched = std::span(jobs).subspan(1, layers_);
     if (std::ranges::all_of(searched, &BlurJob::unrolled)) PlaceMarks(own, searched);
     for (size_t i = 0; i < jobs.size(); ++i) Add(start + i, jobs[i]);
@@ -136,30 +125,18 @@ class Scheduler {
     const BlurJob& tallest = jobs.front();
     octave.marks_plane = CeilDiv(tallest.bottom - tallest.top, tuning_.blur_rows) * octave.pitch;
     // Where row 0's would be, which may wrap.
-    octave.marks = schedule_.marks - uint64_t{1} * tallest.top / tuning_.blur_rows * octave.pitch;
+    octave.marks = marks_ - uint64_t{1} * tallest.top / tuning_.blur_rows * octave.pitch;
     for (uint64_t marks = octave.marks; BlurJob & job : jobs) {
       job.marking = 1;
       job.marks = std::exchange(marks, marks + octave.marks_plane);
     }
-    schedule_.marks += jobs.size() * octave.marks_plane;
+    marks_ += jobs.size() * octave.marks_plane;
   }
 
   void Add(size_t launch, const BlurJob& job) {
     launches_.resize(std::max(launches_.size(), launch + 1));
     // Small octaves first: the next launch waits for them, and they are the slowest for their size.
     launches_[launch].insert(launches_[launch].begin(), job);
-  }
-
-  void Append(const std::vector<BlurJob>& jobs) {
-    BlurLaunch launch = {.first_job = static_cast<int>(schedule_.jobs.size())};
-    for (BlurJob job : jobs) {
-      const int rows = job.bottom - job.top;
-      launch.groups += job.tiles_across * CeilDiv(rows, job.tile_height);
-      launch.traffic_bytes += 2 * sizeof(float) * job.width * rows;
-      job.groups_end = launch.groups;
-      schedule_.jobs.push_back(job);
-    }
-    schedule_.launches.push_back(launch);
   }
 
   uint32_t ScanGroups(const SiftOctave& octave) const {
@@ -177,19 +154,65 @@ class Scheduler {
   }
 
   const Pass& pass_;
+  const Blurs& blurs_;
   const opencl::Tuning& tuning_;
-  int layers_;
-  std::vector<int> margins_;         // By level, from -1.
-  std::vector<Taps> from_previous_;  // By level.
-  std::vector<Taps> from_first_;     // By level, as far as kMaxAtOnceRadius allows.
-  std::vector<std::vector<BlurJob>> launches_;
-  Schedule schedule_;
+  int layers_ = blurs_.layers;
+  std::vector<SiftOctave> octaves_ = pass_.octaves;
+  Launches launches_;
+  size_t marks_ = 0;
 };
+
+// Gives an image's jobs their groups in a launch, and puts them at the launch's place in its table.
+void Place(std::span<BlurJob> jobs, BlurLaunch& launch, std::vector<BlurJob>& table) {
+  uint32_t groups = 0;
+  size_t traffic_bytes = 0;
+  for (BlurJob& job : jobs) {
+    const int rows = job.bottom - job.top;
+    job.groups_end = groups += job.tiles_across * CeilDiv(rows, job.tile_height);
+    traffic_bytes += 2 * sizeof(float) * job.width * rows;
+  }
+  launch.groups = std::max(launch.groups, groups);
+  launch.traffic_bytes = std::max(launch.traffic_bytes, traffic_bytes);
+  for (BlurJob& job : jobs) job.launch_groups = groups;
+  table.resize(launch.first_job);
+  table.insert(table.end(), jobs.begin(), jobs.end());
+}
 
 }  // namespace
 
-Schedule MakeSchedule(const Pass& pass, const SiftOptions& options, const opencl::Tuning& tuning) {
-  return Scheduler(pass, options, tuning).Run();
+Blurs::Blurs(const SiftOptions& options)
+    : layers(static_cast<int>(options.layers)), taps(kernels::kBlurTapPadding) {
+  Filter since_first = {1};
+  margins.push_back(BlurMarginRows(-1, options));
+  for (int level = 0; level < layers + 3; ++level) {
+    margins.push_back(BlurMarginRows(level, options));
+    const Filter step = StepFilter(level, options);
+    from_previous.push_back(AddTaps(step, taps));
+    if (RadiusOf(since_first) > kMaxAtOnceRadius) continue;
+    if (level > 0) since_first = Compose(since_first, step);
+    if (RadiusOf(since_first) <= kMaxAtOnceRadius) from_first.push_back(AddTaps(since_first, taps));
+  }
+}
+
+Schedule MakeSchedule(std::span<const Layout> layouts, size_t pass, const Blurs& blurs,
+                      const opencl::Tuning& tuning) {
+  Schedule schedule;
+  std::vector<Launches> by_image;
+  for (const Layout& layout : layouts) {
+    by_image.push_back(Scheduler(layout.passes[pass], blurs, tuning).AddTo(schedule));
+    schedule.launches.resize(std::max(schedule.launches.size(), by_image.back().size()));
+  }
+  schedule.jobs.resize(layouts.size());
+  size_t end = 0;
+  for (size_t at = 0; at < schedule.launches.size(); ++at) {
+    schedule.launches[at].first_job = static_cast<int>(end);
+    for (size_t image = 0; image < layouts.size(); ++image) {
+      if (at >= by_image[image].size()) continue;
+      Place(by_image[image][at], schedule.launches[at], schedule.jobs[image]);
+      end = std::max(end, schedule.jobs[image].size());
+    }
+  }
+  return schedule;
 }
 
 }  // namespace fovea::sift

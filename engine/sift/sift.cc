@@ -58,7 +58,7 @@ class SiftPipeline final : public Pipeline {
     const ThresholdRange range = ThresholdsOf(job.options.algorithm);
     const double lowest =
         job.options.min_features == 0 ? range.given : std::min(range.given, range.lowest);
-    space_.Plan(job.image, options, supplied_, job.max_scale_space_bytes,
+    space_.Plan(job.batch, options, supplied_, job.max_scale_space_bytes,
                 ExtremumThreshold(lowest, static_cast<int>(options.layers)));
     settings_ = SettingsFor(options, job.options.opencv_conventions, space_.octave_count());
     space_.Build(0);
@@ -67,7 +67,8 @@ class SiftPipeline final : public Pipeline {
   void Detect(KeypointList& list, double threshold) override {
     settings_.contrast_threshold = static_cast<float>(threshold);
     settings_.extremum_threshold = ExtremumThreshold(threshold, settings_.layers);
-    extrema_.Reserve(list.capacity() * sizeof(kernels::SiftExtremum));
+    settings_.octave_count = static_cast<int>(space_.octave_count());
+    extrema_.Reserve(list.images(), list.capacity() * sizeof(kernels::SiftExtremum));
     for (size_t pass = 0; pass < space_.passes(); ++pass) {
       if (pass > 0) list.StartBand();
       space_.Build(pass);
@@ -78,11 +79,12 @@ class SiftPipeline final : public Pipeline {
 
   void Screen(KeypointList& list) override {
     if (supplied_ == nullptr || !supplied_->octaves.empty()) return;
-    lane_.Launch(choose_levels_, lane_.Looping(lane_.tuning().group_size), settings_, list.counts(),
-                 list.keypoints(), list.capacity());
+    lane_.Launch(choose_levels_, lane_.Looping(lane_.tuning().group_size), settings_,
+                 list.counts()[0], list.keypoints()[0], list.capacity());
   }
 
   void Describe(const Selection& selection, const opencl::Buffer& descriptors) override {
+    settings_.octave_count = static_cast<int>(space_.octave_count(selection.image));
     if (selection.just_found) return CompleteInPass(selection, &descriptors);
     const bool from_pixels = !detect_only_ && !UsesPatches(options_);
     if (from_pixels || options_.affine || supplied_ != nullptr) {
@@ -112,26 +114,28 @@ class SiftPipeline final : public Pipeline {
       patches_.FindFrames(selection, rows, count, row_samples_);
     } else if (supplied_ != nullptr) {
       Launch(fill_angles_, opencl::Teams(count, lane_.tuning().orient_team, row_samples_),
-             selection.keypoints, selection.keys, rows);
+             selection, rows);
     }
     if (descriptors == nullptr) return;
-    Launch(describe_, opencl::Teams(count, lane_.tuning().describe_team, row_samples_),
-           selection.keypoints, selection.keys, rows, *descriptors);
+    Launch(describe_, opencl::Teams(count, lane_.tuning().describe_team, row_samples_), selection,
+           rows, *descriptors);
   }
 
   void DetectInPass(KeypointList& list) {
     const opencl::Tuning& tuning = lane_.tuning();
-    const opencl::Grid scan = {space_.schedule().octaves.back().scan_groups_end, tuning.team_size,
-                               0, 2.0 * static_cast<double>(space_.floats())};
-    Launch(find_extrema_, scan, space_.marks(), extrema_, list.counts(), list.keypoints(),
-           list.capacity());
+    const opencl::Grid scan = {space_.schedule().scan_groups, tuning.team_size, 0,
+                               2.0 * static_cast<double>(space_.floats())};
+    lane_.LaunchOn(list.images(), find_extrema_, scan, space_.pyramid(), space_.octaves(),
+                   settings_, space_.marks(), extrema_, list.counts(), list.keypoints(),
+                   list.capacity());
     if (settings_.upright) return;
     const opencl::Grid teams = list.Looping(tuning.orient_team, OrientSamples(options_));
     if (options_.affine) {
       patches_.Orient(teams, extrema_, list);
       return;
     }
-    Launch(orient_, teams, extrema_, list.counts(), list.keypoints(), list.capacity());
+    lane_.LaunchOn(list.images(), orient_, teams, space_.pyramid(), space_.octaves(), settings_,
+                   extrema_, list.counts(), list.keypoints(), list.capacity());
   }
 
   // Returns how many there are.
@@ -139,16 +143,17 @@ class SiftPipeline final : public Pipeline {
     uint32_t count = 0;
     band_rows_.Reserve((selection.count + 1) * sizeof(count));
     lane_.Clear(band_rows_, sizeof(count));
-    Launch(list_band_, lane_.Items(selection.count), selection.keypoints, selection.keys,
-           selection.count, band_rows_);
+    Launch(list_band_, lane_.Items(selection.count), selection, selection.count, band_rows_);
     lane_.Download(band_rows_, &count, sizeof(count));
     return count;
   }
 
-  // Most kernels here start with the same three arguments.
+  // The kernels that take a selection start with the same five arguments.
   template <typename... Arguments>
-  void Launch(opencl::Kernel& kernel, const opencl::Grid& grid, const Arguments&... arguments) {
-    lane_.Launch(kernel, grid, space_.pyramid(), space_.octaves(), settings_, arguments...);
+  void Launch(opencl::Kernel& kernel, const opencl::Grid& grid, const Selection& selection,
+              const Arguments&... arguments) {
+    lane_.Launch(kernel, grid, space_.pyramid()[selection.image], space_.octaves()[selection.image],
+                 settings_, selection.keypoints, selection.keys, arguments...);
   }
 
   opencl::Lane& lane_;
@@ -159,7 +164,7 @@ class SiftPipeline final : public Pipeline {
   opencl::Kernel fill_angles_;
   opencl::Kernel describe_;
   ScaleSpace space_{lane_};
-  opencl::Buffer extrema_{lane_};
+  opencl::SlicedBuffer extrema_{lane_};
   opencl::Buffer band_rows_{lane_};
   opencl::Buffer none_{lane_};
 

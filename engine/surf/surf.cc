@@ -36,9 +36,10 @@ std::vector<Size> OctaveGrids(Size image, const SurfOptions& options) {
 size_t MostBands(Size image) { return opencl::CeilDiv(image.height, 64); }
 
 // Of the largest band, with its row more on either side.
-size_t ResponseBytes(const std::vector<Size>& grids, const SurfOptions& options, size_t bands) {
+size_t ResponseBytes(Size image, const SurfOptions& options, size_t bands) {
   size_t cells = 0;
-  for (const Size grid : grids) cells += grid.width * (opencl::CeilDiv(grid.height, bands) + 2);
+  for (const Size grid : OctaveGrids(image, options))
+    cells += grid.width * (opencl::CeilDiv(grid.height, bands) + 2);
   return cells * options.layers * sizeof(float);
 }
 
@@ -61,7 +62,7 @@ class SurfPipeline final : public Pipeline {
   void Prepare(const PipelineJob& job) override {
     job_ = &job;
     options_ = std::get<SurfOptions>(job.options.algorithm);
-    integral_.Build(job.image);
+    integral_.Build(batch());
     mask_integral_.Forget();
     responded_ = false;
 
@@ -69,21 +70,23 @@ class SurfPipeline final : public Pipeline {
   }
 
   void Detect(KeypointList& list, double threshold) override {
-    candidates_.Reserve(list.capacity() * kCandidateBytes);
-    if (masked()) mask_integral_.Build(job_->mask, IntegralImage::Of::kSetPixels);
-    const std::vector<Size> grids = OctaveGrids(size(), options_);
+    candidates_.Reserve(list.images(), list.capacity() * kCandidateBytes);
+    if (batch().masked) mask_integral_.Build(batch(), IntegralImage::Of::kMasks);
+    const auto grids = batch().Each([&](Size image) { return OctaveGrids(image, options_); });
+    const auto bytes_in = [&](size_t bands) {
+      return batch().Most([&](Size image) { return ResponseBytes(image, options_, bands); });
+    };
     size_t bands = 1;
-    while (bands < MostBands(size()) &&
-           ResponseBytes(grids, options_, bands) > job_->max_scale_space_bytes)
+    while (bands < batch().Most(MostBands) && bytes_in(bands) > job_->max_scale_space_bytes)
       ++bands;
-    responses_.Reserve(ResponseBytes(grids, options_, bands));
+    responses_.Reserve(list.images(), bytes_in(bands));
     for (size_t band = 0; band < bands; ++band) {
       if (band > 0) {
         list.StartBand();
         lane_.Finish();  // The table is about to change.
       }
       octaves_.LayOut(grids, options_.layers, band, bands);
-      if (!responded_) Respond();
+      if (!responded_) Respond(list.images());
       DetectInBand(list, static_cast<float>(threshold));
     }
     responded_ = bands == 1;
@@ -92,19 +95,21 @@ class SurfPipeline final : public Pipeline {
   void Screen(KeypointList& list) override {
     if (job_->supplied == nullptr)
       return;  // A detected keypoint's filter fits, so its wavelets do.
-    lane_.Launch(screen_, list.Looping(lane_.tuning().group_size), size().width, size().height,
-                 int{options_.upright}, list.counts(), list.keypoints(), list.capacity());
+    const Size size = batch().size(0);
+    lane_.Launch(screen_, list.Looping(lane_.tuning().group_size), size.width, size.height,
+                 int{options_.upright}, list.counts()[0], list.keypoints()[0], list.capacity());
   }
 
   void Describe(const Selection& selection, const opencl::Buffer& descriptors) override {
     const opencl::Tuning& tuning = lane_.tuning();
+    const Size size = batch().size(selection.image);
     const size_t count = selection.count;
     windows_.Reserve(count * sizeof(kernels::SurfWindow));
     bands_.Reserve(sizeof(uint32_t) + count * kBandListBytes);
     lane_.Clear(bands_, sizeof(uint32_t));
-    lane_.Launch(orient_, {count, tuning.orient_team}, integral_.sums(), integral_.pitch(),
-                 size().width, size().height, int{options_.upright}, selection.keypoints,
-                 selection.keys, windows_, bands_);
+    lane_.Launch(orient_, {count, tuning.orient_team}, integral_.sums()[selection.image],
+                 kernels::IntegralPitch(size.width), size.width, size.height, int{options_.upright},
+                 selection.keypoints, selection.keys, windows_, bands_);
     if (job_->options.detect_only) return;
 
     patches_.Reserve(count * kernels::kSurfPatchBytes);
@@ -114,39 +119,38 @@ class SurfPipeline final : public Pipeline {
         static_cast<uint32_t>(tuning.shape == opencl::KernelShape::kGpu
                                   ? lane_.Looping(tuning.team_size, samples).groups + count
                                   : 0);
-    lane_.Launch(sample_, {band_teams + count, tuning.team_size, 0, samples}, quads_, size().width,
-                 size().height, windows_, bands_, band_teams, patches_);
+    lane_.Launch(sample_, {band_teams + count, tuning.team_size, 0, samples},
+                 quads_[selection.image], size.width, size.height, windows_, bands_, band_teams,
+                 patches_);
     const size_t rows_a_group = std::max(1, tuning.team_size / kernels::kSurfCells);
     lane_.Launch(describe_, {opencl::CeilDiv(count, rows_a_group), tuning.team_size}, patches_,
                  selection.count, int{options_.extended}, descriptors);
   }
 
  private:
-  Size size() const { return job_->image.size; }
+  const Batch& batch() const { return job_->batch; }
   int layers() const { return static_cast<int>(options_.layers); }
-  bool masked() const { return job_->mask.size != Size(); }
 
-  void Respond() {
-    lane_.Launch(respond_, octaves_.Grid(octaves_.elements() * sizeof(float)), integral_.sums(),
-                 integral_.pitch(), octaves_, layers(), responses_);
+  void Respond(opencl::Images images) {
+    lane_.LaunchOn(images, respond_, octaves_.Grid(octaves_.elements() * sizeof(float)),
+                   batch().table, integral_.sums(), octaves_, layers(), responses_);
   }
 
   void DetectInBand(KeypointList& list, float threshold) {
-    lane_.Launch(find_maxima_, octaves_.Grid(0), responses_, octaves_, integral_.sums(),
-                 integral_.pitch(), layers(), threshold, list.counts(), list.capacity(),
-                 candidates_);
-    const opencl::Buffer& mask_sums = masked() ? mask_integral_.sums() : *job_->mask.pixels;
-    lane_.Launch(refine_, list.Looping(lane_.tuning().team_size, kCubeSamples), responses_,
-                 octaves_, integral_.sums(), integral_.pitch(), layers(), candidates_, mask_sums,
-                 mask_integral_.pitch(), job_->frame, list.counts(), list.keypoints(),
-                 list.capacity());
+    lane_.LaunchOn(list.images(), find_maxima_, octaves_.Grid(0), batch().table, responses_,
+                   octaves_, integral_.sums(), layers(), threshold, list.counts(), list.capacity(),
+                   candidates_);
+    const opencl::SlicedBuffer& mask_sums = batch().masked ? mask_integral_.sums() : batch().masks;
+    lane_.LaunchOn(list.images(), refine_, list.Looping(lane_.tuning().team_size, kCubeSamples),
+                   batch().table, responses_, octaves_, integral_.sums(), layers(), candidates_,
+                   mask_sums, list.counts(), list.keypoints(), list.capacity());
   }
 
   void PackQuads() {
-    whole_image_.LayOut({size()}, 1);
-    quads_.Reserve(QuadBytes(size()));
-    lane_.Launch(pack_quads_, whole_image_.Grid(5 * size().pixels()), *job_->image.pixels,
-                 whole_image_, quads_);
+    whole_image_.LayOut(batch().Each([](Size image) { return std::vector{image}; }), 1);
+    quads_.Reserve(batch().all(), batch().Most(QuadBytes));
+    lane_.LaunchOn(batch().all(), pack_quads_, whole_image_.Grid(5 * whole_image_.elements()),
+                   batch().pixels, whole_image_, quads_);
   }
 
   opencl::Lane& lane_;
@@ -162,23 +166,22 @@ class SurfPipeline final : public Pipeline {
   IntegralImage mask_integral_{lane_};
   TiledPlanes octaves_{lane_};
   TiledPlanes whole_image_{lane_};
-  opencl::Buffer responses_{lane_};
-  opencl::Buffer candidates_{lane_};
-  opencl::Buffer quads_{lane_};
+  opencl::SlicedBuffer responses_{lane_};
+  opencl::SlicedBuffer candidates_{lane_};
+  opencl::SlicedBuffer quads_{lane_};
   opencl::Buffer windows_{lane_};
   opencl::Buffer bands_{lane_};
   opencl::Buffer patches_{lane_};
 
   const PipelineJob* job_ = nullptr;
   SurfOptions options_;
-  bool responded_ = false;  // Whether `responses_` holds the whole image's.
+  bool responded_ = false;  // Whether `responses_` holds the whole images'.
 };
 
 DeviceNeed Need(Size image, Size mask, const AlgorithmOptions& algorithm) {
   const auto& options = std::get<SurfOptions>(algorithm);
-  const std::vector<Size> grids = OctaveGrids(image, options);
   return {IntegralImage::Bytes(image) + IntegralImage::Bytes(mask) + QuadBytes(image),
-          ResponseBytes(grids, options, 1), ResponseBytes(grids, options, MostBands(image)),
+          ResponseBytes(image, options, 1), ResponseBytes(image, options, MostBands(image)),
           sizeof(kernels::SurfWindow) + kBandListBytes + kernels::kSurfPatchBytes, kCandidateBytes};
 }
 

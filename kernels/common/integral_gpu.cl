@@ -1,5 +1,5 @@
-// Builds an integral image on a GPU: sums along rows, then down columns. With `count_set` it counts
-// the pixels that are not zero, as a mask needs.
+// Builds an integral image on a GPU: sums along rows, then down columns. With `of_mask` it counts
+// the pixels that are not zero.
 
 // The sum of `value` over the work-items before this one, and in `total` over them all.
 INLINE uint team_prefix(uint value, __local uint* scratch, uint* total) {
@@ -19,9 +19,12 @@ INLINE uint team_prefix(uint value, __local uint* scratch, uint* total) {
 
 // A team a row of the integral, and eight entries a work-item at a time.
 KERNEL(TEAM_SIZE)
-void integrate_rows(__global const uchar* restrict SLICED(image), int width, int count_set,
-                    int pitch, __global uint* restrict SLICED(sums)) {
-  OWN_SLICE(image), OWN_SLICE(sums);
+void integrate_rows(__constant ImageRow* SLICED(own), int of_mask,
+                    __global const uchar* restrict SLICED(image),
+                    __global uint* restrict SLICED(sums)) {
+  OWN_TABLE(own), OWN_SLICE(image), OWN_SLICE(sums);
+  const int2 size = size_of(own, of_mask);
+  const int width = size.x, pitch = get_group_id(0) <= size.y ? IntegralPitch(width) : 0;
   __local uint scratch[TEAM_SIZE];
   const int y = get_group_id(0);
   uint carried = 0;
@@ -32,7 +35,7 @@ void integrate_rows(__global const uchar* restrict SLICED(image), int width, int
     for (int i = 0; i < 8; ++i) {
       before[i] = sum;
       const uint pixel = y > 0 && x + i < width ? image[(size_t)(y - 1) * width + x + i] : 0;
-      sum += count_set ? pixel != 0 : pixel;
+      sum += of_mask ? pixel != 0 : pixel;
     }
     uint total;
     const uint start = carried + team_prefix(sum, scratch, &total);
@@ -47,8 +50,11 @@ void integrate_rows(__global const uchar* restrict SLICED(image), int width, int
 
 // A team takes eight columns, cut into runs of rows so that a tall image still fills the device.
 KERNEL(TEAM_SIZE)
-void integrate_columns(__global uint* restrict SLICED(sums), int pitch, int rows) {
-  OWN_SLICE(sums);
+void integrate_columns(__constant ImageRow* SLICED(own), int of_mask,
+                       __global uint* restrict SLICED(sums)) {
+  OWN_TABLE(own), OWN_SLICE(sums);
+  const int2 size = size_of(own, of_mask);
+  const int pitch = IntegralPitch(size.x), rows = get_group_id(0) * LANES < pitch ? size.y + 1 : 0;
   __local uint run_sums[TEAM_SIZE];
   const int run = (rows + TEAM_ROWS(TEAM_SIZE) - 1) / TEAM_ROWS(TEAM_SIZE);
   const int first = TEAM_ROW * run, last = min(first + run, rows);

@@ -48,12 +48,14 @@ INLINE size_t whole_group_id(uint dimension) {
 // Shares 0..count-1 among all the work-items of a Lane::Looping grid.
 #define FOR_GRID(i, count) for (uint i = get_global_id(0); i < (count); i += get_global_size(0))
 
-// Like images can share a launch, along its third dimension; each has its own slice of every buffer
-// but the tables. A kernel takes part by marking all those parameters SLICED and starting with
-// OWN_SLICE for each. Any other kernel is launched once an image.
+// The images of a batch share a launch along its third dimension (Lane::LaunchOn), and each has its
+// own slice of the parameters that are marked SLICED. A kernel starts with OWN_SLICE for each of
+// those, or OWN_TABLE if it is constant. The grid is the largest image's, so groups may be spare.
 #define SLICED(name) name, ulong name##_stride
-#define OWN_SLICE(name) \
-  name = (__global void*)((__global char*)name + get_group_id(2) * name##_stride)
+#define OWN_SLICE_IN(space, name) \
+  name = (space void*)((space char*)name + get_group_id(2) * name##_stride)
+#define OWN_SLICE(name) OWN_SLICE_IN(__global, name)
+#define OWN_TABLE(name) OWN_SLICE_IN(__constant, name)
 
 // The place of the lowest bit that is set.
 INLINE int lowest_bit(uint bits) { return 31 - clz(bits & -bits); }

@@ -37,7 +37,8 @@ void adopt_keypoints(LIST_PARAMETERS, __global const float* restrict supplied, u
 }
 
 KERNEL(1)
-void start_band(__global ListCounts* counts) {
+void start_band(__global ListCounts* SLICED(counts)) {
+  OWN_SLICE(counts);
   counts->past_candidates = counts->candidates;
   counts->past_refined = counts->refined;
 }
@@ -87,10 +88,11 @@ INLINE bool loses_pixel(LIST_PARAMETERS, __global const uchar* mask, Frame frame
 
 // Makes a sort key for each keypoint that is not left out, masked or one too many at its place.
 KERNEL(GROUP_SIZE)
-void admit_keypoints(SLICED_LIST_PARAMETERS, __global const uchar* SLICED(mask), Frame frame,
-                     int detected, int one_per_pixel, int order,
+void admit_keypoints(__constant ImageRow* SLICED(own), SLICED_LIST_PARAMETERS,
+                     __global const uchar* SLICED(mask), int detected, int one_per_pixel, int order,
                      __global ulong* restrict SLICED(keys)) {
-  OWN_LIST(), OWN_SLICE(mask), OWN_SLICE(keys);
+  OWN_TABLE(own), OWN_LIST(), OWN_SLICE(mask), OWN_SLICE(keys);
+  const Frame frame = own->frame;
   FOR_GRID(i, min(counts->keypoints, capacity)) {
     const ListedKeypoint k = keypoints[i];
     if (k.size == 0) continue;

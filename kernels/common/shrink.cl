@@ -24,15 +24,16 @@ INLINE long overlap(Side side, long i, long at) {
 }
 
 KERNEL(GROUP_SIZE)
-void shrink_image(__global const uchar* restrict SLICED(image), int is_float, int pitch, int width,
-                  int height, int factor, int overhang_left, int overhang_top, int new_width,
-                  int new_height, int to_float, __global uchar* restrict SLICED(shrunk)) {
-  OWN_SLICE(image), OWN_SLICE(shrunk);
+void shrink_image(__constant ImageRow* SLICED(own), __global const uchar* restrict SLICED(image),
+                  int is_float, int to_float, __global uchar* restrict SLICED(shrunk)) {
+  OWN_TABLE(own), OWN_SLICE(image), OWN_SLICE(shrunk);
+  const int width = own->frame.width, height = own->frame.height, factor = own->factor;
+  const int new_width = own->width, new_height = own->height, pitch = (width - 1) / factor + 1;
   const uint index = get_global_id(0);
   const long x = index % new_width, y = index / new_width;
   if (y >= new_height) return;
-  const Side across = {(long)factor * new_width, width, (long)overhang_left * new_width};
-  const Side down = {(long)factor * new_height, height, (long)overhang_top * new_height};
+  const Side across = {(long)factor * new_width, width, (long)own->overhang_left * new_width};
+  const Side down = {(long)factor * new_height, height, (long)own->overhang_top * new_height};
   const long left = first_inside(across, x);
   float sum = 0;
   for (long row = first_inside(down, y); old_edge(down, row) < (y + 1) * height; ++row) {
@@ -43,7 +44,7 @@ void shrink_image(__global const uchar* restrict SLICED(image), int is_float, in
     }
     sum += (float)overlap(down, row, y) * row_sum;
   }
-  const bool same_size = factor == 1 && new_width == width && new_height == height;
+  const bool same_size = across.old_pixel == width && down.old_pixel == height;
   const float mean = same_size ? pixel_at(image, is_float, index) : sum / ((float)width * height);
   if (to_float) {
     ((__global float*)shrunk)[index] = mean;

@@ -48,13 +48,29 @@ typedef struct {
   float scale_y;
 } Frame;
 
+// An image of a batch.
+typedef struct {
+  int width;  // Of the pixels that kernels work on.
+  int height;
+  Frame frame;
+  // Each pixel that was uploaded covers `factor` of the caller's along a side, if a decoder reduced
+  // them, and the first begins this far before the caller's.
+  int factor;
+  int overhang_left;
+  int overhang_top;
+} ImageRow;
+
+// The entries from one row of an integral image to the next, which are whole vectors.
+static inline int IntegralPitch(int image_width) { return (image_width + 8) / 8 * 8; }
+
 // The keys that each group gives to a selection: from `first`, into rows up to `rows_end`.
 typedef struct {
   uint first[kMaxGroups];
   uint rows_end[kMaxGroups];
 } GroupShares;
 
-// One of several images in a buffer, which a launch covers in tiles, a team each.
+// One of several images in a buffer, which a launch covers in tiles, a team each. Planes of no
+// pixels end the table, and take the teams that only a larger image of the batch has tiles for.
 typedef struct {
   ulong offset;  // In elements.
   int width;

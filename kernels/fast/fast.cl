@@ -19,16 +19,17 @@ INLINE long source_position(int i, long scale, int old_size) {
 // Makes `level` from the one before it, bilinearly. A team a tile of that level.
 KERNEL(TEAM_SIZE)
 void fast_shrink(__global const uchar* SLICED(image), __global uchar* SLICED(pyramid),
-                 __constant TiledPlane* planes, int level, long scale_x, long scale_y) {
-  OWN_SLICE(image), OWN_SLICE(pyramid);
+                 __constant TiledPlane* SLICED(planes), __constant long2* SLICED(ratios),
+                 int level) {
+  OWN_TABLE(planes), OWN_TABLE(ratios), OWN_SLICE(image), OWN_SLICE(pyramid);
   const TiledPlane old = planes[level - 1], plane = planes[level];
   __global const uchar* restrict source = level_pixels(image, pyramid, planes, level - 1);
   __global uchar* restrict target = (__global uchar*)level_pixels(image, pyramid, planes, level);
   const Tile tile = {level, (uint)get_group_id(0) % plane.tiles_across * TILE_COLUMNS,
                      (uint)get_group_id(0) / plane.tiles_across * TILE_ROWS};
   FOR_TILE(x, y, tile, plane, 0, 1) {
-    const long at_x = source_position(x, scale_x, old.width),
-               at_y = source_position(y, scale_y, old.height);
+    const long at_x = source_position(x, ratios[level].s0, old.width),
+               at_y = source_position(y, ratios[level].s1, old.height);
     const int across = at_x & 255, down = at_y & 255;
     __global const uchar* upper = source + ((at_y >> 8) * old.width + (at_x >> 8));
     __global const uchar* lower = down ? upper + old.width : upper;
@@ -57,9 +58,9 @@ void fast_shrink(__global const uchar* SLICED(image), __global uchar* SLICED(pyr
 // the same steps, which suits a GPU and a CPU's vectors.
 KERNEL(TEAM_SIZE)
 void fast_score(__global const uchar* restrict SLICED(image),
-                __global const uchar* restrict SLICED(pyramid), __constant TiledPlane* planes,
-                __global uchar* restrict SLICED(scores)) {
-  OWN_SLICE(image), OWN_SLICE(pyramid), OWN_SLICE(scores);
+                __global const uchar* restrict SLICED(pyramid),
+                __constant TiledPlane* SLICED(planes), __global uchar* restrict SLICED(scores)) {
+  OWN_TABLE(planes), OWN_SLICE(image), OWN_SLICE(pyramid), OWN_SLICE(scores);
   const int ring_x[16] = {0, 1, 2, 3, 3, 3, 2, 1, 0, -1, -2, -3, -3, -3, -2, -1};
   const Tile tile = find_tile(planes);
   const TiledPlane plane = planes[tile.plane];
@@ -84,10 +85,11 @@ void fast_score(__global const uchar* restrict SLICED(image),
 // Keeps the pixels that score more than the threshold and their eight neighbours. A candidate is x,
 // y and level.
 KERNEL(TEAM_SIZE)
-void fast_find_maxima(__global const uchar* restrict SLICED(scores), __constant TiledPlane* planes,
-                      int threshold, __global ListCounts* SLICED(counts), uint capacity,
+void fast_find_maxima(__global const uchar* restrict SLICED(scores),
+                      __constant TiledPlane* SLICED(planes), int threshold,
+                      __global ListCounts* SLICED(counts), uint capacity,
                       __global int4* restrict SLICED(candidates)) {
-  OWN_SLICE(scores), OWN_SLICE(counts), OWN_SLICE(candidates);
+  OWN_TABLE(planes), OWN_SLICE(scores), OWN_SLICE(counts), OWN_SLICE(candidates);
   const Tile tile = find_tile(planes);
   const TiledPlane plane = planes[tile.plane];
   FOR_TILE(x, y, tile, plane, RING_RADIUS, 1) {
@@ -135,10 +137,10 @@ INLINE float harris_response(__global const uchar* pixels, TiledPlane plane, int
 // Lists the corners, a work-item each. `sizes` is the keypoint size of each level.
 KERNEL(GROUP_SIZE)
 void fast_rank(__global const uchar* restrict SLICED(image),
-               __global const uchar* restrict SLICED(pyramid), __constant TiledPlane* planes,
-               __constant float* sizes, __global const int4* restrict SLICED(candidates),
-               SLICED_LIST_PARAMETERS) {
-  OWN_SLICE(image), OWN_SLICE(pyramid), OWN_SLICE(candidates), OWN_LIST();
+               __global const uchar* restrict SLICED(pyramid),
+               __constant TiledPlane* SLICED(planes), __constant float* sizes,
+               __global const int4* restrict SLICED(candidates), SLICED_LIST_PARAMETERS) {
+  OWN_TABLE(planes), OWN_SLICE(image), OWN_SLICE(pyramid), OWN_SLICE(candidates), OWN_LIST();
   FOR_CANDIDATES(i) {
     const int4 corner = candidates[i];
     const int level = corner.z;

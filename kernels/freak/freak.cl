@@ -9,14 +9,14 @@ INLINE int scale_index(float size, FreakSettings settings) {
 
 // Leaves out keypoints whose pattern does not fit in the image.
 KERNEL(GROUP_SIZE)
-void freak_screen(__global const FreakPattern* restrict pattern, FreakSettings settings, int width,
-                  int height, SLICED_LIST_PARAMETERS) {
-  OWN_LIST();
+void freak_screen(__constant ImageRow* SLICED(own), __global const FreakPattern* restrict pattern,
+                  FreakSettings settings, SLICED_LIST_PARAMETERS) {
+  OWN_TABLE(own), OWN_LIST();
   FOR_GRID(i, min(counts->keypoints, capacity)) {
     const ListedKeypoint k = keypoints[i];
     if (k.size == 0) continue;
     const int reach = pattern->reaches[scale_index(k.size, settings)];
-    if (!(k.x > reach && k.y > reach && k.x < width - reach && k.y < height - reach))
+    if (!(k.x > reach && k.y > reach && k.x < own->width - reach && k.y < own->height - reach))
       keypoints[i].size = 0;
   }
 }

@@ -17,11 +17,11 @@ INLINE int farther_pixel(int i, int old_size) {
 // common inputs, and each shape has a faster way to upsample bytes.
 KERNEL(GROUP_SIZE)
 void sift_convert(__global const uchar* restrict SLICED(image), int is_float, int upsample,
-                  __global const BlurJob* restrict job, int top, int bottom,
+                  __global const BlurJob* restrict SLICED(job), int top, int bottom,
                   __global float* restrict SLICED(pyramid)) {
-  OWN_SLICE(image), OWN_SLICE(pyramid);
+  OWN_SLICE(job), OWN_SLICE(image), OWN_SLICE(pyramid);
   const int x = (uint)get_global_id(0) % job->width, y = top + (uint)get_global_id(0) / job->width;
-  if (y >= bottom) return;
+  if (y >= min(bottom, job->height)) return;
   const int width = job->width >> upsample;
   const size_t row = (size_t)(y >> upsample) * width;
   float value = pixel_at(image, is_float, row + (x >> upsample));
@@ -33,6 +33,11 @@ void sift_convert(__global const uchar* restrict SLICED(image), int is_float, in
                               pixel_at(image, is_float, far_row + far_x)));
   }
   pyramid[job->source + y * job->pitch + x] = value;
+}
+
+// Whether only a larger image of the batch has work for this work-group.
+INLINE bool is_spare(__global const BlurJob* jobs) {
+  return get_group_id(0) >= jobs->launch_groups;
 }
 
 // This work-group's job among those of its launch, and its tile's first pixel.

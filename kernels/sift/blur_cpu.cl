@@ -7,11 +7,12 @@
 #define FOR_ROWS(row) _Pragma("unroll") for (int row = 0; row < 4; ++row)
 
 KERNEL(1)
-void sift_blur(__global const BlurJob* restrict jobs, int first_job, __constant float* all_taps,
-               __global const float* restrict SLICED(sources),
+void sift_blur(__global const BlurJob* restrict SLICED(jobs), int first_job,
+               __constant float* all_taps, __global const float* restrict SLICED(sources),
                __global float* restrict SLICED(pyramid), float mark_threshold,
                __global ushort* SLICED(marks)) {
-  OWN_SLICE(sources), OWN_SLICE(pyramid);
+  OWN_SLICE(jobs), OWN_SLICE(sources), OWN_SLICE(pyramid);
+  if (is_spare(jobs + first_job)) return;
   int2 origin;
   const BlurJob job = find_blur_job(jobs + first_job, &origin);
   __constant float* taps = all_taps + job.centre_tap;
@@ -63,11 +64,12 @@ void sift_blur(__global const BlurJob* restrict jobs, int first_job, __constant 
 
 // Upsamples bytes into the first job's source. A work-item a row.
 KERNEL(GROUP_SIZE)
-void sift_base(__global const uchar* restrict SLICED(image), __global const BlurJob* restrict job,
-               int top, int bottom, __global float* restrict SLICED(pyramid)) {
-  OWN_SLICE(image), OWN_SLICE(pyramid);
+void sift_base(__global const uchar* restrict SLICED(image),
+               __global const BlurJob* restrict SLICED(job), int top, int bottom,
+               __global float* restrict SLICED(pyramid)) {
+  OWN_SLICE(job), OWN_SLICE(image), OWN_SLICE(pyramid);
   const int y = top + get_global_id(0), width = job->width / 2;
-  if (y >= bottom) return;
+  if (y >= min(bottom, job->height)) return;
   __global const uchar* nearer = image + y / 2 * width;
   __global const uchar* farther = image + farther_pixel(y, job->height / 2) * width;
   __global float* target = pyramid + job->source + y * job->pitch;

@@ -221,13 +221,14 @@ INLINE void read_taps(const int radius, __global const float* centre, float* tap
 
 // `sources` is the pyramid too: no launch reads what it writes.
 KERNEL(BLUR_COLUMNS)
-void sift_blur(__global const BlurJob* restrict jobs, int first_job,
+void sift_blur(__global const BlurJob* restrict SLICED(jobs), int first_job,
                __global const float* restrict all_taps,
                __global const float* restrict SLICED(sources),
                __global float* restrict SLICED(pyramid), float mark_threshold,
                __global ushort* restrict SLICED(marks)) {
-  OWN_SLICE(sources), OWN_SLICE(pyramid), OWN_SLICE(marks);
+  OWN_SLICE(jobs), OWN_SLICE(sources), OWN_SLICE(pyramid), OWN_SLICE(marks);
   __local BlurMemory memory;
+  if (is_spare(jobs + first_job)) return;
   int2 origin;
   const BlurJob job = find_blur_job(jobs + first_job, &origin);
   float taps[kBlurMaxUnrolledRadius + 1], column[BLUR_ROWS + 2 * kBlurMaxUnrolledRadius + 2];
@@ -258,10 +259,13 @@ void sift_blur(__global const BlurJob* restrict jobs, int first_job,
 
 // The first level straight from bytes: upsampled as they are read, then blurred by kBlurBaseRadius.
 KERNEL(BLUR_COLUMNS)
-void sift_base(__global const uchar* restrict SLICED(image), __global const BlurJob* restrict jobs,
+void sift_base(__global const uchar* restrict SLICED(image),
+               __global const BlurJob* restrict SLICED(jobs),
                __global const float* restrict all_taps, __global float* restrict SLICED(pyramid)) {
-  OWN_SLICE(image), OWN_SLICE(pyramid);
+  OWN_SLICE(jobs), OWN_SLICE(image), OWN_SLICE(pyramid);
   __local float4 half_blurred[TILE_FLOATS / 4];
+  // An image that is thinner than the filter has no room for an extremum, so it needs no levels.
+  if (is_spare(jobs) || !jobs->unrolled) return;
   int2 origin;
   BlurJob job = find_blur_job(jobs, &origin);
   job.marking = false;  // As a constant.

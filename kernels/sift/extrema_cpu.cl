@@ -16,10 +16,10 @@ INLINE void include_layer(__global const float* level, SiftOctave octave, float8
 
 KERNEL(1)
 void sift_find_extrema(__global const float* restrict SLICED(pyramid),
-                       __constant SiftOctave* octaves, SiftSettings settings,
+                       __constant SiftOctave* SLICED(octaves), SiftSettings settings,
                        __global const ushort* SLICED(marks),
                        __global SiftExtremum* restrict SLICED(extrema), SLICED_LIST_PARAMETERS) {
-  OWN_SLICE(pyramid), OWN_SLICE(extrema), OWN_LIST();
+  OWN_TABLE(octaves), OWN_SLICE(pyramid), OWN_SLICE(extrema), OWN_LIST();
   uint strip;
   const int octave_index = find_octave(octaves, &strip);
   const SiftOctave octave = octaves[octave_index];

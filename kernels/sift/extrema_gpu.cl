@@ -48,10 +48,10 @@ INLINE bool is_extremum(const int reach, __global const float* pyramid, SiftOcta
 
 KERNEL(TEAM_SIZE)
 void sift_find_extrema(__global const float* restrict SLICED(pyramid),
-                       __constant SiftOctave* octaves, SiftSettings settings,
+                       __constant SiftOctave* SLICED(octaves), SiftSettings settings,
                        __global const ushort* restrict SLICED(marks),
                        __global SiftExtremum* restrict SLICED(extrema), SLICED_LIST_PARAMETERS) {
-  OWN_SLICE(pyramid), OWN_SLICE(marks), OWN_SLICE(extrema), OWN_LIST();
+  OWN_TABLE(octaves), OWN_SLICE(pyramid), OWN_SLICE(marks), OWN_SLICE(extrema), OWN_LIST();
   __local SiftCell corners[TEAM_SIZE];  // Of each work-item's samples.
   __local Pool marked, likely;
   uint group;

@@ -160,10 +160,10 @@ INLINE float strongest_angle_deg(TEAM_MEMORY const float* histogram) {
 
 // Lists a keypoint for each chosen peak of each extremum.
 KERNEL(ORIENT_TEAM)
-void sift_orient(__global const float* restrict SLICED(pyramid), __constant SiftOctave* octaves,
-                 SiftSettings settings, __global const SiftExtremum* restrict SLICED(extrema),
-                 SLICED_LIST_PARAMETERS) {
-  OWN_SLICE(pyramid), OWN_SLICE(extrema), OWN_LIST();
+void sift_orient(__global const float* restrict SLICED(pyramid),
+                 __constant SiftOctave* SLICED(octaves), SiftSettings settings,
+                 __global const SiftExtremum* restrict SLICED(extrema), SLICED_LIST_PARAMETERS) {
+  OWN_TABLE(octaves), OWN_SLICE(pyramid), OWN_SLICE(extrema), OWN_LIST();
   TEAM_MEMORY Directions directions;
   const uint count = counts->refined;
   for (uint i = counts->past_refined + get_group_id(0); i < count; i += get_num_groups(0)) {

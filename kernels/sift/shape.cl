@@ -101,10 +101,10 @@ INLINE float image_angle_deg(float4 shape, float patch_angle_deg) {
 // As sift_orient, in each extremum's adapted patch.
 KERNEL(ORIENT_TEAM)
 void sift_orient_adapted(__global const float* restrict SLICED(pyramid),
-                         __constant SiftOctave* octaves, SiftSettings settings,
+                         __constant SiftOctave* SLICED(octaves), SiftSettings settings,
                          __global const SiftExtremum* restrict SLICED(extrema),
                          SLICED_LIST_PARAMETERS) {
-  OWN_SLICE(pyramid), OWN_SLICE(extrema), OWN_LIST();
+  OWN_TABLE(octaves), OWN_SLICE(pyramid), OWN_SLICE(extrema), OWN_LIST();
   TEAM_MEMORY ShapeMemory memory;
   const uint count = counts->refined;
   for (uint i = counts->past_refined + get_group_id(0); i < count; i += get_num_groups(0)) {

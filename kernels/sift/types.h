@@ -32,6 +32,7 @@ enum {
 };
 
 // An octave's Gaussian levels lie one after another in the pyramid's buffer. Offsets count floats.
+// Octaves of no rows end the table, and take the groups that only a larger image has work for.
 typedef struct {
   ulong offset;
   uint plane;  // From one level to the next.
@@ -67,14 +68,14 @@ typedef struct {
   int tile_height;
   int backwards;  // Whether its tiles are taken from the last to the first.
   uint tiles_across;
-  uint groups_end;  // Work-groups of this job and those before it in the launch.
-  uint unused;
+  uint groups_end;     // Work-groups of this job and those before it in the launch.
+  uint launch_groups;  // Of all its image's jobs in the launch.
 } BlurJob;
 
 // The options, as kernels want them.
 typedef struct {
   int layers;
-  int octave_count;
+  int octave_count;  // In a launch for several images, the most that any has.
   int first_octave;  // -1 when upsampled, and otherwise 0.
   float sigma;
   float shift;  // What is taken off OpenCV's coordinates.

@@ -149,18 +149,18 @@ INLINE void respond_quickly(Tile tile, TiledPlane plane, int layer, __global con
 
 // A plane is an octave's grid. Cells whose filter does not fit in the image are never read.
 KERNEL(TEAM_SIZE)
-void surf_respond(__global const uint* restrict SLICED(sums), int pitch,
-                  __constant TiledPlane* planes, int layers,
+void surf_respond(__constant ImageRow* SLICED(own), __global const uint* restrict SLICED(sums),
+                  __constant TiledPlane* SLICED(planes), int layers,
                   __global float* restrict SLICED(responses)) {
-  OWN_SLICE(sums), OWN_SLICE(responses);
+  OWN_TABLE(own), OWN_TABLE(planes), OWN_SLICE(sums), OWN_SLICE(responses);
   // On a GPU the last octaves go first, since their tiles are the slowest.
   const Tile tile =
       tile_of(GPU_SHAPE ? get_num_groups(0) - 1 - get_group_id(0) : get_group_id(0), planes);
   const TiledPlane plane = planes[tile.plane];
-  const Integral integral = {sums, pitch};
+  const Integral integral = {sums, IntegralPitch(own->width)};
   for (int layer = 1; layer <= layers; ++layer) {
     if (is_quick(tile.plane, layer)) {
-      respond_quickly(tile, plane, layer, sums, pitch, responses);
+      respond_quickly(tile, plane, layer, sums, integral.pitch, responses);
       continue;
     }
     FOR_TILE(x, y, tile, plane, filter_cells(layer) / 2, 1) {

@@ -100,12 +100,15 @@ INLINE uint peaks_in_column(__global const float* first, int pitch, int rows, fl
 
 // A team a tile.
 KERNEL(TEAM_SIZE)
-void surf_find_maxima(__global const float* restrict SLICED(responses),
-                      __constant TiledPlane* planes, __global const uint* restrict SLICED(sums),
-                      int pitch, int layers, float threshold, __global ListCounts* SLICED(counts),
-                      uint capacity, __global int4* restrict SLICED(candidates)) {
-  OWN_SLICE(responses), OWN_SLICE(sums), OWN_SLICE(counts), OWN_SLICE(candidates);
-  const Integral integral = {sums, pitch};
+void surf_find_maxima(__constant ImageRow* SLICED(own),
+                      __global const float* restrict SLICED(responses),
+                      __constant TiledPlane* SLICED(planes),
+                      __global const uint* restrict SLICED(sums), int layers, float threshold,
+                      __global ListCounts* SLICED(counts), uint capacity,
+                      __global int4* restrict SLICED(candidates)) {
+  OWN_TABLE(own), OWN_TABLE(planes), OWN_SLICE(responses), OWN_SLICE(sums), OWN_SLICE(counts),
+      OWN_SLICE(candidates);
+  const Integral integral = {sums, IntegralPitch(own->width)};
   const Tile tile = find_tile(planes);
   const TiledPlane plane = planes[tile.plane];
 
@@ -183,14 +186,15 @@ INLINE void refine(int4 cell, TEAM_MEMORY const float* cube, Integral integral, 
 #define CUBES (TEAM_SIZE < 9 ? 1 : TEAM_SIZE / 9)
 
 KERNEL(TEAM_SIZE)
-void surf_refine(__global const float* restrict SLICED(responses), __constant TiledPlane* planes,
-                 __global const uint* restrict SLICED(sums), int pitch, int layers,
-                 __global const int4* restrict SLICED(candidates),
-                 __global const uint* SLICED(mask_sums), int mask_pitch, Frame frame,
-                 SLICED_LIST_PARAMETERS) {
-  OWN_SLICE(responses), OWN_SLICE(candidates), OWN_SLICE(sums), OWN_SLICE(mask_sums), OWN_LIST();
+void surf_refine(__constant ImageRow* SLICED(own), __global const float* restrict SLICED(responses),
+                 __constant TiledPlane* SLICED(planes), __global const uint* restrict SLICED(sums),
+                 int layers, __global const int4* restrict SLICED(candidates),
+                 __global const uint* SLICED(mask_sums), SLICED_LIST_PARAMETERS) {
+  OWN_TABLE(own), OWN_TABLE(planes), OWN_SLICE(responses), OWN_SLICE(candidates), OWN_SLICE(sums),
+      OWN_SLICE(mask_sums), OWN_LIST();
   TEAM_MEMORY float cubes[CUBES][CUBE];
-  const Integral integral = {sums, pitch}, mask = {mask_sums, mask_pitch};
+  const Integral integral = {sums, IntegralPitch(own->width)},
+                 mask = {mask_sums, IntegralPitch(own->frame.width)};
   const uint end = min(counts->candidates, capacity);
   for (uint first = counts->past_candidates + get_group_id(0) * CUBES; first < end;
        first += get_num_groups(0) * CUBES) {
@@ -201,7 +205,7 @@ void surf_refine(__global const float* restrict SLICED(responses), __constant Ti
     }
     TEAM_BARRIER();
     FOR_TEAM(i, count, TEAM_SIZE)
-    refine(candidates[first + i], cubes[i], integral, mask, frame, LIST_ARGUMENTS);
+    refine(candidates[first + i], cubes[i], integral, mask, own->frame, LIST_ARGUMENTS);
     TEAM_BARRIER();
   }
 }

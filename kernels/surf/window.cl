@@ -4,11 +4,11 @@
 // Packs each pixel with its three neighbours to the right and below, so that a bilinear sample
 // takes one load and not four. A team a tile.
 KERNEL(TEAM_SIZE)
-void surf_pack_quads(__global const uchar* restrict SLICED(image), __constant TiledPlane* planes,
-                     __global int* restrict SLICED(quads)) {
-  OWN_SLICE(image), OWN_SLICE(quads);
+void surf_pack_quads(__global const uchar* restrict SLICED(image),
+                     __constant TiledPlane* SLICED(planes), __global int* restrict SLICED(quads)) {
+  OWN_TABLE(planes), OWN_SLICE(image), OWN_SLICE(quads);
   const Tile tile = find_tile(planes);
-  const TiledPlane plane = *planes;
+  const TiledPlane plane = planes[tile.plane];
   FOR_TILE(x, y, tile, plane, 0, LANES) {
     // Past the last column this reads the next row, and those bytes always get the weight 0.
     __global const uchar* upper = image + (y * plane.width + x);

@@ -9,7 +9,7 @@ namespace fovea::server {
 
 bool ExtractTask::CanRunWith(const Task& other) const {
   const auto* const like = dynamic_cast<const ExtractTask*>(&other);
-  return like != nullptr && AreAlike(input, like->input) && options == like->options;
+  return like != nullptr && CanShareLaunches(input, like->input) && options == like->options;
 }
 
 size_t ExtractTask::MostTogether(const opencl::Tuning& tuning) const {

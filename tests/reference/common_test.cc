@@ -5,6 +5,7 @@
 #include <random>
 
 #include "compare.h"
+#include "fovea/common/image_stage.h"
 #include "fovea/common/integral_image.h"
 #include "fovea/common/selector.h"
 #include "plane.h"
@@ -18,15 +19,19 @@ class CommonStages : public testing::ShapeTest {
  protected:
   void ExpectIntegral(const TestImage& image, IntegralImage::Of what) {
     IntegralImage integral(lane_);
-    integral.Build(images_.Upload(std::array{ExtractInput{image.view()}}, image.size, false), what);
-    const size_t pitch = integral.pitch();
-    const auto sums = Read<uint32_t>(lane_, integral.sums(), pitch * (image.size.height + 1));
+    const TestImage blank = testing::Flat(image.size, 0);
+    const ExtractInput input = what == IntegralImage::Of::kMasks
+                                   ? ExtractInput{blank.view(), image.view()}
+                                   : ExtractInput{image.view()};
+    integral.Build(images_.Upload({&input, 1}, 0, false), what);
+    const size_t pitch = kernels::IntegralPitch(image.size.width);
+    const auto sums = Read<uint32_t>(lane_, integral.sums()[0], pitch * (image.size.height + 1));
     std::vector<uint32_t> expected(image.size.width + 1);
     for (int y = 0; y <= image.size.height; ++y) {
       ASSERT_TRUE(std::equal(expected.begin(), expected.end(), &sums[y * pitch])) << "row " << y;
       uint32_t row_sum = 0;
       for (int x = 0; x < image.size.width && y < image.size.height; ++x) {
-        row_sum += what == IntegralImage::Of::kValues ? image.at(x, y) : image.at(x, y) != 0;
+        row_sum += what == IntegralImage::Of::kPixels ? image.at(x, y) : image.at(x, y) != 0;
         expected[x + 1] += row_sum;
       }
     }
@@ -38,18 +43,18 @@ class CommonStages : public testing::ShapeTest {
 
 TEST_P(CommonStages, IntegratesImagesOfAwkwardSizes) {
   for (const Size size : {Size{1, 1}, {7, 300}, {8, 8}, {1023, 3}, {1024, 17}, {2100, 35}}) {
-    ExpectIntegral(testing::Texture(size), IntegralImage::Of::kValues);
+    ExpectIntegral(testing::Texture(size), IntegralImage::Of::kPixels);
   }
 }
 
 TEST_P(CommonStages, CountsTheSetPixelsOfAMask) {
   TestImage mask = testing::Texture({99, 40});
   for (uint8_t& pixel : mask.pixels) pixel = pixel > 128 ? pixel : 0;
-  ExpectIntegral(mask, IntegralImage::Of::kSetPixels);
+  ExpectIntegral(mask, IntegralImage::Of::kMasks);
 }
 
 TEST_P(CommonStages, IntegralWrapsAtTwoToTheThirtyTwo) {
-  ExpectIntegral(testing::Flat({4300, 4100}, 254), IntegralImage::Of::kValues);
+  ExpectIntegral(testing::Flat({4300, 4100}, 254), IntegralImage::Of::kPixels);
 }
 
 TEST_P(CommonStages, ShrinksByAreaAveraging) {
@@ -58,7 +63,7 @@ TEST_P(CommonStages, ShrinksByAreaAveraging) {
     const Size size = WorkingSize(image.size, max_size);
     ASSERT_EQ(size.width, max_size);
     const auto ours = Read<uint8_t>(
-        lane_, *images_.Upload(std::array{ExtractInput{image.view()}}, size, true).pixels,
+        lane_, images_.Upload(std::array{ExtractInput{image.view()}}, max_size, true).pixels[0],
         size.pixels());
     EXPECT_THAT(ours, ::testing::Pointwise(::testing::DoubleNear(0.501),
                                            ResizeByArea(PlaneOf(image), size).values));
@@ -73,11 +78,13 @@ TEST_P(CommonStages, ShrinksReducedPixelsAsTheFullImageThatTheyStandFor) {
       return reduced.at((x + reduction.overhang_left) / reduction.factor,
                         (y + reduction.overhang_top) / reduction.factor);
     });
-    for (const Size size : {reduced.size, Size{25, 18}, Size{14, 10}, Size{1, 1}}) {
-      const DeviceImage shrunk = images_.Upload(
-          std::array{ExtractInput{.image = reduced.view(), .reduction = reduction}}, size, true);
+    for (const uint32_t max_size : {26, 25, 14, 1}) {
+      const Size size = WorkingSize(reduction.full, max_size);
+      const Batch shrunk =
+          images_.Upload(std::array{ExtractInput{.image = reduced.view(), .reduction = reduction}},
+                         max_size, true);
       EXPECT_THAT(
-          Read<uint8_t>(lane_, *shrunk.pixels, size.pixels()),
+          Read<uint8_t>(lane_, shrunk.pixels[0], size.pixels()),
           ::testing::Pointwise(::testing::DoubleNear(0.501), ResizeByArea(full, size).values));
     }
   }
@@ -85,10 +92,9 @@ TEST_P(CommonStages, ShrinksReducedPixelsAsTheFullImageThatTheyStandFor) {
 
 TEST_P(CommonStages, RoundsFloatsToBytesAndHoldsThemInRange) {
   const std::vector<float> floats = {-3, 0.4F, 1.5F, 2.5F, 254.6F, 1e9F, std::nanf(""), 77};
-  const DeviceImage image =
-      images_.Upload(std::array{ExtractInput{GreyView{floats.data(), {4, 2}, GreyDepth::kFloat32}}},
-                     {4, 2}, false);
-  EXPECT_THAT(Read<uint8_t>(lane_, *image.pixels, 8),
+  const Batch image = images_.Upload(
+      std::array{ExtractInput{GreyView{floats.data(), {4, 2}, GreyDepth::kFloat32}}}, 0, false);
+  EXPECT_THAT(Read<uint8_t>(lane_, image.pixels[0], 8),
               ::testing::ElementsAre(0, 0, 2, 2, 255, 255, 0, 77));
 }
 

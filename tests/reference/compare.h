@@ -27,9 +27,9 @@ inline double Agreement(std::span<const Keypoint> ours, std::span<const Keypoint
 }
 
 template <typename T>
-std::vector<T> Read(opencl::Lane& lane, const opencl::Buffer& buffer, size_t count) {
+std::vector<T> Read(opencl::Lane& lane, const opencl::Memory& memory, size_t count) {
   std::vector<T> values(count);
-  lane.Download(buffer, values.data(), count * sizeof(T));
+  lane.Download(memory, values.data(), count * sizeof(T));
   return values;
 }
 

@@ -59,7 +59,7 @@ void CompareBatch(opencl::Lane& lane, std::span<const OnDevice> batch) {
     bytes += opencl::RoundUp(image.staged.size.pixels() + 1, 8);
   }
   std::vector<std::byte> pixels(bytes, kUnwritten);
-  opencl::BatchBuffer buffer(lane);
+  opencl::Buffer buffer(lane);
   buffer.Reserve(bytes);
   lane.Upload(pixels.data(), buffer, bytes);
   JpegDecoder decoder(lane);
@@ -103,7 +103,7 @@ std::vector<std::string> CompareJpegs(opencl::Lane& lane, std::span<const JpegCa
     } catch (const Error& error) {
       outcomes[i] = CompareErrors(request, error);
     }
-    if (batch.size() == opencl::Lane::kMostImages || (i + 1 == cases.size() && !batch.empty())) {
+    if (batch.size() == opencl::kMostImages || (i + 1 == cases.size() && !batch.empty())) {
       CompareBatch(lane, batch);
       batch.clear();
     }

@@ -224,12 +224,13 @@ TEST_F(StagedInput, GivesTheFeaturesOfItsPixelsWithinItsEstimate) {
   }
 }
 
-TEST_F(StagedInput, IsDeclinedAloneInABatchWithPixelsAndOtherJpegs) {
+TEST_F(StagedInput, IsDeclinedAloneInABatchWithPixelsAndJpegsOfOtherSizes) {
   constexpr Size kSize = {131, 97};
   const std::string grey = Jpeg(Scene(kSize, 2), {.quality = 70, .sampling = {{1, 1}}});
-  const std::string colour = Photo({.restart_interval = 3}, kSize);
+  const std::string colour = Photo({.restart_interval = 3}, {90, 141});
   const std::vector<image::Staged> staged = {Stage(grey.substr(0, grey.size() / 2)), Stage(grey),
-                                             Stage(Jpeg(testing::Flat(kSize, 7))), Stage(colour)};
+                                             Stage(Jpeg(testing::Flat({150, 40}, 7))),
+                                             Stage(colour)};
   const image::Decoded pixels = image::DecodeOnHeap(image::File(colour));
   std::vector<ExtractInput> inputs = {{pixels.image.view()}};
   for (const image::Staged& each : staged) inputs.push_back(each.input());

@@ -62,14 +62,16 @@ TEST_P(KernelTour, SiftWithItsUnrolledBlurs) {
 }
 
 TEST_P(KernelTour, ImagesThatShareLaunches) {
-  const TestImage first = Texture({27, 25}, 1);
-  const TestImage second = Texture({27, 25}, 2);
-  const std::vector<ExtractInput> inputs = {{first.view()}, {second.view()}};
+  // The last has the least room after it, and is the smallest, so most of its groups are spare.
+  const std::vector images = {Texture({23, 35}, 1), Texture({41, 25}, 2), Texture({2, 9}, 3)};
+  std::vector<ExtractInput> inputs;
+  inputs.reserve(images.size());
+  for (const TestImage& image : images) inputs.push_back({image.view(), image.view()});
   for (AlgorithmOptions algorithm : BuiltAlgorithms()) {
-    if (auto* sift = std::get_if<SiftOptions>(&algorithm)) *sift = {.layers = 1, .octaves = 1};
+    if (auto* sift = std::get_if<SiftOptions>(&algorithm)) *sift = {.layers = 1, .octaves = 2};
     extractor_.ReleaseMemory();
-    EXPECT_EQ(
-        extractor_.ExtractTogether(inputs, {.algorithm = algorithm, .max_features = 1}).size(), 2);
+    const ExtractOptions options = {.algorithm = algorithm, .max_features = 1, .max_size = 37};
+    EXPECT_EQ(extractor_.ExtractTogether(inputs, options).size(), 3);
   }
 }
 

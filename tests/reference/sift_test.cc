@@ -6,6 +6,7 @@
 #include <map>
 
 #include "compare.h"
+#include "fovea/common/image_stage.h"
 #include "fovea/sift/scale_space.h"
 #include "sift_reference.h"
 
@@ -39,12 +40,12 @@ class SiftStages : public testing::ShapeTest {
     ImageStage images(lane_);
     fovea::sift::ScaleSpace space(lane_);
     const SuppliedKeypoints for_every_octave;
-    space.Plan(images.Upload(std::array{ExtractInput{image}}, image.size, true), options,
-               &for_every_octave, SIZE_MAX);
+    const Batch batch = images.Upload(std::array{ExtractInput{image}}, 0, true);
+    space.Plan(batch, options, &for_every_octave, SIZE_MAX);
     space.Build(0);
-    const std::vector<float> floats = Read<float>(lane_, space.pyramid(), space.floats());
+    const std::vector<float> floats = Read<float>(lane_, space.pyramid()[0], space.floats());
     Pyramid pyramid;
-    for (const kernels::SiftOctave& octave : space.schedule().octaves) {
+    for (const kernels::SiftOctave& octave : space.schedule().octaves[0]) {
       pyramid.emplace_back();
       for (size_t level = 0; level < options.layers + 3; ++level) {
         pyramid.back().push_back(Tabulate({octave.width, octave.height}, [&](int x, int y) {
@@ -136,10 +137,10 @@ TEST_P(SiftStages, FindsExactlyAsManyExtremaAsTheReference) {
   const std::unique_ptr<Pipeline> pipeline = fovea::sift::MakeAlgorithm().make_pipeline(context);
   const auto expect_count = [&](const TestImage& image, const SiftOptions& sift) {
     const ExtractOptions options = {sift};
-    const PipelineJob job = {
-        images.Upload(std::array{ExtractInput{image.view()}}, image.size, true), {}, {}, options};
+    const Batch batch = images.Upload(std::array{ExtractInput{image.view()}}, 0, true);
+    const PipelineJob job = {batch, options};
     pipeline->Prepare(job);
-    list.Reset(10000);
+    list.Reset(batch.all(), 10000);
     pipeline->Detect(list, sift.contrast_threshold);
     const size_t expected = FindExtrema(DevicePyramid(image.view(), sift), sift).size();
     EXPECT_GT(expected, 10);

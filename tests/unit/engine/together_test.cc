@@ -1,7 +1,9 @@
-// Images that share their launches get the bytes that each would get alone.
+// Images that share their launches get the bytes that each would get alone, whatever their sizes.
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <string_view>
 #include <vector>
 
 #include "every_algorithm.h"
@@ -43,8 +45,9 @@ class Together : public testing::EveryAlgorithm {
     return inputs;
   }
 
-  std::vector<TestImage> images_ = {Faint(Texture(kSize, 1)), Texture(kSize, 2),
-                                    testing::Flat(kSize, 7), Faint(Texture(kSize, 3)),
+  // None has both the most columns and the most rows, and their numbers of octaves differ.
+  std::vector<TestImage> images_ = {Faint(Texture(kSize, 1)), Texture({70, 155}, 2),
+                                    testing::Flat({40, 33}, 7), Faint(Texture({150, 83}, 3)),
                                     Texture(kSize, 4)};
   Extractor alone_{device()};
 };
@@ -60,7 +63,8 @@ TEST_P(Together, GivesEachImageItsOwnBytesWhateverRanBefore) {
 TEST_P(Together, ShrinksMasksAndSelectsEachImageByItself) {
   std::vector<ExtractInput> inputs = Inputs();
   std::vector<TestImage> masks;
-  while (masks.size() < inputs.size()) masks.push_back(Texture(kSize, 10 + masks.size()));
+  while (masks.size() < inputs.size())
+    masks.push_back(Texture(images_[masks.size()].size, 10 + masks.size()));
   for (size_t i = 0; i < inputs.size(); ++i) {
     for (uint8_t& pixel : masks[i].pixels) pixel = pixel > 100 ? 1 : 0;
     inputs[i].mask = masks[i].view();
@@ -75,8 +79,49 @@ TEST_P(Together, LowersTheThresholdOnlyForTheImagesThatNeedIt) {
   ExpectAsAlone(Inputs(), {.min_features = 15});
 }
 
-TEST_P(Together, RefusesImagesOfDifferentSizes) {
-  const std::vector<ExtractInput> inputs = {{images_[0].view()}, {image_.view()}};
+TEST_P(Together, TakesTheThinnestImagesAndAFullBatch) {
+  images_ = {Texture({1, 1}), Texture({2, 90}), Texture({600, 2}), Texture({7, 7})};
+  for (int side = 13; images_.size() < 16; side += 7)
+    images_.push_back(Texture({side, 150 - side}));
+  ExpectAsAlone(Inputs(), {});
+}
+
+// A small octave gets its levels in another way, so these images' launches hold different jobs.
+TEST_P(Together, TakesImagesOnEitherSideOfASmallOctave) {
+  images_ = {Texture({150, 160}), Texture({170, 160})};
+  ExpectAsAlone(Inputs(), {.max_features = 50});
+}
+
+TEST_P(Together, ShrinksOnlyTheImagesThatAreTooLarge) {
+  std::vector<ExtractInput> inputs = Inputs();
+  inputs[0].reduction = {{262, 194}, 2};
+  inputs[1].reduction = {{277, 619}, 4, 3, 0};
+  ExpectAsAlone(inputs, {.max_size = 131});
+
+  std::vector<std::vector<float>> floats;
+  floats.reserve(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    floats.emplace_back(images_[i].pixels.begin(), images_[i].pixels.end());
+    for (float& pixel : floats[i]) pixel = pixel * 0.93F + 0.5F;
+    inputs[i].image = {floats[i].data(), images_[i].size, GreyDepth::kFloat32};
+  }
+  ExpectAsAlone(inputs, {.max_size = 131});
+}
+
+TEST_P(Together, AddsNoLaunchForBlankImagesOfAnotherSize) {
+  Extractor extractor(device(), Extractor::Profiling::kOn);
+  const auto launches = [&](const std::vector<ExtractInput>& inputs) {
+    extractor.ExtractTogether(inputs, {algorithm_});
+    return std::ranges::count_if(extractor.TakeProfile(), [](const opencl::CommandTime& command) {
+      return command.name != std::string_view("upload");
+    });
+  };
+  const ExtractInput blank = Inputs()[2];
+  EXPECT_EQ(launches({blank, {image_.view()}, blank}), launches({{image_.view()}}));
+}
+
+TEST_P(Together, RefusesImagesOfWhichOnlySomeHaveMasks) {
+  const std::vector<ExtractInput> inputs = {{image_.view()}, {image_.view(), image_.view()}};
   EXPECT_THROW(extractor_.ExtractTogether(inputs, {algorithm_}), Error);
 }
 
@@ -85,8 +130,8 @@ INSTANTIATE_FOR_EVERY_ALGORITHM(Together);
 class SharedLists : public testing::ShapeTest {};
 
 TEST_P(SharedLists, OneImageThatOverflowsItsListCostsNoImageAFeature) {
-  const TestImage plain = Texture({400, 400});
-  TestImage dots = testing::Flat(plain.size, 0);
+  const TestImage plain = Texture({300, 410});
+  TestImage dots = testing::Flat({400, 400}, 0);
   for (int y = 0; y < 400; y += 4) {
     for (int x = 0; x < 400; x += 4) dots.at(x, y) = 255;
   }
@@ -104,7 +149,8 @@ INSTANTIATE_FOR_SHAPES(SharedLists);
 class SharedPatches : public testing::ShapeTest {};
 
 TEST_P(SharedPatches, PoolingAndAffineShapeGiveEachImageItsOwnBytes) {
-  const std::vector images = {Texture(kSize, 1), Faint(Texture(kSize, 2)), Texture(kSize, 3)};
+  const std::vector images = {Texture(kSize, 1), Faint(Texture({97, 140}, 2)),
+                              Texture({120, 43}, 3)};
   const std::vector<ExtractInput> inputs = {
       {images[0].view()}, {images[1].view()}, {images[2].view()}};
   Extractor alone(device());

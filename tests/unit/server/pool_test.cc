@@ -78,8 +78,9 @@ class PoolTest : public ::testing::Test {
   }
 
   static ExtractTask MakeTask(uint32_t seed = 1,
-                              std::shared_ptr<Caller> caller = std::make_shared<Caller>()) {
-    const auto image = std::make_shared<testing::TestImage>(testing::Texture({96, 64}, seed));
+                              std::shared_ptr<Caller> caller = std::make_shared<Caller>(),
+                              Size size = {96, 64}) {
+    const auto image = std::make_shared<testing::TestImage>(testing::Texture(size, seed));
     ExtractTask task;
     task.caller = std::move(caller);
     task.input = {image->view()};
@@ -179,6 +180,29 @@ TEST_F(SharingPoolTest, WaitingTasksThatAreAlikeRunTogetherAndOthersApart) {
   }
   EXPECT_EQ(FeaturesOf(limited.get()).size(), 3);
   EXPECT_EQ(ReasonOf(late.get()), Reason::kDeadlineExceeded);
+}
+
+TEST_F(SharingPoolTest, TheLargestImageOfABatchSetsHowManyItHolds) {
+  // Four fit if they are 96x64, three if one is 80x100, and two if one is 100x120.
+  const std::vector<Size> sizes = {{96, 64}, {80, 100}, {100, 120}, {70, 60}, {96, 64}, {96, 64}};
+  const std::vector<int> batches = {0, 0, 1, 0, 1, 2};
+  Occupy();
+  std::vector<ExtractTask> tasks;
+  std::vector<std::future<Completion>> futures;
+  const auto caller = std::make_shared<Caller>();
+  for (const Size size : sizes)
+    futures.push_back(Submit(tasks.emplace_back(MakeTask(1, caller, size))));
+  faults_.Clear("hold.any");
+  std::vector<Completion> done(tasks.size());
+  std::ranges::transform(futures, done.begin(), &std::future<Completion>::get);
+
+  Extractor alone{opencl::Device(faults_.devices()[0])};
+  for (size_t i = 0; i < done.size(); ++i) {
+    EXPECT_TRUE(std::ranges::equal(FeaturesOf(done[i]).descriptors,
+                                   alone.Extract(tasks[i].input, {}).descriptors));
+    for (size_t j = 0; j < i; ++j)
+      EXPECT_EQ(done[i].compute == done[j].compute, batches[i] == batches[j]) << i << ", " << j;
+  }
 }
 
 TEST_F(SharingPoolTest, OneTasksErrorLeavesItsCompanyTheirResults) {
