@@ -92,8 +92,8 @@ class Extractor {
 
   // Up to this many images of its size or less are quicker together. It is 1 for a large image.
   size_t MostTogether(const ExtractInput& input, const ExtractOptions& options) const;
-  // Gives each of up to 16 inputs the bytes that Extract would, in as many times the memory of the
-  // largest. Their sizes may differ. They must have one depth and no supplied keypoints, and all or
+  // Gives each of up to 16 inputs the bytes that Extract would. Their sizes may differ, and each
+  // takes the memory of the largest. They must have one depth and no supplied keypoints, and all or
   // none of them a mask.
   std::vector<Features> ExtractTogether(std::span<const ExtractInput> inputs,
                                         const ExtractOptions& options);

@@ -12,6 +12,8 @@ namespace {
 constexpr double kSamplesAPixel = 20;  // What takes as long as SIFT spends on a pixel.
 constexpr double kLeastPixelsAKeypoint = 100;
 constexpr double kShareOfDetection = 0.25;  // In the work on an image.
+// About as many pixels are uploaded in the time that SIFT spends on one.
+constexpr size_t kUploadedPixelsAPixel = 12;
 
 struct Samples {
   double most = 0;
@@ -69,7 +71,9 @@ bool CanShareLaunches(const ExtractInput& a, const ExtractInput& b) {
 }
 
 size_t MostTogether(Size image, const ExtractOptions& options, const opencl::Tuning& tuning) {
-  const size_t pixels = std::max<size_t>(WorkingSize(image, options.max_size).pixels(), 1);
+  // However far it is shrunk, the others would wait for its upload, and take as much room for theirs.
+  const size_t pixels = std::max({WorkingSize(image, options.max_size).pixels(),
+                                  image.pixels() / kUploadedPixelsAPixel, size_t{1}});
   return std::clamp<size_t>(tuning.shared_pixels / pixels, 1, opencl::kMostImages);
 }
 

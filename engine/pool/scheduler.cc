@@ -295,7 +295,6 @@ void Scheduler::Run(Lock& lock, Slot& slot, size_t lane, std::vector<Entry> entr
   Lanes& lanes = *slot.lanes;
   Batch batch;
   for (const Entry& entry : entries) batch.push_back(entry.task);
-  const Cost cost = batch.front()->cost;
   const size_t bytes_before = lanes.held_bytes(lane);
   worker.entries = std::move(entries);
   slot.BeginWork();
@@ -320,8 +319,10 @@ void Scheduler::Run(Lock& lock, Slot& slot, size_t lane, std::vector<Entry> entr
   // Whoever came during long work goes before its caller's next.
   if (completions.front().compute > kShortTask)
     queue_.SendToBack(worker.entries.front().task->caller->id());
-  if (!slot.IsSpare(lane))
-    slot.reclaimer.NoteTask(lane, cost, bytes_before, lanes.held_bytes(lane));
+  if (!slot.IsSpare(lane)) {
+    for (const Entry& entry : worker.entries)
+      slot.reclaimer.NoteTask(lane, entry.task->cost, bytes_before, lanes.held_bytes(lane));
+  }
   Conclude(lock, slot, worker, std::move(completions));
 }
 

@@ -10,8 +10,8 @@
 
 namespace fovea::server {
 
-// Extracts an image's features, whose value is Features or a JpegDecline. Small images of one size
-// and with the same options share their launches.
+// Extracts an image's features, whose value is Features or a JpegDecline. Small images with the
+// same options share their launches.
 struct ExtractTask final : pool::Task {
   std::string_view kind() const override { return NameOf(options.algorithm); }
   bool CanRunWith(const Task& other) const override;

@@ -91,6 +91,16 @@ TEST_P(Control, ADenseImageThatOutgrowsTheBudgetFailsAlone) {
   for (const int i : {0, 2}) EXPECT_TRUE(BytesOf(std::get<Features>(results[i])) == right);
 }
 
+TEST_P(Control, ALargeImageThatDoesNotFitFailsAloneAmongSmallOnes) {
+  const std::string right = Alone(plain_);
+  const TestImage large = Texture({500, 400});
+  device().context().budget().SetLimit(EstimateMemory({plain_.size}, {}).device_bytes);
+  const std::vector<ExtractInput> inputs = {{plain_.view()}, {large.view()}, {plain_.view()}};
+  const std::vector<ExtractResult> results = extractor_.ExtractEach(inputs, {});
+  EXPECT_EQ(std::get<Error>(results[1]).reason(), Reason::kOutOfMemory);
+  for (const int i : {0, 2}) EXPECT_TRUE(BytesOf(std::get<Features>(results[i])) == right);
+}
+
 TEST_P(Control, ADenseImageGoesIntoBandsToStayWithinItsLimit) {
   const TestImage tall = Checkerboard({150, 1600});
   const ExtractOptions options = {SiftOptions{.descriptor_type = DescriptorType::kFloat32}};
@@ -103,6 +113,13 @@ TEST_P(Control, ADenseImageGoesIntoBandsToStayWithinItsLimit) {
 }
 
 INSTANTIATE_FOR_SHAPES(Control);
+
+TEST(Work, AHugeImageSharesNoLaunchHoweverFarItIsShrunk) {
+  const ExtractOptions options = {.max_size = 640};
+  EXPECT_EQ(MostTogether({640, 480}, options, {}), 8);
+  EXPECT_EQ(MostTogether({1600, 1200}, options, {}), 8);
+  EXPECT_EQ(MostTogether({8000, 6000}, options, {}), 1);
+}
 
 TEST(Work, CountsWhatMultipliesIt) {
   constexpr Size kImage = {640, 480};

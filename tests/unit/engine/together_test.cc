@@ -120,6 +120,20 @@ TEST_P(Together, AddsNoLaunchForBlankImagesOfAnotherSize) {
   EXPECT_EQ(launches({blank, {image_.view()}, blank}), launches({{image_.view()}}));
 }
 
+TEST_P(Together, TakesNoMoreThanTheLargestEstimateForEachImage) {
+  images_ = {Texture({500, 110}), Texture({60, 60}), Texture({110, 480}), Texture({230, 230})};
+  const ExtractOptions options = {.algorithm = algorithm_, .max_features = 20};
+  std::vector<ExtractInput> inputs;
+  size_t largest_bytes = 0;
+  for (const TestImage& image : images_) {
+    inputs.push_back({image.view(), image.view()});
+    largest_bytes = std::max(
+        largest_bytes, EstimateMemory({.size = image.size, .masked = true}, options).device_bytes);
+  }
+  extractor_.ExtractTogether(inputs, options);
+  EXPECT_LE(extractor_.device_bytes(), inputs.size() * largest_bytes);
+}
+
 TEST_P(Together, RefusesImagesOfWhichOnlySomeHaveMasks) {
   const std::vector<ExtractInput> inputs = {{image_.view()}, {image_.view(), image_.view()}};
   EXPECT_THROW(extractor_.ExtractTogether(inputs, {algorithm_}), Error);
