@@ -4,7 +4,7 @@ import api
 import numpy as np
 import pytest
 import specimens
-from servers import Server
+from servers import PATIENCE_S, Server
 
 METRIC = "fovea_jpeg_decodes_total"
 GREY = api.texture(163, 121)
@@ -85,6 +85,31 @@ def test_a_stream_of_sound_and_damaged_files_gets_the_same_answers(server, on_de
         requests.append(api.request(bytes(file)))
     assert answers(on_device, requests) == answers(server, requests)
     on_device.wait_for("fovea_host_reserved_bytes", 0)
+
+
+def test_files_of_different_sizes_share_launches_and_answer_as_alone(server, start_server, faults):
+    files = [
+        PHOTO,
+        jpeg(api.texture(90, 170)),
+        CUT,
+        specimens.oriented(api.texture(400, 230), "JPEG", 6),
+        api.encode(api.texture(61, 47)),
+        jpeg(api.texture(9, 3)),
+    ]
+    requests = [api.request(file, max_size=170) for file in files]
+    own = start_server("--jpeg-decoder", "device", "--batch-pixels", "1M", env=faults.env())
+    faults.set("hold.0")
+    first = own.stub.Extract(api.request(PHOTO), timeout=PATIENCE_S)
+    faults.wait_until_held()
+    messages = [api.whole(str(i), request) for i, request in enumerate(requests)]
+    with api.OpenBatch(own.stub, *messages) as stream:
+        own.wait_for("fovea_queue_depth", len(files), stage="compute")
+        faults.clear("hold.0")
+        stream.end()
+        together = {name: seen(answer) for name, answer in stream.answers}
+    api.read_result(first)
+    assert own.metric("fovea_device_batches_total") == 2
+    assert together == answers(server, requests)
 
 
 def test_the_host_decodes_for_a_cpu_or_when_told_to(start_server):
