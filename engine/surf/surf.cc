@@ -57,7 +57,10 @@ class SurfPipeline final : public Pipeline {
         orient_(Program(lane_), "surf_orient"),
         pack_quads_(Program(lane_), "surf_pack_quads"),
         sample_(Program(lane_), "surf_sample"),
-        describe_(Program(lane_), "surf_describe") {}
+        describe_(Program(lane_), "surf_describe") {
+    band_count_.Reserve(sizeof(uint32_t));
+    lane_.Clear(band_count_, sizeof(uint32_t));
+  }
 
   void Prepare(const PipelineJob& job) override {
     job_ = &job;
@@ -105,12 +108,13 @@ class SurfPipeline final : public Pipeline {
     const Size size = batch().size(selection.image);
     const size_t count = selection.count;
     windows_.Reserve(count * sizeof(kernels::SurfWindow));
-    bands_.Reserve(sizeof(uint32_t) + count * kBandListBytes);
-    lane_.Clear(bands_, sizeof(uint32_t));
+    bands_.Reserve(count * kBandListBytes);
+    const bool detect_only = job_->options.detect_only;
     lane_.Launch(orient_, {count, tuning.orient_team}, integral_.sums()[selection.image],
                  kernels::IntegralPitch(size.width), size.width, size.height, int{options_.upright},
-                 selection.keypoints, selection.keys, windows_, bands_);
-    if (job_->options.detect_only) return;
+                 selection.keypoints, selection.keys, windows_,
+                 detect_only ? none_ : band_count_, bands_);
+    if (detect_only) return;
 
     patches_.Reserve(count * kernels::kSurfPatchBytes);
     const double samples = job_->row_samples * static_cast<double>(count);
@@ -120,11 +124,11 @@ class SurfPipeline final : public Pipeline {
                                   ? lane_.Looping(tuning.team_size, samples).groups + count
                                   : 0);
     lane_.Launch(sample_, {band_teams + count, tuning.team_size, 0, samples},
-                 quads_[selection.image], size.width, size.height, windows_, bands_, band_teams,
+                 quads_[selection.image], size.width, size.height, windows_, band_count_, bands_, band_teams,
                  patches_);
     const size_t rows_a_group = std::max(1, tuning.team_size / kernels::kSurfCells);
     lane_.Launch(describe_, {opencl::CeilDiv(count, rows_a_group), tuning.team_size}, patches_,
-                 selection.count, int{options_.extended}, descriptors);
+                 selection.count, int{options_.extended}, band_count_, descriptors);
   }
 
  private:
@@ -170,8 +174,10 @@ class SurfPipeline final : public Pipeline {
   opencl::SlicedBuffer candidates_{lane_};
   opencl::SlicedBuffer quads_{lane_};
   opencl::Buffer windows_{lane_};
+  opencl::Buffer band_count_{lane_};  // 0 between one Describe and the next.
   opencl::Buffer bands_{lane_};
   opencl::Buffer patches_{lane_};
+  opencl::Buffer none_{lane_};
 
   const PipelineJob* job_ = nullptr;
   SurfOptions options_;

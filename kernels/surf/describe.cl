@@ -36,7 +36,8 @@ INLINE float8 sum_cell(__global const uchar* patch, int cell) {
 
 KERNEL(TEAM_SIZE)
 void surf_describe(__global const uchar* restrict patches, uint count, int extended,
-                   __global float* restrict descriptors) {
+                   __global uint* band_count, __global float* restrict descriptors) {
+  if (get_global_id(0) == 0) *band_count = 0;  // For the next windows, which saves them a launch.
   TEAM_MEMORY float all_squares[TEAM_SIZE / CELL_TEAM * kSurfCells];
   TEAM_MEMORY float* squares = all_squares + TEAM_RANK / CELL_TEAM * kSurfCells;
   const size_t row = get_global_id(0) / CELL_TEAM;

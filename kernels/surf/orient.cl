@@ -3,7 +3,9 @@
 // depend on the order in which work-items arrive, and sectors with the same wavelets tie exactly.
 
 #define DISC_RADIUS 6
-#define DISC_SIDE (2 * DISC_RADIUS + 1)
+// The disc's points all lie in this square, but for the four tips, which take its corners' places.
+#define DISC_SIDE (2 * DISC_RADIUS - 1)
+#define DISC_PLACES (DISC_SIDE * DISC_SIDE)
 #define SECTORS 72
 // A sector takes whole degrees under 30 from its own. So each multiple of 5 degrees has a bin, and
 // so has each gap between two of them.
@@ -17,15 +19,18 @@ INLINE float sample_spacing(ListedKeypoint k) { return k.size * (1.2f / 9); }
 
 INLINE int wavelet_side(ListedKeypoint k) { return 2 * round_to_int(2 * sample_spacing(k)); }
 
-// The first pixel of wavelet `index` of the square around the disc; false if it is not to be used.
+// The first pixel of wavelet `index` of the disc's square; false if it is not to be used.
 INLINE bool place_wavelet(ListedKeypoint k, int index, int width, int height, int2* first,
                           int* squared) {
-  const int i = index % DISC_SIDE - DISC_RADIUS, j = index / DISC_SIDE - DISC_RADIUS;
+  const int reach = DISC_SIDE / 2, column = index % DISC_SIDE - reach, row = index / DISC_SIDE - reach;
+  const int tip = column > 0 ? DISC_RADIUS : -DISC_RADIUS;
+  const int i = column * row == reach * reach ? tip : column * row == -reach * reach ? 0 : column;
+  const int j = column * row == reach * reach ? 0 : column * row == -reach * reach ? tip : row;
   const int side = wavelet_side(k);
   *squared = i * i + j * j;
   *first = (int2)(round_to_int(k.x + i * sample_spacing(k) - 0.5f * (side - 1)),
                   round_to_int(k.y + j * sample_spacing(k) - 0.5f * (side - 1)));
-  return *squared <= DISC_RADIUS * DISC_RADIUS && first->x >= 0 && first->y >= 0 &&
+  return index < DISC_PLACES && *squared <= DISC_RADIUS * DISC_RADIUS && first->x >= 0 && first->y >= 0 &&
          first->x + side <= width && first->y + side <= height;
 }
 
@@ -38,10 +43,10 @@ void surf_screen(int width, int height, int upright, LIST_PARAMETERS) {
     bool usable = k.size >= MIN_SIZE && k.size <= 4.0f * shorter && wavelet_side(k) <= shorter + 1;
     if (usable && !upright) {
       usable = false;
-      for (int n = 0; n < DISC_SIDE * DISC_SIDE && !usable; ++n) {
+      for (int n = 0; n < DISC_PLACES && !usable; ++n) {
         int2 first;
         int squared;
-        const int middle_first = (n + DISC_SIDE * DISC_SIDE / 2) % (DISC_SIDE * DISC_SIDE);
+        const int middle_first = (n + DISC_PLACES / 2) % DISC_PLACES;
         usable = place_wavelet(k, middle_first, width, height, &first, &squared);
       }
     }
@@ -82,18 +87,20 @@ INLINE SurfWindow window_of(ListedKeypoint k, int upright, int width, int height
 }
 
 // Lists the bands of a window that is too large for one team, each by its first row among those of
-// all patches. `bands` starts with their count.
-INLINE void list_bands(SurfWindow window, uint patch, __global uint* bands) {
+// all patches.
+INLINE void list_bands(SurfWindow window, uint patch, __global uint* band_count,
+                       __global uint* bands) {
   const int rows = band_rows(window);
   if (rows == kSurfPatchSide) return;
-  __global uint* next = bands + 1 + atomic_add(bands, kSurfPatchSide / rows);
+  __global uint* next = bands + atomic_add(band_count, kSurfPatchSide / rows);
   for (int row = 0; row < kSurfPatchSide; row += rows) *next++ = patch * kSurfPatchSide + row;
 }
 
+// `band_count` is null if nothing will be described.
 KERNEL(ORIENT_TEAM)
 void surf_orient(__global const uint* restrict sums, int pitch, int width, int height, int upright,
                  __global ListedKeypoint* keypoints, __global const ulong* restrict keys,
-                 __global SurfWindow* restrict windows, __global uint* bands) {
+                 __global SurfWindow* restrict windows, __global uint* band_count, __global uint* bands) {
   TEAM_MEMORY int bins_x[ANGLE_BINS], bins_y[ANGLE_BINS];
   TEAM_MEMORY int2
       spans[SECTORS + SECTOR_REACH];  // Two bins each, from the first that sector 0 takes.
@@ -106,7 +113,7 @@ void surf_orient(__global const uint* restrict sums, int pitch, int width, int h
   FOR_TEAM(i, ANGLE_BINS, ORIENT_TEAM) bins_x[i] = bins_y[i] = 0;
   TEAM_BARRIER();
   // A CPU gathers eight wavelets one by one, and then does their arithmetic together.
-  FOR_TEAM(batch, upright ? 0 : (DISC_SIDE * DISC_SIDE + OWN_LANES - 1) / OWN_LANES, ORIENT_TEAM) {
+  FOR_TEAM(batch, upright ? 0 : (DISC_PLACES + OWN_LANES - 1) / OWN_LANES, ORIENT_TEAM) {
     FloatLanes x = {0}, y = {0}, squares = {0};
     for (int lane = 0; lane < OWN_LANES; ++lane) {
       int2 first;
@@ -155,5 +162,5 @@ void surf_orient(__global const uint* restrict sums, int pitch, int width, int h
   listed->angle_deg = k.angle_deg;
   const SurfWindow window = window_of(k, upright, width, height);
   windows[get_group_id(0)] = window;
-  list_bands(window, get_group_id(0), bands);
+  if (band_count) list_bands(window, get_group_id(0), band_count, bands);
 }
