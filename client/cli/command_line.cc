@@ -4,7 +4,10 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cctype>
 #include <charconv>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -191,6 +194,7 @@ void AddExtract(CLI::App& root, Command& chosen) {
   });
 }
 
+// Help gives as the defaults what `options` holds now.
 void AddMatchFlags(CLI::App& app, v1::MatchOptions& options) {
   app.option_defaults()->group("Matching");
   AddValue(
@@ -200,12 +204,73 @@ void AddMatchFlags(CLI::App& app, v1::MatchOptions& options) {
            [&options](const std::string& text) {
              options.set_max_distance(Parse("--max-distance", text, 0.0, 1e30));
            });
+  CLI::Option* two_way = AddSwitch(app, "--two-way-ratio",
+                                   fmt::format("Test the ratio in both directions (default {})",
+                                               options.two_way_ratio() ? "on" : "off"),
+                                   [&options] { options.set_two_way_ratio(true); });
+  AddSwitch(app, "--no-two-way-ratio", "Test it from the first image only", [&options] {
+    options.set_two_way_ratio(false);
+  })->excludes(two_way);
   AddSwitch(app, "--mutual", "Keep only pairs that are each other's nearest (default on)",
             [&options] { options.set_mutual(true); });
   AddSwitch(app, "--no-mutual", "Make no such check", [&options] {
     options.set_mutual(false);
-  })->excludes("--mutual");
-  app.option_defaults()->group("Extraction");
+    options.clear_two_way_ratio();
+  })->excludes("--mutual", two_way);
+}
+
+// `options` is set now if the command verifies by default.
+void AddVerifyFlags(CLI::App& app, std::optional<v1::VerifyOptions>& options) {
+  app.option_defaults()->group("Verification");
+  // CLI11 runs these in the order in which they are added.
+  AddValue(
+      app, "--verify", "MODEL",
+      fmt::format("auto, fundamental, homography, essential or none (default {})",
+                  options ? "auto" : "none"),
+      [&options](const std::string& text) {
+        if (text == "none") return options.reset();
+        std::string name = "GEOMETRY_MODEL_";
+        for (const unsigned char letter : text) name += static_cast<char>(std::toupper(letter));
+        v1::GeometryModel model{};
+        if (!v1::GeometryModel_Parse(name, &model) || model == v1::GEOMETRY_MODEL_UNSPECIFIED) {
+          throw UsageError(fmt::format(
+              "--verify takes auto, fundamental, homography, essential or none, not \"{}\"", text));
+        }
+        options.emplace().set_model(model);
+      });
+  const auto add = [&](const std::string& name, const char* value_name, const char* help,
+                       auto least, auto most, auto set) {
+    AddValue(app, name, value_name, help, [=, &options](const std::string& text) {
+      if (!options) throw UsageError(fmt::format("{} needs --verify with a model", name));
+      std::invoke(set, *options, Parse(name, text, least, most));
+    });
+  };
+  add("--max-error", "PIXELS", "An inlier's greatest error (default 4)", 1e-6, 1e9,
+      &v1::VerifyOptions::set_max_error);
+  add("--min-inliers", "N", "Images with fewer are unrelated (default 15)", 8U, 1'000'000'000U,
+      &v1::VerifyOptions::set_min_inliers);
+  add("--confidence", "X", "At which the search for a model stops (default 0.999)", 0.001,
+      0.999999999, &v1::VerifyOptions::set_confidence);
+  add("--max-trials", "N", "The most samples for each model (default 10000)", 1U, 100'000U,
+      &v1::VerifyOptions::set_max_trials);
+}
+
+// Sends those who give `fovea match` a whole collection to the command for that.
+void RefuseCollection(const CLI::App& match) {
+  const auto is_folder = [&](const char* name) {
+    std::error_code ignored;
+    return match.count(name) > 0 &&
+           std::filesystem::is_directory(match[name]->results().front(), ignored);
+  };
+  const std::vector<std::string> more = match.remaining();
+  const bool more_files =
+      !more.empty() && std::ranges::none_of(more, [](auto& each) { return each.starts_with('-'); });
+  const bool only_a_list = match.count("--pairs") > 0 && match.count("B") == 0;
+  if (is_folder("A") || is_folder("B") || more_files || only_a_list) {
+    throw UsageError(
+        "fovea match takes two files; for a collection, run fovea extract IMAGES -o DIR and then "
+        "fovea match-all DIR, with --pair-list FILE if you have a list of pairs");
+  }
 }
 
 void AddMatch(CLI::App& root, Command& chosen) {
@@ -223,10 +288,15 @@ void AddMatch(CLI::App& root, Command& chosen) {
       ->needs(draw);
   AddValue(app, "--image-b", "FILE", "The same for B", Into(arguments->images[1]))->needs(draw);
   app.add_flag("-q,--quiet", arguments->quiet, "Show no summary");
-  AddMatchFlags(app, arguments->options);
+  AddMatchFlags(app, arguments->options.match);
+  AddVerifyFlags(app, arguments->options.verify);
+  AddNumber(app, "--focal-length", "PIXELS", "Of both images (default: from their EXIF, if any)",
+            arguments->focal_length_px, 0.001, 1e9);
+  app.option_defaults()->group("Extraction");
   AddRequestFlags(app, arguments->request, *values);
   AddRetryFlags(app, arguments->server.settings, AddOwnServerFlags(app, arguments->server));
-  app.callback([&chosen, arguments, values] {
+  app.callback([&chosen, &app, arguments, values] {
+    RefuseCollection(app);
     arguments->request.options = BuildOptions(*values);
     chosen = [arguments](Console& console) { return MatchFiles(*arguments, console); };
   });
@@ -329,6 +399,7 @@ Command ParseCommandLine(int argc, const char* const* argv) {
     return [](Console&) { return 0; };
   } catch (const CLI::ParseError& error) {
     const auto commands = app.get_subcommands();
+    if (app.got_subcommand("match")) RefuseCollection(*commands[0]);
     throw UsageError(fmt::format("{}; see fovea {}--help", error.what(),
                                  commands.empty() ? "" : commands[0]->get_name() + " "));
   }

@@ -6,7 +6,9 @@
 #include <utility>
 #include <vector>
 
+#include "fovea/cli/named_files.h"
 #include "fovea/client/feature_file.h"
+#include "fovea/export/cameras.h"
 
 namespace fovea::cli {
 namespace {
@@ -49,6 +51,8 @@ image::ColourImage Stretched(const image::Source& source, const DecodeOptions& o
 ImageWithFeatures::ImageWithFeatures(std::filesystem::path image_file,
                                      std::filesystem::path feature_file)
     : image_file_(std::move(image_file)), feature_file_(std::move(feature_file)) {
+  RefuseExport(feature_file_);
+  RefuseExport(image_file_);
   if (!feature_file_.empty()) result_ = client::ReadFeatureFile(feature_file_);
   if (!image_file_.empty()) image_ = client::ReadImage(image_file_, kMostImageBytes);
 }
@@ -60,6 +64,15 @@ void ImageWithFeatures::Extract(const client::Client& client, client::Request re
   for (const std::string& warning : result_->header.warnings()) {
     console.Warn(fmt::format("{}: {}", image_file_.string(), warning));
   }
+}
+
+double ImageWithFeatures::FocalLengthPx() const {
+  if (!feature_file_.empty()) return 0;
+  const v1::ResultHeader& header = result().header;
+  const Size size = {static_cast<int>(header.width()), static_cast<int>(header.height())};
+  const exports::Intrinsics intrinsics =
+      exports::FirstIntrinsics({}, size, exports::ReadExif(image_.data()));
+  return intrinsics.focal_length_is_known ? intrinsics.parameters.at(0) : 0;
 }
 
 image::ColourImage ImageWithFeatures::Photo() const {

@@ -25,6 +25,9 @@ class ImageWithFeatures {
   // `request` lacks only its image.
   void Extract(const client::Client& client, client::Request request, Console& console);
 
+  // From the image's EXIF; 0 if that has none, or if the features are from a file.
+  double FocalLengthPx() const;
+
   // The image, turned as it was for its features. Throws if it has not their size.
   image::ColourImage Photo() const;
 

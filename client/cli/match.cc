@@ -29,6 +29,9 @@ void CheckUsage(const MatchArguments& arguments) {
   if (arguments.request.options.detect_only()) {
     throw UsageError("--detect-only leaves no descriptors to match");
   }
+  if (arguments.focal_length_px != 0 && !arguments.options.verify) {
+    throw UsageError("--focal-length needs --verify with a model");
+  }
   for (size_t side = 0; side < 2; ++side) {
     if (!arguments.images[side].empty() && !IsFeatureFile(arguments.files[side])) {
       throw UsageError(fmt::format("{} is for a feature file's image, and {} is an image itself",
@@ -91,6 +94,23 @@ void RequireOneKind(const ImageWithFeatures& a, const ImageWithFeatures& b) {
                           a.name().string(), KindOf(a), b.name().string(), KindOf(b)));
 }
 
+client::MatchSet SetOf(const ImageWithFeatures& item, const MatchArguments& arguments) {
+  const client::Result& result = item.result();
+  Camera camera = {static_cast<int>(result.header.width()),
+                   static_cast<int>(result.header.height()), arguments.focal_length_px};
+  const std::optional<v1::VerifyOptions>& verify = arguments.options.verify;
+  if (verify && camera.focal_x == 0) {
+    camera.focal_x = item.FocalLengthPx();
+    if (camera.focal_x == 0 && verify->model() == v1::GEOMETRY_MODEL_ESSENTIAL) {
+      throw UsageError(
+          fmt::format("--verify essential needs a focal length, and {} has none; give "
+                      "--focal-length, or use --verify fundamental",
+                      item.name().string()));
+    }
+  }
+  return client::MatchSetOf(result.features, camera);
+}
+
 client::MatchResult ExtractAndMatch(const MatchArguments& arguments, ImageWithFeatures& a,
                                     ImageWithFeatures& b, Console& console) {
   if (a.has_features() && b.has_features()) RequireOneKind(a, b);
@@ -105,19 +125,49 @@ client::MatchResult ExtractAndMatch(const MatchArguments& arguments, ImageWithFe
     if (!each->has_features()) each->Extract(session.client(), request, console);
   }
   RequireOneKind(a, b);
-  return session.client().Match(DescriptorsOf(a.result().features),
-                                DescriptorsOf(b.result().features), arguments.options);
+  return session.client().MatchPair(SetOf(a, arguments), SetOf(b, arguments), arguments.options);
 }
 
 image::ColourImage Picture(const ImageWithFeatures& a, const ImageWithFeatures& b,
-                           const std::vector<Match>& matches) {
+                           const client::MatchResult& result) {
   std::vector<picture::MatchedPoints> points;
-  points.reserve(matches.size());
-  for (const Match& match : matches) {
+  for (size_t i = 0; i < result.matches.size(); ++i) {
+    if (result.geometry && result.geometry->inliers[i] == 0) continue;
+    const Match& match = result.matches[i];
     points.push_back({a.result().features.keypoints[match.query],
                       b.result().features.keypoints[match.train], match.distance});
   }
   return picture::DrawMatches(a.Photo(), b.Photo(), points);
+}
+
+void PrintGeometry(const TwoViewGeometry& geometry, const v1::VerifyOptions& options) {
+  const auto print = [&](std::string_view kind, std::string_view model,
+                         const std::optional<Matrix3>& matrix) {
+    fmt::print("The geometry is {}, with {}.", kind, Count(geometry.inlier_count(), "inlier"));
+    if (matrix) {
+      // A homography is easier to read with 1 in its corner.
+      const double scale =
+          matrix == geometry.homography && matrix->back() != 0 ? matrix->back() : 1;
+      fmt::print(" The {} from A to B is:", model);
+      for (size_t i = 0; i < matrix->size(); ++i) {
+        fmt::print("{}{:16.7g}", i % 3 == 0 ? "\n" : "", (*matrix)[i] / scale);
+      }
+    }
+    fmt::print("\n");
+  };
+  switch (geometry.kind) {
+    case GeometryKind::kDegenerate:
+      return fmt::print("The images are unrelated: no model that was tried has {} or more.\n",
+                        Count(options.min_inliers(), "inlier"));
+    case GeometryKind::kCalibrated:
+      return print("calibrated", "essential matrix", geometry.essential);
+    case GeometryKind::kUncalibrated:
+      return print("uncalibrated", "fundamental matrix", geometry.fundamental);
+    case GeometryKind::kPlanarOrPanoramic:
+      return print("planar or panoramic", "homography", geometry.homography);
+    case GeometryKind::kWatermark:
+      return print("that of a watermark", "homography", geometry.homography);
+  }
 }
 
 }  // namespace
@@ -134,7 +184,7 @@ int MatchFiles(const MatchArguments& arguments, Console& console) {
     CreateFolderOf(arguments.output);
     WriteMatchFile(arguments.output, a.result(), b.result(), result);
   }
-  if (!arguments.picture.empty()) WritePicture(arguments.picture, Picture(a, b, result.matches));
+  if (!arguments.picture.empty()) WritePicture(arguments.picture, Picture(a, b, result));
   if (!arguments.quiet) {
     const auto describe = [](const ImageWithFeatures& each) {
       return fmt::format("{} ({})", Printable(each.name().string()),
@@ -143,6 +193,7 @@ int MatchFiles(const MatchArguments& arguments, Console& console) {
     fmt::print("Found {} between {} and {} in {:.2f} s on {}.\n",
                Count(result.matches.size(), "match"), describe(a), describe(b), elapsed.count(),
                Printable(result.header.device()));
+    if (result.geometry) PrintGeometry(*result.geometry, result.header.geometry().options());
   }
   return 0;
 }

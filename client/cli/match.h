@@ -6,7 +6,7 @@
 #include "fovea/cli/console.h"
 #include "fovea/cli/request_arguments.h"
 #include "fovea/cli/session.h"
-#include "fovea/v1/match.pb.h"
+#include "fovea/client/match.h"
 
 namespace fovea::cli {
 
@@ -16,7 +16,8 @@ struct MatchArguments {
   std::array<std::filesystem::path, 2> images;  // Of those that are feature files.
   std::filesystem::path output;
   std::filesystem::path picture;
-  v1::MatchOptions options;
+  client::PairOptions options;
+  double focal_length_px = 0;  // 0 leaves it to each image's EXIF.
   RequestArguments request;
   ServerChoice server;
   bool quiet = false;

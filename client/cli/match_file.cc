@@ -19,12 +19,18 @@ using client::internal::kInt32;
 using client::internal::TextOfLength;
 
 constexpr int32_t kFormatVersion = 1;
+constexpr client::internal::ElementType kBool = {'b', 1};
+constexpr client::internal::ElementType kFloat64 = {'f', 8};
 
 // The lasting part of the header in protobuf's JSON.
 std::u32string MetadataOf(const v1::MatchHeader& header) {
   v1::MatchHeader lasting;
   *lasting.mutable_options() = header.options();
   lasting.set_version(header.version());
+  if (header.has_geometry()) {
+    lasting.mutable_geometry()->set_kind(header.geometry().kind());
+    *lasting.mutable_geometry()->mutable_options() = header.geometry().options();
+  }
   json::JsonPrintOptions style;
   style.preserve_proto_field_names = true;
   std::string text;
@@ -54,7 +60,7 @@ void WriteMatchFile(const std::filesystem::path& file, const client::Result& a,
   const std::array size_a = {a.header.width(), a.header.height()};
   const std::array size_b = {b.header.width(), b.header.height()};
   const std::u32string metadata = MetadataOf(result.header);
-  const std::vector<ArrayView> arrays = {
+  std::vector<ArrayView> arrays = {
       {"matches", kInt32, {count, 2}, as_bytes(std::span(rows))},
       {"distances", kFloat32, {count}, as_bytes(std::span(distances))},
       {"points_a", kFloat32, {count, 2}, as_bytes(std::span(points_a))},
@@ -63,6 +69,15 @@ void WriteMatchFile(const std::filesystem::path& file, const client::Result& a,
       {"image_size_b", kInt32, {2}, as_bytes(std::span(size_b))},
       {"metadata", TextOfLength(metadata.size()), {}, as_bytes(std::span(metadata))},
       {"format_version", kInt32, {}, as_bytes(std::span(&kFormatVersion, 1))}};
+  if (const std::optional<TwoViewGeometry>& geometry = result.geometry) {
+    arrays.push_back({"inliers", kBool, {count}, as_bytes(std::span(geometry->inliers))});
+    const auto add = [&](const char* name, const std::optional<Matrix3>& matrix) {
+      if (matrix) arrays.push_back({name, kFloat64, {3, 3}, as_bytes(std::span(*matrix))});
+    };
+    add("fundamental", geometry->fundamental);
+    add("essential", geometry->essential);
+    add("homography", geometry->homography);
+  }
   client::internal::WriteNpz(file, arrays);
 }
 

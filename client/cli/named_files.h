@@ -19,6 +19,9 @@ void RequirePictureName(std::string_view flag, const std::filesystem::path& file
 void RequireNoInput(std::string_view flag, const std::filesystem::path& output,
                     std::initializer_list<std::filesystem::path> inputs);
 
+// Throws, and says what the file is, if it belongs to another tool's project.
+void RefuseExport(const std::filesystem::path& file);
+
 // Each throws std::system_error.
 void CreateFolderOf(const std::filesystem::path& file);
 // In the format that its name says, whole or not at all.

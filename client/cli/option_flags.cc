@@ -210,8 +210,15 @@ std::span<const OptionFlag> OptionFlags() { return kFlags; }
 v1::ExtractOptions BuildOptions(const FlagValues& values) {
   v1::ExtractOptions options;
   for (const OptionFlag& flag : kFlags) {
-    if (const auto given = values.find(flag.name); given != values.end()) {
+    const auto given = values.find(flag.name);
+    if (given == values.end()) continue;
+    try {
       Apply(flag, given->second, options);
+    } catch (const UsageError& error) {
+      if (flag.name != "pairs") throw;
+      throw UsageError(fmt::format(
+          "{}; to match listed pairs of images, use fovea match-all DIR --pair-list FILE",
+          error.what()));
     }
   }
   return options;

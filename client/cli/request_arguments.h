@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "fovea/cli/named_files.h"
 #include "fovea/client/feature_file.h"
 #include "fovea/client/request.h"
 #include "fovea/core/error.h"
@@ -20,6 +21,7 @@ struct RequestArguments {
   client::Request Read() const {
     client::Request request = {.options = options};
     if (!mask.empty()) request.mask = client::ReadImage(mask);
+    RefuseExport(keypoints);
     if (!keypoints.empty()) request.keypoints = client::ReadKeypoints(keypoints);
     return request;
   }

@@ -196,10 +196,21 @@ Result ReadResult(const NpzReader& npz) {
   return result;
 }
 
+// Names the other .npz files that lie about in a project.
+void RefuseRelatives(const NpzReader& npz) {
+  if (npz.Has("keypoints")) return;
+  if (npz.Has("matches")) RefuseFile("it is a file of matches, and holds no features");
+  if (npz.Has("points") && npz.Has("descriptors")) {
+    RefuseFile("it holds features in OpenSfM's form; for fovea's, run fovea extract without --format");
+  }
+}
+
 template <typename Read>
 auto ReadNamingFile(const std::filesystem::path& file, Read read) {
   try {
-    return read(NpzReader(file));
+    const NpzReader npz(file);
+    RefuseRelatives(npz);
+    return read(npz);
   } catch (const Error& error) {
     RefuseFile(fmt::format("cannot read {}: {}", file.string(), error.what()));
   }

@@ -10,7 +10,7 @@ set_target_properties(manual_example PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
 fovea_test(client_e2e_test
-  SOURCES match_test.cc real_server_test.cc scripted_server_test.cc
+  SOURCES match_test.cc real_server_test.cc scripted_server_test.cc verify_test.cc
   LIBRARIES fovea::client_testing fovea::stubs fovea::testing)
 target_compile_definitions(client_e2e_test PRIVATE FOVEA_SERVER="$<TARGET_FILE:fovea-server>")
 add_dependencies(client_e2e_test fovea-server)

@@ -1,5 +1,7 @@
 """`fovea draw`, judged by the pixels of its pictures."""
 
+import gzip
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -138,3 +140,25 @@ def test_failures_name_their_cause_and_write_nothing(draw, extract):
     assert "would replace" in draw("a.png", output="./a.png", status=2).stderr
     assert "folder" in draw("a.png", output="a.png/b.png", status=1).stderr
     assert files_in(".") == before
+
+
+def test_a_file_that_is_no_feature_file_is_called_what_it_is(draw, extract, server):
+    photo("a.png")
+    for tool in ("hloc", "colmap", "opensfm"):
+        extract("a.png", "--format", tool, output=tool)
+    fovea("match", "a.png", "a.png", "--output", "m.npz", "--server", server.address)
+    Path("a.png_matches.pkl.gz").write_bytes(gzip.compress(pickle.dumps({})))
+    for file, what in [
+        ("hloc/features.h5", "is an HDF5 file, such as hloc's"),
+        ("colmap/database.db", "is an SQLite database, such as COLMAP's"),
+        ("opensfm/features/a.png.features.npz", "holds features in OpenSfM's form"),
+        ("a.png_matches.pkl.gz", "is one of OpenSfM's files of matches"),
+        ("m.npz", "is a file of matches"),
+    ]:
+        for run in [
+            draw("a.png", "--features", file, status=1),
+            extract("a.png", "--keypoints", file, status=1),
+            fovea("match", file, "a.png", "--server", server.address, status=1),
+        ]:
+            assert file in run.stderr
+            assert what in run.stderr
