@@ -17,6 +17,7 @@
 #include "fovea/cli/formats.h"
 #include "fovea/cli/load.h"
 #include "fovea/cli/match.h"
+#include "fovea/cli/match_all.h"
 #include "fovea/cli/option_flags.h"
 #include "fovea/cli/usage_error.h"
 #include "fovea/core/version.h"
@@ -302,6 +303,42 @@ void AddMatch(CLI::App& root, Command& chosen) {
   });
 }
 
+void AddPairingFlags(CLI::App& app, PairingFlags& flags) {
+  app.option_defaults()->group("Pairs");
+  CLI::Option* method =
+      AddValue(app, "--pairing", "NAME", "exhaustive (the default), sequential, spatial or similar",
+               Into(flags.method));
+  CLI::Option* neighbours = AddNumber(app, "--neighbours", "N", "How many partners each image seeks",
+                                      flags.neighbours, 1U, 1'000'000'000U);
+  AddValue(app, "--images", "DIR", "spatial: the photographs, if the project has no positions",
+           Into(flags.images));
+  AddValue(app, "--pair-list", "FILE", "Match these pairs, with two names on each line",
+           Into(flags.list))
+      ->excludes(method, neighbours);
+}
+
+void AddMatchAll(CLI::App& root, Command& chosen) {
+  const auto arguments = std::make_shared<MatchAllArguments>();
+  CLI::App& app = *root.add_subcommand("match-all", "Match and verify a whole collection");
+  AddValue(app, "DIR", "", "The folder that fovea extract wrote, or a tool's own project",
+           Into(arguments->folder))
+      ->required();
+  AddValue(app, "--format", "NAME", "npz, colmap, hloc or opensfm (default: what DIR holds)",
+           Into(arguments->format));
+  app.add_flag("-q,--quiet", arguments->quiet, "Show no progress bar and no summary");
+  AddPairingFlags(app, arguments->pairing);
+  arguments->options.match.set_two_way_ratio(true);
+  AddMatchFlags(app, arguments->options.match);
+  AddVerifyFlags(app, arguments->options.verify);
+  AddRetryFlags(app, arguments->server.settings, AddOwnServerFlags(app, arguments->server));
+  app.footer(
+      "Pairs that are done are skipped, so the same command resumes or extends a run.\n"
+      "Where a tool has other defaults, such as COLMAP's --max-distance, its format takes those.");
+  app.callback([&chosen, arguments] {
+    chosen = [arguments](Console& console) { return MatchAll(*arguments, console); };
+  });
+}
+
 void AddDraw(CLI::App& root, Command& chosen) {
   const auto arguments = std::make_shared<DrawArguments>();
   const auto values = std::make_shared<FlagValues>();
@@ -389,6 +426,7 @@ Command ParseCommandLine(int argc, const char* const* argv) {
   app.require_subcommand(0, 1);
   AddExtract(app, chosen);
   AddMatch(app, chosen);
+  AddMatchAll(app, chosen);
   AddDraw(app, chosen);
   AddLoad(app, chosen);
   AddDevices(app, chosen);

@@ -45,10 +45,10 @@ void Console::Error(std::string_view message) { PrintLine("", message); }
 
 void Console::Warn(std::string_view message) { PrintLine("warning: ", message); }
 
-void Console::ShowProgress(size_t done, size_t total, Seconds elapsed) {
+void Console::ShowProgress(size_t done, size_t total, Seconds elapsed, std::string_view unit) {
   if (!is_terminal_) return;
   const std::lock_guard lock(mutex_);
-  Draw("", ProgressLine(done, total, elapsed, TerminalSize().ws_col));
+  Draw("", ProgressLine(done, total, elapsed, TerminalSize().ws_col, unit));
 }
 
 void Console::ShowLines(std::span<const std::string> lines) {
@@ -82,7 +82,8 @@ void Console::Draw(std::string_view line, std::string bar) {
   bar_ = std::move(bar);
 }
 
-std::string ProgressLine(size_t done, size_t total, Seconds elapsed, size_t columns) {
+std::string ProgressLine(size_t done, size_t total, Seconds elapsed, size_t columns,
+                         std::string_view unit) {
   constexpr size_t kBarCells = 30;
   constexpr size_t kWidestFigures = 48;
   std::string line;
@@ -93,7 +94,7 @@ std::string ProgressLine(size_t done, size_t total, Seconds elapsed, size_t colu
   line += fmt::format("{}/{}", done, total);
   if (done > 0 && elapsed.count() > 0) {
     const double rate = static_cast<double>(done) / elapsed.count();
-    line += fmt::format("  {:.{}f} images/s  {} left", rate, rate < 100 ? 1 : 0,
+    line += fmt::format("  {:.{}f} {}/s  {} left", rate, rate < 100 ? 1 : 0, unit,
                         ClockText(static_cast<double>(total - done) / rate));
   }
   return line.substr(0, columns - 1);

@@ -22,7 +22,7 @@ class Console {
   void Error(std::string_view message);
   void Warn(std::string_view message);
 
-  void ShowProgress(size_t done, size_t total, Seconds elapsed);
+  void ShowProgress(size_t done, size_t total, Seconds elapsed, std::string_view unit = "images");
   // In place of the bar, cut to fit the terminal.
   void ShowLines(std::span<const std::string> lines);
   void HideProgress();
@@ -37,7 +37,8 @@ class Console {
 };
 
 // The bar, counts, rate and time left, in fewer than `columns` columns.
-std::string ProgressLine(size_t done, size_t total, Seconds elapsed, size_t columns);
+std::string ProgressLine(size_t done, size_t total, Seconds elapsed, size_t columns,
+                         std::string_view unit = "images");
 
 // Such as "1 image" or "12,345 images".
 std::string Count(size_t count, std::string_view noun);

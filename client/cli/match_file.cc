@@ -1,18 +1,16 @@
 #include "fovea/cli/match_file.h"
 
-#include <google/protobuf/util/json_util.h>
-
 #include <array>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "fovea/client/internal/json.h"
 #include "fovea/client/internal/npz.h"
 
 namespace fovea::cli {
 namespace {
 
-namespace json = google::protobuf::util;
 using client::internal::ArrayView;
 using client::internal::kFloat32;
 using client::internal::kInt32;
@@ -31,13 +29,7 @@ std::u32string MetadataOf(const v1::MatchHeader& header) {
     lasting.mutable_geometry()->set_kind(header.geometry().kind());
     *lasting.mutable_geometry()->mutable_options() = header.geometry().options();
   }
-  json::JsonPrintOptions style;
-  style.preserve_proto_field_names = true;
-  std::string text;
-  if (!json::MessageToJsonString(lasting, &text, style).ok()) {
-    throw Error(Reason::kInternal, "the matches' header cannot be written as JSON");
-  }
-  return std::filesystem::path(text).u32string();
+  return std::filesystem::path(client::internal::ToJson(lasting)).u32string();
 }
 
 }  // namespace

@@ -33,7 +33,8 @@ Session::Session(const ServerChoice& choice, Console& console)
 
 client::Client Session::Connect(const ServerChoice& choice, Console& console) {
   client::Settings settings = choice.settings;
-  settings.retry.on_retry = [this, &console](const Error& cause, Seconds delay) {
+  settings.retry.on_retry = [this, &console, first = settings.retry.on_retry](const Error& cause, std::chrono::milliseconds delay) {
+    if (first) first(cause, delay);
     if (const auto end = own_server_ ? own_server_->HowItEnded() : std::nullopt) {
       throw Error(Reason::kUnavailable, "fovea-server " + *end);  // Nobody will restart it.
     }
@@ -42,7 +43,7 @@ client::Client Session::Connect(const ServerChoice& choice, Console& console) {
         console.Warn(fmt::format("waiting for room: {}", cause.what()));
       return;
     }
-    console.Warn(fmt::format("{}; trying again in {:.1f} s", cause.what(), delay.count()));
+    console.Warn(fmt::format("{}; trying again in {:.1f} s", cause.what(), Seconds(delay).count()));
   };
   if (choice.address.empty()) {
     RequireWellFormed(choice.devices);

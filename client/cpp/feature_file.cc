@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "fovea/client/internal/descriptor_kind.h"
+#include "fovea/client/internal/json.h"
 #include "fovea/client/internal/npz.h"
 #include "fovea/client/internal/wire.h"
 #include "fovea/core/error.h"
@@ -34,18 +35,10 @@ std::string_view AlgorithmName(const v1::ExtractOptions& options) {
   return SiftOptions::kName;
 }
 
-std::string ToJson(const google::protobuf::Message& message) {
-  json::JsonPrintOptions style;
-  style.preserve_proto_field_names = true;
-  std::string text;
-  if (json::MessageToJsonString(message, &text, style).ok()) return text;
-  throw Error(Reason::kInternal, "the result's header cannot be written as JSON");
-}
-
 std::string JsonMember(std::string_view key, std::string_view text) {
   google::protobuf::Value value;
   value.set_string_value(std::string(text));
-  return fmt::format(R"("{}":{},)", key, ToJson(value));
+  return fmt::format(R"("{}":{},)", key, internal::ToJson(value));
 }
 
 // The metadata is the lasting part of the header in protobuf's JSON, after what the features are.
@@ -66,7 +59,7 @@ std::u32string MetadataOf(const Result& result) {
     members +=
         JsonMember(internal::kDistanceKey, internal::DistanceOf(features.descriptor_format.type));
   }
-  const std::string text = ToJson(lasting).insert(1, members);
+  const std::string text = internal::ToJson(lasting).insert(1, members);
   return std::filesystem::path(text).u32string();  // The standard library's only UTF-8 decoder.
 }
 

@@ -3,7 +3,10 @@
 #include <fmt/core.h>
 #include <hdf5.h>
 
+#include <algorithm>
+#include <bit>
 #include <cerrno>
+#include <cmath>
 #include <memory>
 #include <system_error>
 #include <utility>
@@ -32,6 +35,23 @@ std::string LastError() {
   };
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_DOWNWARD, note, &cause);
   return "HDF5 says: " + cause;
+}
+
+// HDF5 would convert a bit at a time. A float16's bits, moved to a float32's places, are a number
+// that is this much too small.
+constexpr float kHalfScale = 0x1p112F;
+constexpr unsigned kHalfShift = 13;
+
+float FromHalf(uint16_t half) {
+  constexpr uint32_t kInfinity = 0x7C00;
+  const uint32_t bits = half & 0x7FFFU;
+  const float magnitude =
+      bits >= kInfinity ? NAN : std::bit_cast<float>(bits << kHalfShift) * kHalfScale;
+  return half == bits ? magnitude : -magnitude;
+}
+
+uint16_t ToHalf(float value) {
+  return (std::bit_cast<uint32_t>(value / kHalfScale) + (1U << (kHalfShift - 1))) >> kHalfShift;
 }
 
 }  // namespace
@@ -119,14 +139,58 @@ std::string Hdf5File::TextAttribute(const std::string& path, const char* name) c
   return text == nullptr ? "" : text;
 }
 
+std::vector<std::string> Hdf5File::Children(const std::string& group) const {
+  Silence();
+  std::vector<std::string> names;
+  const auto add = [](hid_t, const char* name, const H5L_info_t*, void* result) -> herr_t {
+    static_cast<std::vector<std::string>*>(result)->emplace_back(name);
+    return 0;
+  };
+  Check(H5Literate_by_name(id_, group.c_str(), H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, add, &names,
+                           H5P_DEFAULT));
+  return names;
+}
+
+bool Hdf5File::IsGroup(const std::string& path) const {
+  Silence();
+  return H5Iget_type(*Handle(Check(H5Oopen(id_, path.c_str(), H5P_DEFAULT)))) == H5I_GROUP;
+}
+
+template <typename Element>
+std::vector<Element> Hdf5File::ReadAs(int64_t data, int64_t type) const {
+  const Handle space(Check(H5Dget_space(data)));
+  std::vector<Element> values(Check(H5Sget_simple_extent_npoints(*space)));
+  if (!values.empty()) Check(H5Dread(data, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()));
+  return values;
+}
+
 std::vector<float> Hdf5File::ReadFloats(const std::string& dataset) const {
   Silence();
   const Handle data(Check(H5Dopen2(id_, dataset.c_str(), H5P_DEFAULT)));
-  const Handle space(Check(H5Dget_space(*data)));
-  std::vector<float> values(Check(H5Sget_simple_extent_npoints(*space)));
-  if (values.empty()) return values;
-  Check(H5Dread(*data, H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()));
+  const Handle type(Check(H5Dget_type(*data)));
+  const Handle half(NewHalfType());
+  if (Check(H5Tequal(*type, *half)) == 0) return ReadAs<float>(*data, H5T_NATIVE_FLOAT);
+  const std::vector<uint16_t> halves = ReadAs<uint16_t>(*data, *half);
+  std::vector<float> values(halves.size());
+  std::ranges::transform(halves, values.begin(), FromHalf);
   return values;
+}
+
+std::vector<int32_t> Hdf5File::ReadIntegers(const std::string& dataset) const {
+  Silence();
+  const Handle data(Check(H5Dopen2(id_, dataset.c_str(), H5P_DEFAULT)));
+  return ReadAs<int32_t>(*data, H5T_NATIVE_INT32);
+}
+
+std::optional<uint64_t> Hdf5File::ReadInteger(const std::string& path,
+                                              const char* attribute) const {
+  if (!HasAttribute(path, attribute)) return std::nullopt;
+  const Handle opened(
+      Check(H5Aopen_by_name(id_, path.c_str(), attribute, H5P_DEFAULT, H5P_DEFAULT)));
+  if (H5Sget_simple_extent_npoints(*Handle(Check(H5Aget_space(*opened)))) != 1) return std::nullopt;
+  uint64_t value = 0;
+  Check(H5Aread(*opened, H5T_NATIVE_UINT64, &value));
+  return value;
 }
 
 void Hdf5File::Write(const std::string& dataset, const Shape& shape,
@@ -136,6 +200,21 @@ void Hdf5File::Write(const std::string& dataset, const Shape& shape,
 
 void Hdf5File::Write(const std::string& dataset, std::span<const int64_t> values) {
   Write(dataset, {values.size()}, H5T_NATIVE_INT64, values.data());
+}
+
+void Hdf5File::Write(const std::string& dataset, std::span<const int32_t> values) {
+  Write(dataset, {values.size()}, H5T_NATIVE_INT32, values.data());
+}
+
+void Hdf5File::Write(const std::string& dataset, std::span<const int16_t> values) {
+  Write(dataset, {values.size()}, H5T_NATIVE_INT16, values.data());
+}
+
+void Hdf5File::WriteHalves(const std::string& dataset, std::span<const float> values) {
+  Silence();
+  std::vector<uint16_t> halves(values.size());
+  std::ranges::transform(values, halves.begin(), ToHalf);
+  Write(dataset, {halves.size()}, *Handle(NewHalfType()), halves.data());
 }
 
 void Hdf5File::Write(const std::string& dataset, const Shape& shape, int64_t type,
@@ -183,6 +262,24 @@ void Hdf5File::SetAttribute(const std::string& path, const char* name, int64_t t
   const Handle object(Check(H5Oopen(id_, path.c_str(), H5P_DEFAULT)));
   const Handle attribute(Check(H5Acreate2(*object, name, type, *space, H5P_DEFAULT, H5P_DEFAULT)));
   Check(H5Awrite(*attribute, type, value));
+}
+
+void Hdf5File::WriteInteger(const std::string& path, const char* attribute, uint64_t value) {
+  SetAttribute(path, attribute, H5T_NATIVE_UINT64, &value);
+}
+
+void Hdf5File::Remove(const std::string& path) {
+  Silence();
+  Check(H5Ldelete(id_, path.c_str(), H5P_DEFAULT));
+}
+
+// As h5py describes float16, for which this HDF5 has no name.
+int64_t Hdf5File::NewHalfType() const {
+  Handle type(Check(H5Tcopy(H5T_IEEE_F32LE)));
+  Check(H5Tset_fields(*type, /*spos=*/15, /*epos=*/10, /*esize=*/5, /*mpos=*/0, /*msize=*/10));
+  Check(H5Tset_size(*type, sizeof(uint16_t)));
+  Check(H5Tset_ebias(*type, 15));
+  return type.Release();
 }
 
 void Hdf5File::Close() {

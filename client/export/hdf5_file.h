@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -29,12 +30,24 @@ class Hdf5File {
   std::string TextAttribute(const std::string& path, const char* name) const;
   // Numbers of any type, row by row.
   std::vector<float> ReadFloats(const std::string& dataset) const;
+  std::vector<int32_t> ReadIntegers(const std::string& dataset) const;
+  // The names of what a group holds. The root is "/".
+  std::vector<std::string> Children(const std::string& group) const;
+  bool IsGroup(const std::string& path) const;
+  // Nothing if there is no such attribute.
+  std::optional<uint64_t> ReadInteger(const std::string& path, const char* attribute) const;
 
   // These make the groups on the way, too.
   void Write(const std::string& dataset, const Shape& shape, std::span<const float> values);
   void Write(const std::string& dataset, std::span<const int64_t> values);
+  void Write(const std::string& dataset, std::span<const int32_t> values);
+  void Write(const std::string& dataset, std::span<const int16_t> values);
+  // As float16, for values from 0 to 1.
+  void WriteHalves(const std::string& dataset, std::span<const float> values);
   void SetAttribute(const std::string& path, const char* name, float value);
   void SetAttribute(const std::string& path, const char* name, const std::string& text);
+  void WriteInteger(const std::string& path, const char* attribute, uint64_t value);
+  void Remove(const std::string& path);
 
   // Only if this succeeds is the file sound.
   void Close();
@@ -44,6 +57,9 @@ class Hdf5File {
 
   void Write(const std::string& dataset, const Shape& shape, int64_t type, const void* values);
   void SetAttribute(const std::string& path, const char* name, int64_t type, const void* value);
+  template <typename Element>
+  std::vector<Element> ReadAs(int64_t data, int64_t type) const;
+  int64_t NewHalfType() const;
   int64_t Check(int64_t result) const;
 
   std::filesystem::path file_;

@@ -31,6 +31,26 @@ struct Binder {
 
 }  // namespace
 
+bool Sqlite::Record::IsNull(int column) const {
+  return sqlite3_column_type(statement_, column) == SQLITE_NULL;
+}
+
+int64_t Sqlite::Record::Integer(int column) const {
+  return sqlite3_column_int64(statement_, column);
+}
+
+double Sqlite::Record::Real(int column) const { return sqlite3_column_double(statement_, column); }
+
+std::string_view Sqlite::Record::Text(int column) const {
+  const std::span<const std::byte> bytes = Blob(column);
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+std::span<const std::byte> Sqlite::Record::Blob(int column) const {
+  const auto* bytes = static_cast<const std::byte*>(sqlite3_column_blob(statement_, column));
+  return {bytes, static_cast<size_t>(sqlite3_column_bytes(statement_, column))};
+}
+
 Sqlite::Sqlite(std::filesystem::path file)
     : file_(std::move(file)), connection_(nullptr, sqlite3_close) {
   sqlite3* connection = nullptr;
@@ -43,6 +63,12 @@ Sqlite::Sqlite(std::filesystem::path file)
 
 void Sqlite::Execute(const char* sql) {
   Check(sqlite3_exec(connection_.get(), sql, nullptr, nullptr, nullptr));
+}
+
+void Sqlite::Run(std::string_view sql, const Values& values,
+                 const std::function<void(const Record&)>& visit) const {
+  const Statement statement = Prepare(sql, values);
+  while (Step(statement)) visit(Record(statement.get()));
 }
 
 std::vector<int64_t> Sqlite::Row(std::string_view sql, const Values& values) const {

@@ -32,11 +32,30 @@ class Sqlite {
     Value value;
   };
 
+  // One row of a query's result. What it gives lasts only as long as it does.
+  class Record {
+   public:
+    explicit Record(sqlite3_stmt* statement) : statement_(statement) {}
+
+    bool IsNull(int column) const;
+    int64_t Integer(int column) const;
+    double Real(int column) const;
+    std::string_view Text(int column) const;
+    std::span<const std::byte> Blob(int column) const;
+
+   private:
+    sqlite3_stmt* statement_;
+  };
+
   // Creates the file if there is none.
   explicit Sqlite(std::filesystem::path file);
 
   // Statements without values or results.
   void Execute(const char* sql);
+
+  // One statement with values, and `visit` for each row of its result.
+  void Run(std::string_view sql, const Values& values,
+           const std::function<void(const Record&)>& visit = nullptr) const;
 
   // The first row of a query for integers, or nothing.
   std::vector<int64_t> Row(std::string_view sql, const Values& values = {}) const;

@@ -58,14 +58,19 @@ def tagged(path, pixels=None, size=(120, 90), **tag_values):
     return path
 
 
-def view(centre):
-    """From inside a room, whose two walls and floor meet at the origin; z is up."""
+def rotation_at(centre):
+    """From the room to the camera that stands there."""
     forward = np.array([0, 0, 0.6]) - centre
     forward /= np.linalg.norm(forward)
     right = np.cross(forward, [0, 0, 1])
     right /= np.linalg.norm(right)
+    return np.array([right, np.cross(forward, right), forward])
+
+
+def view(centre):
+    """From inside a room, whose two walls and floor meet at the origin; z is up."""
     x, y = np.meshgrid(*((np.arange(2 * side) + 0.5) / 2 - side / 2 for side in SIZE))
-    rays = np.dstack([x, y, np.full_like(x, FOCAL_PX)]) @ [right, np.cross(forward, right), forward]
+    rays = np.dstack([x, y, np.full_like(x, FOCAL_PX)]) @ rotation_at(centre)
     distances = np.where(rays < 0, -centre / rays, np.inf)
     points = centre + rays * distances.min(axis=2, keepdims=True)
     pixels = np.zeros(x.shape, np.uint8)

@@ -16,3 +16,11 @@ def extract(server):
         return fovea("extract", *arguments, *flags, **options)
 
     return run
+
+
+@pytest.fixture
+def match_all(server):
+    """Runs `fovea match-all out` against the shared server."""
+    return lambda *flags, **options: fovea(
+        "match-all", "out", "--server", server.address, *flags, **options
+    )

@@ -33,7 +33,7 @@ def test_manual_and_help_name_the_same_flags():
     def flags(text):
         return set(re.findall(r"--[a-z][a-z-]*[a-z]", text))
 
-    commands = ("extract", "match", "draw", "load")
-    of_extract, of_match, of_draw, of_load = (flags(fovea(c, "--help").stdout) for c in commands)
-    assert flags((DOCS / "cli.md").read_text()) == of_extract | of_match | of_draw
+    commands = ("load", "extract", "match", "match-all", "draw")
+    of_load, of_extract, *of_others = (flags(fovea(c, "--help").stdout) for c in commands)
+    assert flags((DOCS / "cli.md").read_text()) == of_extract.union(*of_others)
     assert of_load - of_extract <= flags((DOCS / "load-testing.md").read_text()) <= of_load

@@ -83,6 +83,7 @@ def every_view_is_registered(output):
 @checks("Feed hloc or LightGlue")
 def the_image_has_hlocs_datasets(output):
     assert re.search(r"'descriptors': \(128, (\d{3})\), .*'keypoints': \(\1, 2\)", output)
+    assert Path("outputs/pairs.txt").read_text() == "a.jpg b.jpg\n"
 
 
 @checks("Feed OpenSfM")
@@ -90,6 +91,7 @@ def each_image_has_its_file(_):
     for name in ("a.jpg", "b.jpg"):
         with np.load(f"features/{name}.features.npz") as file:
             assert len(file["points"]) == len(file["colors"]) > 100
+    assert Path("matches/a.jpg_matches.pkl.gz").exists()
 
 
 @checks("Extract from asyncio")

@@ -10,6 +10,7 @@ from ._errors import Error, Reason
 from ._features import Features, load
 from ._inputs import Request
 from ._local_server import LocalServer
+from ._match_files import StoredPair, load_matches
 from ._opencv import Feature2D, FREAK_create, SIFT_create, SURF_create
 from ._options import ExtractOptions, MatchOptions
 from ._results import ExtractResult, Matches, MatchResult
@@ -34,8 +35,10 @@ __all__ = [
     "Retry",
     "SIFT_create",
     "SURF_create",
+    "StoredPair",
     "Tls",
     "__version__",
     "load",
+    "load_matches",
     "local",
 ]
