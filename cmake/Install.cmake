@@ -39,6 +39,7 @@ install_headers(image engine/image decode.h)
 install_headers(match engine/match matcher.h)
 install_headers(opencl engine/opencl device.h discovery.h profile.h tuning.h)
 install_headers(verify engine/verify verifier.h)
+install(TARGETS fovea-jpegxl COMPONENT programs)
 
 if(FOVEA_BUILD_SERVICE)
   install_libraries(client client messages stubs)

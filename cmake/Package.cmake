@@ -23,8 +23,9 @@ set(CPACK_DEBIAN_LIBRARIES_DESCRIPTION
 CMake files.")
 # What fovea-config.cmake looks for.
 string(JOIN ", " CPACK_DEBIAN_LIBRARIES_PACKAGE_DEPENDS
-  libfmt-dev libgrpc++-dev libheif-dev libjpeg62-turbo-dev libprotobuf-dev libspdlog-dev libspng-dev
-  libssl-dev libtiff-dev libwebp-dev libzip-dev ocl-icd-opencl-dev pkgconf)
+  libdav1d-dev libde265-dev libfmt-dev libgrpc++-dev libjpeg62-turbo-dev libjxl-dev libopenjp2-7-dev
+  libprotobuf-dev libspdlog-dev libspng-dev libssl-dev libtiff-dev libwebp-dev libzip-dev
+  ocl-icd-opencl-dev pkgconf)
 set(CPACK_DEBIAN_LIBRARIES_PACKAGE_RECOMMENDS "fovea (= ${PROJECT_VERSION})")
 
 include(CPack)

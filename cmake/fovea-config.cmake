@@ -49,6 +49,7 @@ if(fovea_engine_FOUND)
   find_dependency(JPEG)
   find_dependency(OpenCL)
   find_dependency(spdlog)
-  _fovea_find_modules(FOVEA_CODECS libheif libtiff-4 libwebp libwebpdemux spng)
+  _fovea_find_modules(FOVEA_CODECS
+    dav1d libde265 libjxl libopenjp2 libtiff-4 libwebp libwebpdemux spng)
   include(${CMAKE_CURRENT_LIST_DIR}/fovea-engine.cmake)
 endif()

@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 
 bool HasImageExtension(const fs::path& file) {
   constexpr auto kExtensions = std::to_array<std::string_view>(
-      {".bmp", ".heic", ".heif", ".jfif", ".jpe", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm",
+      {".avif", ".bmp", ".heic", ".heif", ".j2c", ".j2k", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpf", ".jpg", ".jpx", ".jxl", ".pbm", ".pgm", ".png", ".pnm",
        ".ppm", ".tif", ".tiff", ".webp"});
   std::string extension = file.extension();
   std::ranges::transform(extension, extension.begin(),

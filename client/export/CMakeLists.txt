@@ -1,6 +1,6 @@
 find_package(SQLite3 REQUIRED)
 pkg_check_modules(LIBEXIF REQUIRED IMPORTED_TARGET libexif)
-pkg_check_modules(EXIF_CONTAINERS REQUIRED IMPORTED_TARGET libheif libwebpdemux)
+pkg_check_modules(WEBPDEMUX REQUIRED IMPORTED_TARGET libwebpdemux)
 # Debian's shared HDF5 loads curl and what that needs, 14 MB, at every start of the program.
 set(HDF5_USE_STATIC_LIBRARIES ON CACHE BOOL "Link HDF5 statically")
 find_package(HDF5 REQUIRED COMPONENTS C)
@@ -11,6 +11,6 @@ fovea_library(export
     folders.cc hdf5_file.cc hloc.cc opensfm.cc sqlite.cc stored_kind.cc
   PUBLIC fovea::client
   PRIVATE
-    fovea::image SQLite::SQLite3 PkgConfig::LIBEXIF PkgConfig::EXIF_CONTAINERS ${HDF5_C_LIBRARIES})
+    fovea::image SQLite::SQLite3 PkgConfig::LIBEXIF PkgConfig::WEBPDEMUX ${HDF5_C_LIBRARIES})
 target_include_directories(fovea_export SYSTEM PRIVATE ${HDF5_C_INCLUDE_DIRS})
 target_link_options(fovea_export INTERFACE LINKER:--as-needed)

@@ -22,7 +22,7 @@ struct Exif {
   std::optional<std::array<double, 3>> position;
 };
 
-// Of a JPEG, PNG, WebP, HEIC or TIFF file, whose bytes need not be valid. Any thread may call it.
+// Of an image file, whose bytes need not be valid. Any thread may call it.
 Exif ReadExif(std::string_view file);
 
 }  // namespace fovea::exports

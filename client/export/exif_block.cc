@@ -1,7 +1,6 @@
 #include "fovea/export/exif_block.h"
 
 #include <libexif/exif-format.h>
-#include <libheif/heif.h>
 #include <webp/demux.h>
 
 #include <algorithm>
@@ -9,7 +8,9 @@
 #include <cstdint>
 #include <span>
 
+#include "fovea/core/error.h"
 #include "fovea/image/bytes.h"
+#include "fovea/image/exif.h"
 #include "fovea/image/orientation.h"
 #include "fovea/image/reader.h"
 
@@ -61,23 +62,6 @@ std::string FromWebp(Bytes file) {
   std::string block(reinterpret_cast<const char*>(found.chunk.bytes), found.chunk.size);
   WebPDemuxReleaseChunkIterator(&found);
   return block;
-}
-
-std::string FromHeic(Bytes file) {
-  const Owned<heif_context, heif_context_free> context(heif_context_alloc());
-  heif_image_handle* primary = nullptr;
-  if (heif_context_read_from_memory_without_copy(context.get(), file.data(), file.size(), nullptr)
-              .code != heif_error_Ok ||
-      heif_context_get_primary_image_handle(context.get(), &primary).code != heif_error_Ok) {
-    return {};
-  }
-  const Owned<heif_image_handle, heif_image_handle_release> owner(primary);
-  heif_item_id id = 0;
-  if (heif_image_handle_get_list_of_metadata_block_IDs(primary, "Exif", &id, 1) < 1) return {};
-  std::string item(heif_image_handle_get_metadata_size(primary, id), '\0');
-  if (heif_image_handle_get_metadata(primary, id, item.data()).code != heif_error_Ok) return {};
-  const Bytes bytes = std::as_bytes(std::span(item));  // It opens with the block's offset.
-  return Part(bytes, uint64_t{4} + NumberAt(bytes, 0, 4, std::endian::big));
 }
 
 // libexif reads only the first 64 KiB of a block, and a TIFF file has its directories anywhere,
@@ -151,17 +135,21 @@ std::string Find(Bytes file) {
   if (HasAt(file, 0, "\xFF\xD8")) return FromJpeg(file);
   if (HasAt(file, 0, "\x89PNG")) return FromPng(file);
   if (HasAt(file, 8, "WEBP")) return FromWebp(file);
-  if (HasAt(file, 4, "ftyp")) return FromHeic(file);
+  if (HasAt(file, 4, "ftyp")) return image::HeifExif(file);
+  if (HasAt(file, 4, "jP  ")) return Part(image::Jpeg2000Exif(file), 0);
+  if (HasAt(file, 4, "JXL ")) return image::JpegXlExif(file);
   if (HasAt(file, 0, "II*\0"sv) || HasAt(file, 0, "MM\0*"sv)) return TiffCopier(file).Copy();
   return {};
 }
 
 }  // namespace
 
-std::string FindExifBlock(std::string_view file) {
+std::string FindExifBlock(std::string_view file) try {
   std::string block = Find(std::as_bytes(std::span(file)));
   if (!block.empty() && !block.starts_with(kExifPrefix)) block.insert(0, kExifPrefix);
   return block;
+} catch (const Error&) {
+  return {};  // Decoding tells what is wrong with the file.
 }
 
 }  // namespace fovea::exports

@@ -67,6 +67,7 @@ class BmpReader final : public Reader {
     } else {
       ReadBitFields(canvas, masks);
     }
+    if (canvas.is_mask()) ReadAlpha(canvas);
   }
 
  private:
@@ -118,6 +119,22 @@ class BmpReader final : public Reader {
     if (!HasBitFields()) return bits_ == 16 ? Masks{0x7C00, 0x3E0, 0x1F} : kBgrMasks;
     constexpr size_t kFirst = kFileHeaderBytes + kInfoHeaderBytes;
     return {Field(kFirst, 4), Field(kFirst + 4, 4), Field(kFirst + 8, 4)};
+  }
+
+  // Without bit fields the fourth byte is alpha or else always zero, which then hides nothing.
+  void ReadAlpha(Canvas& canvas) const {
+    uint32_t alpha = bits_ == 32 && !HasBitFields() ? 0xFF000000 : 0;
+    if (compression_ == Compression::kAlphaBitFields || (HasBitFields() && header_bytes_ >= 56)) {
+      alpha = Field(kFileHeaderBytes + kInfoHeaderBytes + sizeof(Masks), 4);
+    }
+    const size_t pixel_bytes = bits_ / 8;
+    for (int i = 0; alpha != 0 && i < stored_.size.height; ++i) {
+      for (int x = 0; x < stored_.size.width; ++x) {
+        if ((Field(RowOffset(i) + x * pixel_bytes, pixel_bytes) & alpha) == 0) {
+          canvas.MarkTransparent(x, Y(i));
+        }
+      }
+    }
   }
 
   void ReadBitFields(Canvas& canvas, const Masks& masks) const {

@@ -16,6 +16,13 @@ inline std::string_view AsText(Bytes bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
+inline Bytes AsBytes(std::string_view text) { return std::as_bytes(std::span(text)); }
+
+// What follows `offset`, which may lie beyond the end.
+inline Bytes From(Bytes bytes, uint64_t offset) {
+  return offset < bytes.size() ? bytes.subspan(offset) : Bytes();
+}
+
 inline const uint8_t* AsUint8(Bytes bytes) {
   return reinterpret_cast<const uint8_t*>(bytes.data());
 }
@@ -27,6 +34,20 @@ inline bool Holds(Bytes bytes, uint64_t offset, uint64_t count) {
 
 inline bool HasAt(Bytes bytes, size_t offset, std::string_view text) {
   return Holds(bytes, offset, text.size()) && AsText(bytes).substr(offset).starts_with(text);
+}
+
+struct Signature {
+  size_t offset;
+  std::string_view text;
+  std::string_view description;
+};
+
+// The first that the bytes have, or null.
+inline const Signature* FindSignature(std::span<const Signature> signatures, Bytes bytes) {
+  for (const Signature& signature : signatures) {
+    if (HasAt(bytes, signature.offset, signature.text)) return &signature;
+  }
+  return nullptr;
 }
 
 // The unsigned number of `count` bytes, at most 4, at `offset`; 0 if that lies beyond the end.

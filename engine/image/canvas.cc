@@ -4,6 +4,9 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <limits>
+#include <span>
+#include <type_traits>
 
 #include "fovea/image/bytes.h"
 
@@ -101,13 +104,30 @@ void ToDeepGrey(const void* in, PixelLayout layout, size_t count, float* out,
   }
 }
 
+// The pixels of a mask. The two kinds of transparent ones last only until it is finished.
+enum MaskPixel : uint8_t { kBlack, kTransparentBlack, kTransparentLit, kShaded = 254, kWhite };
+
+uint8_t Transparent(uint8_t pixel) {
+  return pixel <= kTransparentBlack ? kTransparentBlack : kTransparentLit;
+}
+
 template <typename T>
-void ToMask(const void* in, PixelLayout layout, size_t count, uint8_t* out) {
+void ToMask(const void* in, PixelLayout layout, size_t count, uint8_t* out, bool& has_transparency) {
+  constexpr T kFull = std::is_integral_v<T> ? std::numeric_limits<T>::max() : 1;
   const size_t colours = layout.colour == Colour::kGrey ? 1 : 3;
   for (size_t i = 0; i < count; ++i) {
+    const auto sample = [&](size_t c) { return Load<T>(in, i * layout.channels + c); };
     bool lit = false;
-    for (size_t c = 0; c < colours; ++c) lit |= Load<T>(in, i * layout.channels + c) > 0;
-    out[i] = lit ? 255 : 0;
+    bool white = true;
+    for (size_t c = 0; c < colours; ++c) {
+      lit |= sample(c) > 0;
+      white &= sample(c) >= kFull;
+    }
+    out[i] = white ? kWhite : lit ? kShaded : kBlack;
+    if (layout.has_alpha && sample(colours) <= 0) {
+      out[i] = Transparent(out[i]);
+      has_transparency = true;
+    }
   }
 }
 
@@ -134,8 +154,9 @@ Palette GreyRamp(int bits) {
   return palette;
 }
 
-Canvas::Canvas(void* pixels, Size size, Purpose purpose, const std::function<void()>* checkpoint)
-    : pixels_(pixels), size_(size), purpose_(purpose), checkpoint_(checkpoint) {}
+Canvas::Canvas(void* pixels, Size size, Purpose purpose, GreyDepth depth,
+               const std::function<void()>* checkpoint)
+    : pixels_(pixels), size_(size), purpose_(purpose), depth_(depth), checkpoint_(checkpoint) {}
 
 uint8_t* Canvas::Row(int y) {
   if (checkpoint_ != nullptr) (*checkpoint_)();
@@ -147,20 +168,55 @@ void Canvas::PutRow(int y, const void* pixels, PixelLayout layout) {
 }
 
 void Canvas::Put(int x, int y, int count, const void* pixels, PixelLayout layout) {
-  if (purpose_ == Purpose::kMask) {
+  if (is_mask()) {
     constexpr std::array kBySample = {ToMask<uint8_t>, ToMask<uint16_t>, ToMask<float>};
-    kBySample[static_cast<size_t>(layout.sample)](pixels, layout, count, Row(y) + x);
+    kBySample[static_cast<size_t>(layout.sample)](pixels, layout, count, Row(y) + x, has_transparency_);
   } else if (is_colour()) {
     constexpr std::array kBySample = {ToRgb<uint8_t>, ToRgb<uint16_t>, ToRgb<float>};
     kBySample[static_cast<size_t>(layout.sample)](pixels, layout, count, Row(y) + sizeof(Rgb) * x);
-  } else if (layout.sample == Sample::kUint8) {
+  } else if (depth_ == GreyDepth::kUint8) {
     ToGrey(static_cast<const uint8_t*>(pixels), layout, count, Row(y) + x);
   } else {
-    float* row = reinterpret_cast<float*>(Row(0)) + static_cast<size_t>(y) * size_.width;
-    const auto convert =
-        layout.sample == Sample::kUint16 ? ToDeepGrey<uint16_t> : ToDeepGrey<float>;
-    convert(pixels, layout, count, row + x, only_8bit_levels_);
+    float* out = reinterpret_cast<float*>(Row(0)) + static_cast<size_t>(y) * size_.width + x;
+    if (layout.sample == Sample::kUint8) {
+      auto* narrow = reinterpret_cast<uint8_t*>(out);
+      ToGrey(static_cast<const uint8_t*>(pixels), layout, count, narrow);
+      for (int i = count - 1; i >= 0; --i) out[i] = narrow[i];
+    } else {
+      const auto convert =
+          layout.sample == Sample::kUint16 ? ToDeepGrey<uint16_t> : ToDeepGrey<float>;
+      convert(pixels, layout, count, out, only_8bit_levels_);
+    }
   }
+}
+
+void Canvas::MarkTransparent(int x, int y) {
+  if (!is_mask()) return;
+  uint8_t& pixel = static_cast<uint8_t*>(pixels_)[static_cast<size_t>(y) * size_.width + x];
+  pixel = Transparent(pixel);
+  has_transparency_ = true;
+}
+
+void Canvas::MarkGap(int x, int y) {
+  if (purpose_ != Purpose::kImage) return;
+  static_cast<float*>(pixels_)[static_cast<size_t>(y) * size_.width + x] = NAN;
+  only_8bit_levels_ = false;
+}
+
+void Canvas::FinishMask() {
+  if (!has_transparency_) return;
+  const std::span pixels(Row(0), size_.pixels());
+  std::array<size_t, kWhite + 1> counts{};
+  for (const uint8_t pixel : pixels) ++counts[pixel];
+  // Both black and transparent pixels are hidden, unless that would leave nothing, or the black
+  // ones are only the shadows of a photograph that was cut out.
+  const bool leaves_nothing = counts[kShaded] + counts[kWhite] == 0;
+  const bool is_photograph = counts[kShaded] > 4 * (counts[kBlack] + counts[kWhite]);
+  std::array<uint8_t, kWhite + 1> shown{};
+  shown[kShaded] = shown[kWhite] = kWhite;
+  if (leaves_nothing) shown[counts[kTransparentLit] != 0 ? kTransparentLit : kBlack] = kWhite;
+  if (is_photograph) shown[kBlack] = kWhite;
+  for (uint8_t& pixel : pixels) pixel = shown[pixel];
 }
 
 void Canvas::PutIndexedRow(int y, const uint8_t* indices, int bits, const Palette& palette) {

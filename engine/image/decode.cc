@@ -11,6 +11,7 @@
 #include "fovea/image/canvas.h"
 #include "fovea/image/colour.h"
 #include "fovea/image/formats.h"
+#include "fovea/image/gaps.h"
 #include "fovea/image/levels.h"
 #include "fovea/image/orientation.h"
 #include "fovea/image/reader.h"
@@ -55,6 +56,8 @@ Opened Open(const Source& source, const DecodeOptions& options, const Limits& li
   opened.read_size = Reduction{stored.size, header.reduction_factor}.reduced();
   const size_t image_bytes = GreyView{nullptr, opened.read_size, stored.depth}.bytes();
   header.decode_bytes = stored.work_bytes + image_bytes * (header.exif_orientation == 1 ? 1 : 2);
+  header.may_have_gaps = stored.marks_gaps || stored.has_floats;
+  if (header.may_have_gaps) header.decode_bytes += GapFillingBytes(header.size);
   header.staging = stored.staging;
   if (auto* need = std::get_if<StagingNeed>(&header.staging)) {
     need->host_bytes += stored.work_bytes;
@@ -75,8 +78,9 @@ GreyImage ReadStored(const Opened& opened, Canvas::Purpose purpose, const HostAl
   GreyImage image{nullptr, opened.read_size,
                   purpose == Canvas::Purpose::kMask ? GreyDepth::kUint8 : opened.header.depth};
   image.pixels = allocate(image.view().bytes());
-  Canvas canvas(image.pixels.get(), image.size, purpose, opened.checkpoint);
+  Canvas canvas(image.pixels.get(), image.size, purpose, image.depth, opened.checkpoint);
   Fill(canvas, *opened.reader);
+  if (canvas.is_mask()) canvas.FinishMask();
   if (image.depth == GreyDepth::kFloat32) image.depth = canvas.FinishDeep();
   return image;
 }
@@ -105,7 +109,8 @@ Decoded Decode(const Source& source, const DecodeOptions& options, const Limits&
                const HostAllocator& allocate, uint32_t max_size) {
   const Opened opened = Open(source, options, limits, max_size);
   Decoded decoded{Read(opened, Canvas::Purpose::kImage, allocate), opened.header.exif_orientation};
-  decoded.warnings = AdjustLevels(decoded.image, options.stretch_contrast);
+  decoded.warnings = AdjustLevels(decoded.image, options.stretch_contrast, opened.reader->stored().marks_gaps);
+  if (opened.header.may_have_gaps) decoded.mask = FillGaps(decoded.image, allocate);
   decoded.reduction = ReductionOf(opened);
   return decoded;
 }
@@ -123,7 +128,7 @@ std::variant<Staged, JpegDecline> Stage(const Source& source, const DecodeOption
 ColourImage DecodeColour(const Source& source, const DecodeOptions& options, const Limits& limits) {
   const Opened opened = Open(source, options, limits);
   ColourImage image{opened.read_size, std::vector<Rgb>(opened.read_size.pixels())};
-  Canvas canvas(image.pixels.data(), image.size, Canvas::Purpose::kColour, opened.checkpoint);
+  Canvas canvas(image.pixels.data(), image.size, Canvas::Purpose::kColour, GreyDepth::kUint8, opened.checkpoint);
   Fill(canvas, *opened.reader);
   if (opened.header.exif_orientation == 1) return image;
   return Orient(image, opened.header.exif_orientation);

@@ -60,6 +60,7 @@ struct Header {
   int reduction_factor = 1;             // The one that decoding will apply. `size` is the full one.
   // Stage will give this reason too, but may decline an image that has none here.
   std::variant<StagingNeed, JpegDecline> staging = JpegDecline::kCoding;
+  bool may_have_gaps = false;  // Decoding may give a mask.
 };
 
 struct Decoded {
@@ -67,6 +68,8 @@ struct Decoded {
   int exif_orientation = 1;  // The one that was applied.
   std::vector<std::string> warnings;
   std::optional<Reduction> reduction;  // For ExtractInput, if `image` is not at its full size.
+  // For ExtractInput, if some pixels have no data. Those are filled in smoothly, and this hides them.
+  std::optional<GreyImage> mask;
 };
 
 // A JPEG from which a device makes the very pixels that Decode would, or which it declines.
@@ -102,7 +105,8 @@ std::variant<Staged, JpegDecline> Stage(const Source& source, const DecodeOption
                                         const Limits& limits, const HostAllocator& allocate,
                                         uint32_t max_size = 0);
 
-// Decodes a mask: 8-bit, and zero exactly where the source is black. Its errors are kInvalidMask.
+// Decodes a mask: 8-bit, and zero where the source is black or transparent, as docs/images.md
+// explains. Its errors are kInvalidMask.
 GreyImage DecodeMask(const Source& source, const DecodeOptions& options, const Limits& limits,
                      const HostAllocator& allocate);
 

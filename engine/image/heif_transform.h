@@ -1,9 +1,11 @@
-// How a HEIF file wants its primary image cropped, turned and mirrored. libheif 1.15 can apply all
-// of that or none, and does not say what it is.
+// How a HEIF file wants an image cropped, turned and mirrored.
 #pragma once
 
+#include <span>
+#include <string_view>
+
 #include "fovea/core/image.h"
-#include "fovea/image/bytes.h"
+#include "fovea/image/boxes.h"
 
 namespace fovea::image {
 
@@ -15,7 +17,7 @@ struct HeifTransform {
   int exif_orientation = 1;  // What is done after the crop.
 };
 
-// Follows the `clap`, `irot` and `imir` properties of an item (ISO/IEC 23008-12, section 6.5).
-HeifTransform ReadHeifTransform(Bytes file, uint32_t item_id, Size coded);
+// Follows `clap`, `irot` and `imir` (ISO/IEC 23008-12, section 6.5). `name` is for errors.
+HeifTransform ReadHeifTransform(std::span<const Box> properties, Size coded, std::string_view name);
 
 }  // namespace fovea::image

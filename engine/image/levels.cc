@@ -26,7 +26,7 @@ struct Range {
 template <typename T>
 Range RangeInUse(std::span<T> pixels) {
   auto finite = pixels | std::views::filter([](T level) { return std::isfinite(level); });
-  std::vector<T> darkest(pixels.size() / kPixelsPerOutlier + 1);
+  std::vector<T> darkest(std::ranges::distance(finite) / kPixelsPerOutlier + 1);
   std::vector<T> brightest(darkest.size());
   const auto count = std::ranges::partial_sort_copy(finite, darkest).out - darkest.begin();
   if (count == 0) return {};
@@ -49,21 +49,17 @@ void Stretch(std::span<T> pixels) {
   }
 }
 
-void Clip(std::span<float> pixels, std::vector<std::string>& warnings) {
-  size_t not_numbers = 0;
+// Returns the number of gaps.
+size_t Clip(std::span<float> pixels, std::vector<std::string>& warnings) {
+  size_t gaps = 0;
   size_t clipped = 0;
   for (float& level : pixels) {
     if (std::isnan(level)) {
-      ++not_numbers;
-      level = 0;
+      ++gaps;
     } else if (level < 0 || level > 255) {
       ++clipped;
       level = std::clamp(level, 0.0F, 255.0F);
     }
-  }
-  if (not_numbers > 0) {
-    warnings.push_back(fmt::format("{} of {} pixels are NaN and were taken for black", not_numbers,
-                                   pixels.size()));
   }
   if (clipped > 0) {
     warnings.push_back(
@@ -71,14 +67,15 @@ void Clip(std::span<float> pixels, std::vector<std::string>& warnings) {
                     "were clipped; set stretch_contrast (--stretch-contrast) to keep them",
                     clipped, pixels.size()));
   }
+  return gaps;
 }
 
 // A quick look at scattered pixels, which settles it for nearly every image.
 template <typename T>
 bool PlainlyHasContrast(std::span<T> pixels) {
   const size_t step = ContrastSampleStep(pixels.size());
-  T low = pixels.front();
-  T high = low;
+  T low = 255;
+  T high = 0;
   for (size_t i = 0; i < pixels.size(); i += step) {
     low = std::min(low, pixels[i]);
     high = std::max(high, pixels[i]);
@@ -88,11 +85,19 @@ bool PlainlyHasContrast(std::span<T> pixels) {
 }
 
 template <typename T>
-std::vector<std::string> Adjust(GreyImage& image, bool stretch_contrast) {
+std::vector<std::string> Adjust(GreyImage& image, bool stretch_contrast, bool expects_gaps) {
   const std::span pixels(reinterpret_cast<T*>(image.pixels.get()), image.size.pixels());
   std::vector<std::string> warnings;
   if (stretch_contrast) Stretch(pixels);
-  if constexpr (std::is_floating_point_v<T>) Clip(pixels, warnings);
+  if constexpr (std::is_floating_point_v<T>) {
+    const size_t gaps = Clip(pixels, warnings);
+    if (gaps == pixels.size()) return {"the image is blank: none of its pixels has data"};
+    if (gaps > 0 && !expects_gaps) {
+      warnings.insert(warnings.begin(),
+                      fmt::format("{} of {} pixels are NaN and were taken for missing data", gaps,
+                                  pixels.size()));
+    }
+  }
   if (PlainlyHasContrast(pixels)) return warnings;
 
   const Range range = RangeInUse(pixels);
@@ -109,9 +114,9 @@ std::vector<std::string> Adjust(GreyImage& image, bool stretch_contrast) {
 
 }  // namespace
 
-std::vector<std::string> AdjustLevels(GreyImage& image, bool stretch_contrast) {
-  return image.depth == GreyDepth::kUint8 ? Adjust<uint8_t>(image, stretch_contrast)
-                                          : Adjust<float>(image, stretch_contrast);
+std::vector<std::string> AdjustLevels(GreyImage& image, bool stretch_contrast, bool expects_gaps) {
+  return image.depth == GreyDepth::kUint8 ? Adjust<uint8_t>(image, stretch_contrast, expects_gaps)
+                                          : Adjust<float>(image, stretch_contrast, expects_gaps);
 }
 
 }  // namespace fovea::image

@@ -1,4 +1,4 @@
-// PNG through libspng. Gamma, colour profiles and transparency are ignored, as OpenCV ignores them.
+// PNG through libspng. Gamma and colour profiles are ignored, as OpenCV ignores them.
 
 #include <spng.h>
 
@@ -24,6 +24,10 @@ struct Chunk {
     const size_t length = NumberAt(rest, 0, 4, std::endian::big);
     return {rest.first(std::min(length + 12, rest.size()))};
   }
+  Bytes content() const {
+    const Bytes rest = From(bytes, 8);
+    return rest.first(std::min<size_t>(NumberAt(bytes, 0, 4, std::endian::big), rest.size()));
+  }
   bool Is(std::string_view type) const { return HasAt(bytes, 4, type); }
   bool IsAncillary() const { return (NumberAt(bytes, 4, 1, std::endian::big) & 0x20) != 0; }
 };
@@ -35,7 +39,8 @@ class PngReader final : public Reader {
     current_ = data.first(kSignatureBytes);
     rest_ = data.subspan(kSignatureBytes);
     if (Chunk::First(rest_).Is("CgBI")) ThrowUnsupported("Apple's CgBI variant of PNG");
-    stored_.exif_orientation = FindOrientation(rest_);
+    stored_.exif_orientation = ReadExifOrientation(FindChunk(rest_, "eXIf"));
+    chunks_ = rest_;
 
     if (!png_) throw std::bad_alloc();
     Check(spng_set_png_stream(png_.get(), Feed, this));
@@ -47,7 +52,7 @@ class PngReader final : public Reader {
     const bool has_alpha = header_.color_type == SPNG_COLOR_TYPE_GRAYSCALE_ALPHA ||
                            header_.color_type == SPNG_COLOR_TYPE_TRUECOLOR_ALPHA;
     layout_ = {header_.bit_depth == 16 ? Sample::kUint16 : Sample::kUint8,
-               is_rgb ? Colour::kRgb : Colour::kGrey, (is_rgb ? 3 : 1) + (has_alpha ? 1 : 0)};
+               is_rgb ? Colour::kRgb : Colour::kGrey, (is_rgb ? 3 : 1) + (has_alpha ? 1 : 0), has_alpha};
     row_bytes_ = (size_t{header_.width} * layout_.channels * header_.bit_depth + 7) / 8;
     stored_.depth = layout_.depth();
     constexpr size_t kInflateBytes = 64 << 10;
@@ -57,7 +62,9 @@ class PngReader final : public Reader {
   void Read(Canvas& canvas) override {
     const bool has_palette = header_.color_type == SPNG_COLOR_TYPE_INDEXED;
     const bool is_indexed = has_palette || header_.bit_depth < 8;
-    if (!is_indexed && layout_ == PixelLayout{} && !canvas.is_colour()) {
+    const Bytes transparency =
+        canvas.is_mask() && !layout_.has_alpha ? FindChunk(chunks_, "tRNS") : Bytes();
+    if (!is_indexed && layout_ == PixelLayout{} && !canvas.is_colour() && transparency.empty()) {
       Check(spng_decode_image(png_.get(), canvas.Row(0), stored_.size.pixels(), SPNG_FMT_PNG, 0));
       return;
     }
@@ -69,19 +76,38 @@ class PngReader final : public Reader {
       } else {
         canvas.PutRow(y, row, layout_);
       }
+      for (int x = 0; !transparency.empty() && x < stored_.size.width; ++x) {
+        if (IsTransparent(row, x, transparency)) canvas.MarkTransparent(x, y);
+      }
     });
   }
 
  private:
-  // The chunk may come after the pixels.
-  static int FindOrientation(Bytes rest) {
+  // The content of the first of this type, which may come after the pixels.
+  static Bytes FindChunk(Bytes rest, std::string_view type) {
     while (!rest.empty()) {
       const Chunk chunk = Chunk::First(rest);
-      if (chunk.Is("eXIf")) return ReadExifOrientation(chunk.bytes.subspan(8));
+      if (chunk.Is(type)) return chunk.content();
       if (chunk.Is("IEND")) break;
       rest = rest.subspan(chunk.bytes.size());
     }
-    return 1;
+    return {};
+  }
+
+  // tRNS holds an alpha for each colour of a palette, or else the one colour that is transparent.
+  bool IsTransparent(const uint8_t* row, size_t x, Bytes trns) const {
+    const auto sample = [&, bits = size_t{header_.bit_depth}](size_t index) -> uint32_t {
+      if (bits == 16) return Load<uint16_t>(row, index);
+      return (row[index * bits / 8] >> (8 - bits - index * bits % 8)) & ((1U << bits) - 1);
+    };
+    if (header_.color_type == SPNG_COLOR_TYPE_INDEXED) {
+      return sample(x) < trns.size() && trns[sample(x)] == std::byte{0};
+    }
+    const size_t channels = layout_.channels;
+    for (size_t c = 0; c < channels; ++c) {
+      if (sample(x * channels + c) != NumberAt(trns, 2 * c, 2, std::endian::big)) return false;
+    }
+    return true;
   }
 
   // Gives libspng only the critical chunks. It would inflate and keep the others, without bound.
@@ -141,6 +167,7 @@ class PngReader final : public Reader {
   }
 
   Owned<spng_ctx, spng_ctx_free> png_{spng_ctx_new(0)};
+  Bytes chunks_;
   Bytes current_;  // What libspng has yet to read of one chunk.
   Bytes rest_;     // The chunks after it.
   spng_ihdr header_{};

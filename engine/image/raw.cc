@@ -19,9 +19,9 @@ PixelLayout LayoutOf(PixelFormat format) {
     case PixelFormat::kBgr8:
       return {Sample::kUint8, Colour::kBgr, 3};
     case PixelFormat::kRgba8:
-      return {Sample::kUint8, Colour::kRgb, 4};
+      return {Sample::kUint8, Colour::kRgb, 4, true};
     case PixelFormat::kBgra8:
-      return {Sample::kUint8, Colour::kBgr, 4};
+      return {Sample::kUint8, Colour::kBgr, 4, true};
     case PixelFormat::kGray16:
       return {Sample::kUint16};
     case PixelFormat::kGrayFloat32:
@@ -37,6 +37,7 @@ class RawReader final : public Reader {
   RawReader(Bytes data, const RawLayout& raw, const Limits& limits)
       : data_(data), layout_(LayoutOf(raw.format)) {
     stored_ = {CheckedSize(raw.width, raw.height, limits), layout_.depth()};
+    stored_.has_floats = layout_.sample == Sample::kFloat32;
     const uint64_t row_bytes = raw.width * layout_.pixel_bytes();
     stride_bytes_ = raw.stride_bytes == 0 ? row_bytes : raw.stride_bytes;
     if (stride_bytes_ < row_bytes) {

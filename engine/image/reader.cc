@@ -26,6 +26,12 @@ Size CheckedSize(uint32_t width, uint32_t height, const Limits& limits) {
   return {static_cast<int>(width), static_cast<int>(height)};
 }
 
+std::string Printable(std::string_view text) {
+  std::string safe(text);
+  std::ranges::replace_if(safe, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
+  return safe;
+}
+
 void ThrowTruncated(std::string_view format) {
   throw Error(Reason::kInvalidImage,
               fmt::format("the {} file is truncated: it ends before its last pixel; check that it "
@@ -37,9 +43,8 @@ void ThrowCorrupt(std::string_view format, std::string_view cause) {
   throw Error(Reason::kInvalidImage, fmt::format("the {} file is corrupt: {}", format, cause));
 }
 
-void ThrowUnsupported(std::string_view variant) {
-  throw Error(Reason::kUnsupportedFormat,
-              fmt::format("{} is not supported; convert the image to PNG", variant));
+void ThrowUnsupported(std::string_view variant, std::string_view cure) {
+  throw Error(Reason::kUnsupportedFormat, fmt::format("{} is not supported; {}", variant, cure));
 }
 
 }  // namespace fovea::image

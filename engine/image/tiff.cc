@@ -1,112 +1,84 @@
-// The first page of a TIFF file, through libtiff. Grey and RGB samples are read as they are, which
-// keeps their precision and ignores alpha. libtiff turns the other colour models into 8-bit RGB.
+// The first page of a TIFF file, through libtiff. Grey, palette and RGB samples are read as they
+// are, which keeps their precision. libtiff turns the other colour models into 8-bit RGB.
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "fovea/core/error.h"
 #include "fovea/image/reader.h"
 #include "fovea/image/tiff_file.h"
+#include "fovea/image/tiff_samples.h"
 
 namespace fovea::image {
 namespace {
 
-// Sample `index` of a row, from 0 for black to 1 for white.
-using SampleLoader = double (*)(const uint8_t* row, size_t index, int bits);
+constexpr uint32_t kNodataTag = 42113;  // GDAL's.
+// GeoTIFF's pixel scale, tie points, transformation and keys.
+constexpr auto kGeoTags = std::to_array<uint32_t>({33550, 33922, 34264, 34735});
 
-// Signed integers have the scale of unsigned ones, so that the same number is the same grey.
-template <typename T>
-double LoadWhole(const uint8_t* row, size_t index, int bits) {
-  const double value = Load<T>(row, index);
-  return std::is_integral_v<T> ? value / static_cast<double>((uint64_t{1} << bits) - 1) : value;
+std::optional<double> ParseNodata(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" +"), text.size()));
+  text = text.substr(0, text.find(' '));
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
 }
 
-double LoadPacked(const uint8_t* row, size_t index, int bits) {
-  const size_t first = index * bits;
-  const size_t end = first + bits;
-  uint32_t window = 0;
-  for (size_t i = first / 8; i < (end + 7) / 8; ++i) window = (window << 8) | row[i];
-  const uint32_t white = (1U << bits) - 1;
-  // On a 16-bit level, as the same picture would be in PNG or PNM.
-  return std::rint(65535.0 * ((window >> (-end % 8)) & white) / white) / 65535;
-}
-
-SampleLoader LoaderFor(int format, int bits) {
-  const bool is_signed = format == SAMPLEFORMAT_INT;
-  if (format == SAMPLEFORMAT_IEEEFP) {
-    if (bits == 32) return LoadWhole<float>;
-    if (bits == 64) return LoadWhole<double>;
-    ThrowUnsupported(fmt::format("TIFF with {}-bit floats", bits));
-  }
-  if (format > SAMPLEFORMAT_VOID) ThrowUnsupported("TIFF with complex numbers");
-  if (bits == 8) return is_signed ? LoadWhole<int8_t> : LoadWhole<uint8_t>;
-  if (bits == 16) return is_signed ? LoadWhole<int16_t> : LoadWhole<uint16_t>;
-  if (bits == 32) return is_signed ? LoadWhole<int32_t> : LoadWhole<uint32_t>;
-  if (bits >= 1 && bits < 16 && !is_signed) return LoadPacked;
-  ThrowUnsupported(fmt::format("TIFF with {}-bit {}integers", bits, is_signed ? "signed " : ""));
-}
-
-// What the largest image takes as RGBA of 64-bit floats.
-double MostDecodedBytes(const Limits& limits) {
-  return 32.0 * static_cast<double>(limits.max_pixels);
-}
+// The part of a tile or a strip that is in the image.
+struct Block {
+  int left = 0;
+  int top = 0;
+  Size size;
+};
 
 class TiffReader final : public Reader {
  public:
-  TiffReader(Bytes data, const Limits& limits) : file_(data, MostDecodedBytes(limits)) {
-    RefuseCameraRaw(data);
+  // With `is_mask_band`, it reads the first page's mask band, which must exist.
+  TiffReader(Bytes data, const Limits& limits, bool is_mask_band = false)
+      : file_(data, MostDecodedBytes(limits)), checkpoint_(limits.checkpoint) {
+    if (is_mask_band) file_.Check(file_.FindMask());
     stored_.size = CheckedSize(file_.Tag<uint32_t>(TIFFTAG_IMAGEWIDTH),
                                file_.Tag<uint32_t>(TIFFTAG_IMAGELENGTH), limits);
     stored_.exif_orientation = std::clamp<int>(file_.Tag<uint16_t>(TIFFTAG_ORIENTATION), 1, 8);
     CheckCompression();
     ReadBlockShape(limits);
 
-    const int samples = file_.Tag<uint16_t>(TIFFTAG_SAMPLESPERPIXEL);
+    const int bands = file_.Tag<uint16_t>(TIFFTAG_SAMPLESPERPIXEL);
     const int photometric = file_.Tag<uint16_t>(
-        TIFFTAG_PHOTOMETRIC, samples < 3 ? PHOTOMETRIC_MINISBLACK : PHOTOMETRIC_RGB);
-    if (photometric <= PHOTOMETRIC_RGB) {
-      PlanSamples(photometric, samples);
+        TIFFTAG_PHOTOMETRIC, bands < 3 ? PHOTOMETRIC_MINISBLACK : PHOTOMETRIC_RGB);
+    if (photometric <= PHOTOMETRIC_MASK) {
+      PlanSamples(photometric, bands);
     } else if (std::array<char, 1024> why{}; TIFFRGBAImageOK(file_.get(), why.data()) == 0) {
       ThrowUnsupported(fmt::format("this kind of TIFF ({})", why.data()));
     }
     // Blocks of up to four planes, a decoder's own copy, the compressed block, and converted rows.
     constexpr size_t kDecoderBytes = 1 << 20;
-    const size_t converted_bytes = load_ != nullptr
-                                       ? block_.width * sizeof(float) * 3
-                                       : sizeof(uint32_t) * stored_.size.width * BandHeight();
+    const size_t converted_bytes =
+        samples_ ? block_.width * sizeof(float) * 3 : sizeof(uint32_t) * block_.pixels();
     stored_.work_bytes =
         kDecoderBytes + block_bytes_ * (IsPlanar() ? 5 : 2) + data.size() + converted_bytes;
+    if (!is_mask_band) PlanGaps(data, limits);
   }
 
   void Read(Canvas& canvas) override {
-    if (load_ != nullptr) {
+    if (samples_) {
       ReadSamples(canvas);
     } else {
       ReadAsRgba(canvas);
     }
+    if (mask_band_ && !canvas.is_colour()) ReadMaskBand(canvas);
   }
 
  private:
   bool IsTiled() const { return TIFFIsTiled(file_.get()) != 0; }
   bool IsPlanar() const {
     return file_.Tag<uint16_t>(TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
-  }
-  int BandHeight() const { return std::min(block_.height, stored_.size.height); }
-
-  // These are TIFF files too, whose first page is a small preview.
-  void RefuseCameraRaw(Bytes data) const {
-    const uint8_t* dng_version = nullptr;
-    uint16_t count = 0;
-    const uint64_t* sub_images = nullptr;
-    const bool is_preview = (file_.Tag<uint32_t>(TIFFTAG_SUBFILETYPE) & FILETYPE_REDUCEDIMAGE) != 0;
-    if (HasAt(data, 8, "CR\x02") ||
-        TIFFGetField(file_.get(), TIFFTAG_DNGVERSION, &dng_version) != 0 ||
-        (is_preview && TIFFGetField(file_.get(), TIFFTAG_SUBIFD, &count, &sub_images) != 0)) {
-      ThrowUnsupported("a camera's raw file");
-    }
   }
 
   void CheckCompression() const {
@@ -139,78 +111,186 @@ class TiffReader final : public Reader {
     block_ = CheckedSize(block_width, block_height, limits);
   }
 
-  void PlanSamples(int photometric, int samples) {
+  void PlanSamples(int photometric, int bands) {
     const bool is_rgb = photometric == PHOTOMETRIC_RGB;
     colours_ = is_rgb ? 3 : 1;
-    if (samples < colours_) ThrowCorrupt("TIFF", "it has too few samples for its colours");
-    const int format = file_.Tag<uint16_t>(TIFFTAG_SAMPLEFORMAT);
-    bits_ = file_.Tag<uint16_t>(TIFFTAG_BITSPERSAMPLE);
-    load_ = LoaderFor(format, bits_);
+    if (bands < colours_) ThrowCorrupt("TIFF", "it has too few samples for its colours");
+    const TiffSamples& samples = samples_.emplace(file_.Tag<uint16_t>(TIFFTAG_SAMPLEFORMAT),
+                                                  file_.Tag<uint16_t>(TIFFTAG_BITSPERSAMPLE));
+    const int bits = samples.bits();
     is_inverted_ = photometric == PHOTOMETRIC_MINISWHITE;
-    planes_ = IsPlanar() ? colours_ : 1;
-    samples_in_plane_ = IsPlanar() ? 1 : samples;
+    is_planar_ = IsPlanar() && bands > 1;
+    bands_in_plane_ = is_planar_ ? 1 : bands;
+    FindAlpha(bands);
 
     layout_ = {Sample::kFloat32, is_rgb ? Colour::kRgb : Colour::kGrey, colours_};
-    const bool is_unsigned = format != SAMPLEFORMAT_INT && format != SAMPLEFORMAT_IEEEFP;
-    if (is_unsigned && 8 % bits_ == 0) layout_.sample = Sample::kUint8;
-    const bool is_ours = is_unsigned ? bits_ == 8 || bits_ == 16 : load_ == LoadWhole<float>;
-    must_convert_ = !is_ours || is_inverted_ || planes_ > 1;
+    if (samples.is_unsigned() && 8 % bits == 0) layout_.sample = Sample::kUint8;
+    const bool is_ours =
+        samples.is_unsigned() ? bits == 8 || bits == 16 : samples.is_float() && bits == 32;
+    must_convert_ = !is_ours || is_inverted_ || (is_planar_ && is_rgb);
+    if (photometric == PHOTOMETRIC_PALETTE) ReadPalette(samples);
     if (!must_convert_) {
-      layout_.channels = samples_in_plane_;
-      if (bits_ == 16) layout_.sample = Sample::kUint16;
+      layout_.channels = bands_in_plane_;
+      if (bits == 16) layout_.sample = Sample::kUint16;
     }
     stored_.depth = layout_.depth();
+    stored_.has_floats = samples.is_float();
   }
+
+  void FindAlpha(int bands) {
+    uint16_t count = 0;
+    const uint16_t* kinds = nullptr;
+    TIFFGetField(file_.get(), TIFFTAG_EXTRASAMPLES, &count, &kinds);
+    for (int i = 0; i < count; ++i) {
+      const int band = bands - count + i;
+      if (kinds[i] != EXTRASAMPLE_UNSPECIFIED && band >= colours_) alpha_band_ = band;
+    }
+  }
+
+  void ReadPalette(const TiffSamples& samples) {
+    if (!samples.is_unsigned() || samples.bits() > 8) {
+      ThrowUnsupported(fmt::format("TIFF with a palette of {}-bit indices", samples.bits()));
+    }
+    const uint16_t *red = nullptr, *green = nullptr, *blue = nullptr;
+    if (TIFFGetField(file_.get(), TIFFTAG_COLORMAP, &red, &green, &blue) == 0) {
+      ThrowCorrupt("TIFF", "its palette is missing");
+    }
+    palette_.resize(size_t{1} << samples.bits());
+    int shift = 0;  // Some old writers store 8 bits in place of 16.
+    for (size_t i = 0; i < palette_.size(); ++i) {
+      if (std::max({red[i], green[i], blue[i]}) > 255) shift = 8;
+    }
+    const auto narrow = [&](uint16_t level) { return static_cast<uint8_t>(level >> shift); };
+    for (size_t i = 0; i < palette_.size(); ++i) {
+      palette_[i] = {narrow(red[i]), narrow(green[i]), narrow(blue[i])};
+    }
+    layout_ = {Sample::kUint8, Colour::kRgb, 3};
+    must_convert_ = true;
+  }
+
+  void PlanGaps(Bytes data, const Limits& limits) {
+    nodata_ = ParseNodata(file_.Text(kNodataTag));
+    if (TIFFLastDirectory(file_.get()) == 0 && TiffFile(data, 0).FindMask()) {
+      mask_band_ = std::make_unique<TiffReader>(data, limits, true);
+      const StoredImage& mask = mask_band_->stored();
+      if (mask.size != stored_.size) ThrowUnsupported("TIFF with a mask band of another size");
+      stored_.work_bytes += mask.work_bytes + mask.size.pixels();
+    }
+    // In a photograph alpha is ignored, but in a map it tells where there is data.
+    alpha_marks_gaps_ =
+        alpha_band_ && std::ranges::any_of(kGeoTags, [&](uint32_t tag) { return file_.Has(tag); });
+    stored_.marks_gaps = nodata_ || mask_band_ || alpha_marks_gaps_;
+    if (stored_.marks_gaps) stored_.depth = GreyDepth::kFloat32;
+  }
+
+  template <typename Visit>
+  void ForEachBlock(Visit visit) const {
+    const Size size = stored_.size;
+    for (Block block; block.top < size.height; block.top += block.size.height) {
+      block.size.height = std::min(block_.height, size.height - block.top);
+      for (block.left = 0; block.left < size.width; block.left += block.size.width) {
+        block.size.width = std::min(block_.width, size.width - block.left);
+        visit(block);
+      }
+    }
+  }
+
+  uint32_t IndexOf(const Block& block, int plane) const {
+    return IsTiled() ? TIFFComputeTile(file_.get(), block.left, block.top, 0, plane)
+                     : TIFFComputeStrip(file_.get(), block.top, plane);
+  }
+
+  // One row of a block's bands. Like GDAL, it takes an omitted block for nodata, or else for zeros.
+  struct Row {
+    const TiffReader& reader;
+    std::array<const uint8_t*, 4> planes{};  // Those of the colours and then alpha's, or null.
+
+    double At(size_t x, int channel) const {
+      const bool is_alpha = channel == reader.colours_;
+      const uint8_t* plane = planes[reader.is_planar_ ? channel : 0];
+      if (plane == nullptr) return is_alpha ? 0 : reader.nodata_.value_or(0);
+      const int band = reader.is_planar_ ? 0 : is_alpha ? *reader.alpha_band_ : channel;
+      return reader.samples_->NumberAt(plane, x * reader.bands_in_plane_ + band);
+    }
+  };
 
   void ReadSamples(Canvas& canvas) {
-    const size_t row_bytes = (size_t{1} * block_.width * samples_in_plane_ * bits_ + 7) / 8;
+    const size_t row_bytes = (size_t{1} * block_.width * bands_in_plane_ * samples_->bits() + 7) / 8;
     file_.Check(row_bytes * block_.height <= block_bytes_);
-    const auto blocks = std::make_unique_for_overwrite<uint8_t[]>(block_bytes_ * planes_);
-    std::vector<float> converted(must_convert_ ? size_t{1} * block_.width * colours_ : 0);
-    for (int64_t top = 0; top < stored_.size.height; top += block_.height) {
-      const int height =
-          static_cast<int>(std::min<int64_t>(block_.height, stored_.size.height - top));
-      for (int64_t left = 0; left < stored_.size.width; left += block_.width) {
-        const int width =
-            static_cast<int>(std::min<int64_t>(block_.width, stored_.size.width - left));
-        for (int plane = 0; plane < planes_; ++plane) {
-          ReadBlock(left, top, plane, &blocks[plane * block_bytes_], row_bytes * height);
-        }
-        for (int y = 0; y < height; ++y) {
-          const uint8_t* row = &blocks[y * row_bytes];
-          if (must_convert_) Convert(row, width, converted.data());
-          canvas.Put(static_cast<int>(left), static_cast<int>(top + y), width,
-                     must_convert_ ? static_cast<const void*>(converted.data()) : row, layout_);
-        }
+    const bool needs_alpha = alpha_band_ && (canvas.is_mask() || alpha_marks_gaps_);
+    const int planes = is_planar_ ? colours_ + (needs_alpha ? 1 : 0) : 1;
+    const auto buffer = std::make_unique_for_overwrite<uint8_t[]>(block_bytes_ * planes);
+    std::vector<float> converted;
+    ForEachBlock([&](const Block& block) {
+      Row row = {*this};
+      bool is_omitted = false;
+      for (int i = 0; i < planes; ++i) {
+        uint8_t* out = &buffer[i * block_bytes_];
+        const uint32_t index = IndexOf(block, i == colours_ ? *alpha_band_ : i);
+        row.planes[i] = ReadBlock(index, out, row_bytes * block.size.height) ? out : nullptr;
+        is_omitted |= row.planes[i] == nullptr;
       }
-    }
+      const int width = block.size.width;
+      for (int y = block.top; y < block.top + block.size.height; ++y) {
+        if (must_convert_ || is_omitted) {
+          PutConverted(row, block.left, y, width, converted, canvas);
+        } else {
+          canvas.Put(block.left, y, width, row.planes[0], layout_);
+        }
+        for (int x = 0; (nodata_ || needs_alpha) && x < width; ++x) {
+          const bool is_transparent = needs_alpha && row.At(x, colours_) <= 0;
+          if (is_transparent) canvas.MarkTransparent(block.left + x, y);
+          if (is_transparent || IsNodata(row, x)) canvas.MarkGap(block.left + x, y);
+        }
+        for (const uint8_t*& plane : row.planes) plane += plane == nullptr ? 0 : row_bytes;
+      }
+    });
   }
 
-  void ReadBlock(uint32_t left, uint32_t top, uint16_t plane, uint8_t* out, size_t needed_bytes) {
-    TIFF* tiff = file_.get();
+  // Returns false if the file omits it.
+  bool ReadBlock(uint32_t index, uint8_t* out, size_t needed_bytes) {
+    if (file_.Omits(index)) return false;
     const auto capacity = static_cast<tmsize_t>(block_bytes_);
     std::fill_n(out, needed_bytes, 0);  // Some decoders leave damaged rows as they find them.
-    const tmsize_t read =
-        IsTiled()
-            ? TIFFReadEncodedTile(tiff, TIFFComputeTile(tiff, left, top, 0, plane), out, capacity)
-            : TIFFReadEncodedStrip(tiff, TIFFComputeStrip(tiff, top, plane), out, capacity);
+    const tmsize_t read = IsTiled() ? TIFFReadEncodedTile(file_.get(), index, out, capacity)
+                                    : TIFFReadEncodedStrip(file_.get(), index, out, capacity);
     file_.Check(read >= static_cast<tmsize_t>(needed_bytes));
+    return true;
   }
 
-  // From a row of the first plane's block, to interleaved samples as in layout_.
-  void Convert(const uint8_t* row, size_t width, float* out) const {
-    for (size_t x = 0, i = 0; x < width; ++x) {
+  // A colour may well have the value in one band.
+  bool IsNodata(const Row& row, int x) const {
+    for (int c = 0; nodata_ && c < colours_; ++c) {
+      if (!samples_->Equals(row.At(x, c), *nodata_)) return false;
+    }
+    return nodata_.has_value();
+  }
+
+  void PutConverted(const Row& row, int left, int y, int width, std::vector<float>& buffer,
+                    Canvas& canvas) const {
+    const PixelLayout layout = {layout_.sample == Sample::kUint8 ? Sample::kUint8 : Sample::kFloat32,
+                                layout_.colour, layout_.colour == Colour::kGrey ? 1 : 3};
+    buffer.resize(size_t{1} * width * layout.channels);
+    auto* narrow = reinterpret_cast<uint8_t*>(buffer.data());
+    const auto whole = [](double number, size_t most) {
+      return number > 0 ? std::lrint(std::min(number, static_cast<double>(most))) : 0;
+    };
+    for (size_t x = 0, i = 0; std::cmp_less(x, width); ++x) {
+      if (!palette_.empty()) {
+        std::ranges::copy(palette_[whole(row.At(x, 0), palette_.size() - 1)], &narrow[3 * x]);
+        continue;
+      }
       for (int c = 0; c < colours_; ++c, ++i) {
-        double level = planes_ > 1 ? load_(row + c * block_bytes_, x, bits_)
-                                   : load_(row, x * samples_in_plane_ + c, bits_);
+        double level = samples_->LevelOf(row.At(x, c));
         if (is_inverted_) level = 1 - level;
-        if (layout_.sample == Sample::kUint8) {
-          reinterpret_cast<uint8_t*>(out)[i] = std::lrint(level * 255);
+        if (layout.sample == Sample::kUint8) {
+          narrow[i] = whole(level * 255, 255);
         } else {
-          out[i] = static_cast<float>(level);
+          buffer[i] = static_cast<float>(level);
         }
       }
     }
+    canvas.Put(left, y, width, buffer.data(), layout);
   }
 
   void ReadAsRgba(Canvas& canvas) {
@@ -228,32 +308,74 @@ class TiffReader final : public Reader {
     }
     const Owned<TIFFRGBAImage, TIFFRGBAImageEnd> end(&image);
     image.req_orientation = image.orientation;  // As stored.
-    const size_t width = stored_.size.width;
-    const auto band = std::make_unique_for_overwrite<uint32_t[]>(width * BandHeight());
-    for (int top = 0, height = 0; top < stored_.size.height; top += height) {
-      height = std::min(BandHeight(), stored_.size.height - top);
-      image.row_offset = top;
-      file_.Check(TIFFRGBAImageGet(&image, band.get(), width, height) != 0);
+    const auto pixels = std::make_unique_for_overwrite<uint32_t[]>(block_.pixels());
+    const bool has_nodata = nodata_ >= 0 && nodata_ <= 255;
+    constexpr uint32_t kColours = 0xFFFFFF;
+    const uint32_t nodata = has_nodata ? static_cast<uint32_t>(nodata_.value_or(0)) * 0x010101 : 0;
+    ForEachBlock([&](const Block& block) {
+      const auto [width, height] = block.size;
+      if (OmitsEveryPlane(block)) {
+        std::fill_n(pixels.get(), block.size.pixels(), nodata);
+      } else {
+        image.col_offset = block.left;
+        image.row_offset = block.top;
+        file_.Check(TIFFRGBAImageGet(&image, pixels.get(), width, height) != 0);
+      }
       for (int y = 0; y < height; ++y) {
-        canvas.PutRow(top + y, &band[y * width], {Sample::kUint8, Colour::kRgb, 4});
+        const uint32_t* row = &pixels[static_cast<size_t>(y) * width];
+        canvas.Put(block.left, block.top + y, width, row, {Sample::kUint8, Colour::kRgb, 4});
+        for (int x = 0; has_nodata && x < width; ++x) {
+          if ((row[x] & kColours) == nodata) canvas.MarkGap(block.left + x, block.top + y);
+        }
+      }
+    });
+  }
+
+  bool OmitsEveryPlane(const Block& block) const {
+    const bool is_omitted = file_.Omits(IndexOf(block, 0));
+    for (int i = 1; IsPlanar() && i < file_.Tag<uint16_t>(TIFFTAG_SAMPLESPERPIXEL); ++i) {
+      if (file_.Omits(IndexOf(block, i)) != is_omitted) {
+        ThrowUnsupported("TIFF in YCbCr, CMYK or Lab that omits blocks of single planes");
+      }
+    }
+    return is_omitted;
+  }
+
+  void ReadMaskBand(Canvas& canvas) const {
+    const Size size = stored_.size;
+    std::vector<uint8_t> has_data(size.pixels());
+    Canvas mask(has_data.data(), size, Canvas::Purpose::kMask, GreyDepth::kUint8, checkpoint_);
+    mask_band_->Read(mask);
+    mask.FinishMask();
+    for (int y = 0, i = 0; y < size.height; ++y) {
+      for (int x = 0; x < size.width; ++x, ++i) {
+        if (has_data[i] != 0) continue;
+        canvas.MarkTransparent(x, y);
+        canvas.MarkGap(x, y);
       }
     }
   }
 
   std::vector<uint8_t> tile_buffer_;
   TiffFile file_;
+  const std::function<void()>* checkpoint_;
   Size block_;
   size_t block_bytes_ = 0;
 
-  // For grey and RGB; otherwise load_ is null.
-  SampleLoader load_ = nullptr;
-  int bits_ = 0;
+  // Unless libtiff converts the colours.
+  std::optional<TiffSamples> samples_;
   int colours_ = 0;
-  int planes_ = 0;  // Those that are read.
-  int samples_in_plane_ = 0;
+  int bands_in_plane_ = 0;
+  bool is_planar_ = false;
   bool is_inverted_ = false;
   bool must_convert_ = false;
+  std::vector<Rgb> palette_;
   PixelLayout layout_;  // Of what the canvas is given.
+
+  std::optional<double> nodata_;
+  std::optional<int> alpha_band_;
+  bool alpha_marks_gaps_ = false;
+  std::unique_ptr<TiffReader> mask_band_;
 };
 
 }  // namespace

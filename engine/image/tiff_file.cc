@@ -23,6 +23,47 @@ TiffFile::TiffFile(Bytes data, double most_reread_bytes)
   first_error_ = {};  // Those were about tags that libtiff could do without.
 }
 
+bool TiffFile::Has(uint32_t tag) const {
+  for (int i = 0; i < TIFFGetTagListCount(get()); ++i) {
+    if (TIFFGetTagListEntry(get(), i) == tag) return true;
+  }
+  return false;
+}
+
+std::string_view TiffFile::Text(uint32_t tag) const {
+  const TIFFField* field = Has(tag) ? TIFFFindField(get(), tag, TIFF_ASCII) : nullptr;
+  if (field == nullptr) return {};
+  const char* text = nullptr;
+  if (TIFFFieldPassCount(field) == 0) return TIFFGetField(get(), tag, &text) != 0 ? text : "";
+  uint32_t count = 0;
+  if (TIFFFieldSetGetCountSize(field) != sizeof(count) ||
+      TIFFGetField(get(), tag, &count, &text) == 0) {
+    return {};
+  }
+  const std::string_view padded(text, count);
+  return padded.substr(0, padded.find('\0'));
+}
+
+bool TiffFile::FindMask() {
+  constexpr int kMostOverviews = 32;
+  for (int i = 0; i <= kMostOverviews && TIFFReadDirectory(get()) != 0; ++i) {
+    const auto type = Tag<uint32_t>(TIFFTAG_SUBFILETYPE);
+    if ((type & FILETYPE_REDUCEDIMAGE) == 0) return (type & FILETYPE_MASK) != 0;
+  }
+  return false;
+}
+
+bool TiffFile::Omits(uint32_t block) const {
+  int failed = 0;
+  const uint64_t offset = TIFFGetStrileOffsetWithErr(get(), block, &failed);
+  Check(failed == 0);
+  if (offset != 0) return false;
+  const uint64_t bytes = TIFFGetStrileByteCountWithErr(get(), block, &failed);
+  Check(failed == 0);
+  if (bytes != 0) ThrowCorrupt("TIFF", "a tile or strip begins inside its header");
+  return true;
+}
+
 void TiffFile::Check(bool succeeded) const {
   if (succeeded && !made_up_pixels_) return;
   if (allowance_bytes_ < 0) ThrowCorrupt("TIFF", "its blocks repeat the same bytes too often");

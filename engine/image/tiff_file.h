@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdarg>
+#include <string_view>
 
 #include "fovea/image/bytes.h"
 #include "fovea/image/reader.h"
@@ -27,6 +28,16 @@ class TiffFile {
     TIFFGetFieldDefaulted(get(), tag, &otherwise);
     return otherwise;
   }
+
+  // For tags that libtiff may not know.
+  bool Has(uint32_t tag) const;
+  std::string_view Text(uint32_t tag) const;
+
+  // Goes on to the mask band of the first page, as GDAL writes one, if there is one.
+  bool FindMask();
+
+  // Whether a sparse file leaves this tile or strip out.
+  bool Omits(uint32_t block) const;
 
   // Throws unless the last call to libtiff succeeded, and made up no pixels.
   void Check(bool succeeded) const;

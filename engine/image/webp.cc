@@ -10,7 +10,7 @@ namespace fovea::image {
 namespace {
 
 constexpr std::string_view kName = "WebP";
-constexpr PixelLayout kRgba{Sample::kUint8, Colour::kRgb, 4};
+constexpr PixelLayout kRgba{Sample::kUint8, Colour::kRgb, 4, true};
 
 class WebpReader final : public Reader {
  public:

@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <atomic>
 #include <functional>
 #include <optional>
+#include <span>
 #include <tuple>
 #include <utility>
 
@@ -24,6 +26,13 @@ struct Input {
   std::optional<GreyImage> mask;
   std::shared_ptr<const KeypointColumns> keypoints;
 };
+
+// Hides in `mask` what another of its size hides.
+void Intersect(GreyImage& mask, const GreyImage& other) {
+  const std::span pixels(mask.pixels.get(), mask.size.pixels());
+  std::ranges::transform(pixels, std::span(other.pixels.get(), pixels.size()), pixels.begin(),
+                         [](std::byte a, std::byte b) { return b == std::byte{0} ? b : a; });
+}
 
 size_t BytesOf(const Features& features) {
   return features.keypoints.size_bytes() + features.octaves.size_bytes() +
@@ -159,14 +168,17 @@ class ExtractJob final : public Job {
       image::Decoded decoded =
           image::Decode(source, options.decode, limits, allocate, options.max_size);
       input->image = decoded.image.pixels;
+      input->mask = decoded.mask;
       task.input = {.image = decoded.image.view(), .reduction = decoded.reduction};
       result.exif_orientation = decoded.exif_orientation;
       result.warnings = std::move(decoded.warnings);
     }
     if (request_.mask) {
-      input->mask = image::DecodeMask(request_.mask->source(), options.decode, limits, allocate);
-      task.input.mask = input->mask->view();
+      GreyImage mask = image::DecodeMask(request_.mask->source(), options.decode, limits, allocate);
+      if (input->mask) Intersect(mask, *input->mask);
+      input->mask = std::move(mask);
     }
+    if (input->mask) task.input.mask = input->mask->view();
     const Seconds time = Clock::now() - start;
     outcome().timings.decode += time;
     if (!on_device()) stages().decoding.Observe(decoded_pixels_, time);

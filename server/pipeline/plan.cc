@@ -95,7 +95,7 @@ Plan MakePlan(const Request& request, const Limits& limits, size_t device_limit_
   plan.weighted_pixels = work.total();
   plan.sure_pixels = std::min(work.total(), kMostUnsureShare * work.pixels);
 
-  Workload workload = {header.size, header.depth, request.mask.has_value(),
+  Workload workload = {header.size, header.depth, request.mask || header.may_have_gaps,
                        request.keypoint_count(), header.reduction_factor};
   const MemoryEstimate memory = EstimateMemory(workload, options, device_limit_bytes);
   plan.host_bytes += memory.result_bytes;

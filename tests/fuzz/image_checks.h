@@ -48,7 +48,9 @@ inline int CheckDecode(std::span<const std::byte> file, std::string_view signatu
   if (!header) return 0;
   try {
     const DecodeOptions options{.stretch_contrast = file.size() % 2 == 0};
-    const GreyImage image = image::Decode({file}, options, kLimits, AllocateOnHeap).image;
+    const image::Decoded decoded = image::Decode({file}, options, kLimits, AllocateOnHeap);
+    const GreyImage& image = decoded.image;
+    Require(!decoded.mask || (header->may_have_gaps && decoded.mask->size == header->size));
     Require(image.size == header->size);
     Require(image.view().bytes() <= header->decode_bytes);
     if (image.depth == GreyDepth::kFloat32) {

@@ -6,7 +6,7 @@ from pathlib import Path
 import ray.data
 from fovea.ray import Extract
 
-EXTENSIONS = ["bmp", "heic", "jpeg", "jpg", "pgm", "png", "ppm", "tif", "tiff", "webp"]
+EXTENSIONS = ["avif", "bmp", "heic", "jp2", "jpeg", "jpg", "jxl", "pgm", "png", "ppm", "tif", "tiff", "webp"]
 
 
 def locate(path: str) -> str:

@@ -8,8 +8,10 @@ from contextlib import closing
 from pathlib import Path
 
 import cv2
+import heif_files
 import numpy as np
 import pytest
+import specimens
 from api import texture
 from cli import Gate, files_in, finish, load, photo, running
 from downstream import colmap, colmap_features, pycolmap, query, tables
@@ -149,16 +151,21 @@ def test_focal_length_follows_a_resized_image_but_not_a_cropped_one(export):
 
 def test_tags_are_read_from_every_kind_of_file(export):
     values = {"FocalLengthIn35mmFilm": 28, "position": POSITION}
-    for extension in ("jpg", "png", "webp", "heic", "tif"):
+    for extension in ("jpg", "png", "webp", "heic", "tif", "avif"):
         tagged(f"in/a.{extension}", **values)
+    pixels, exif = texture(120, 90), tags(**values).tobytes()
+    plain = specimens.heic(pixels)
+    Path("in/iphone.heic").write_bytes(heif_files.as_from_an_iphone(plain, plain, exif))
+    Path("in/a.jp2").write_bytes(specimens.jp2_with_exif(pixels, exif))
+    Path("in/a.jxl").write_bytes(specimens.jxl(Path("in/a.jpg").read_bytes(), "-j", "1"))
     # Many writers put a TIFF's directory after its pixels, beyond what an EXIF block may span.
     tiff = Path("in/a.tif").read_bytes()
     start = int.from_bytes(tiff[4:8], "little")
     far = tiff[:4] + (100_000).to_bytes(4, "little") + tiff[8:].ljust(100_000 - 8) + tiff[start:]
     Path("in/far.tif").write_bytes(far)
     export("in")
-    assert camera_ids() == [1] * 6
-    assert query("SELECT prior_tx, prior_ty, prior_tz FROM images") == [pytest.approx(POSITION)] * 6
+    assert camera_ids() == [1] * 10
+    assert query("SELECT prior_tx, prior_ty, prior_tz FROM images") == [pytest.approx(POSITION)] * 10
 
 
 def test_damaged_tags_cost_no_image(export):

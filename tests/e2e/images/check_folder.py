@@ -20,7 +20,7 @@ from pillow_heif import register_heif_opener
 register_heif_opener()
 
 BIN_DIR = Path(os.environ.get("FOVEA_TEST_BIN_DIR", Path(__file__).parents[3] / "build/bin"))
-SUFFIXES = ".bmp .heic .heif .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp"
+SUFFIXES = ".avif .bmp .heic .heif .j2k .jp2 .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp"
 
 
 class UnsupportedError(Exception):

@@ -2,8 +2,12 @@
 
 import io
 import struct
+import subprocess
+import tempfile
+from pathlib import Path
 
 import cv2
+import heif_files
 import numpy as np
 import pillow_heif
 import tifffile
@@ -41,7 +45,7 @@ def pillow(image, kind, **options):
 
 
 def opencv(pixels, suffix, *options):
-    pixels = pixels if pixels.ndim == 2 else pixels[..., ::-1]
+    pixels = pixels if pixels.ndim == 2 else pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
     return cv2.imencode(suffix, pixels, options)[1].tobytes()
 
 
@@ -64,14 +68,65 @@ def heic(pixels, **options):
     return pillow(pixels, "HEIF", **(options or lossless))
 
 
+def avif(pixels, bits=8):
+    """Lossless."""
+    return opencv(pixels, ".avif", cv2.IMWRITE_AVIF_QUALITY, 100, cv2.IMWRITE_AVIF_DEPTH, bits)
+
+
+def jxl(file, *flags):
+    """From a PNG, PFM or JPEG file and its EXIF. Lossless, unless the flags say otherwise."""
+    with tempfile.TemporaryDirectory() as folder:
+        source, target = Path(folder, "in"), Path(folder, "out.jxl")
+        source.write_bytes(file)
+        command = ["cjxl", source, target, "--num_threads=0", *(flags or ["-d", "0", "-e", "3"])]
+        subprocess.run(command, check=True, capture_output=True)
+        return target.read_bytes()
+
+
+def jp2_with_exif(pixels, exif):
+    return pillow(pixels, "JPEG2000") + heif_files.box(b"uuid", b"JpgTiffExif->JP2", exif[6:])
+
+
 def oriented(pixels, kind, orientation):
     exif = Image.Exif()
     exif[0x0112] = orientation
+    if kind == "JXL":
+        return jxl(oriented(pixels, "PNG", orientation))
+    if kind == "JPEG2000":
+        return jp2_with_exif(pixels, exif.tobytes())
     options = {
         "WEBP": {"lossless": True},
+        "AVIF": {"quality": 100, "subsampling": "4:0:0"},
         "HEIF": {"quality": -1, "chroma": 444, "matrix_coefficients": 0},
     }
     return pillow(pixels, kind, exif=exif.tobytes(), **options.get(kind, {}))
+
+
+def raster(pixels, nodata=None, **options):
+    """A TIFF with GDAL's tag for the value that stands for no data."""
+    tags = [] if nodata is None else [(42113, "s", 0, str(nodata), True)]
+    return tiff(pixels, extratags=tags + options.pop("extratags", []), **options)
+
+
+def without_first_block(file, planes=1):
+    """A sparse TIFF, which omits a tile or a strip."""
+    file = io.BytesIO(file)
+    with tifffile.TiffFile(file) as opened:
+        for tag in opened.pages.first.tags.values():
+            if tag.code in (273, 279, 324, 325):
+                values = np.ravel(tag.value)
+                values[:: len(values) // planes] = 0
+                tag.overwrite(values.tolist())
+    return file.getvalue()
+
+
+def with_mask_band(pixels, has_data):
+    file = io.BytesIO()
+    with tifffile.TiffWriter(file) as writer:
+        writer.write(pixels)
+        writer.write(pixels[::2, ::2], subfiletype=1)
+        writer.write(has_data, subfiletype=4, photometric="mask")
+    return file.getvalue()
 
 
 def bmp(size, bits, pixels, compression=0, table=b""):
@@ -141,6 +196,18 @@ def lossless(rgb):
         "animated.webp": pillow(rgb, "WEBP", lossless=True, **second_page),
         "rgb.heic": heic(rgb),
         "grey.heic": heic(grey, quality=-1),
+        "rgb.avif": avif(rgb),
+        "rgba.avif": avif(with_alpha(rgb)),
+        "grey.avif": avif(grey),
+        "animated.avif": pillow(grey, "AVIF", quality=100, subsampling="4:0:0", **second_page),
+        "grey.jp2": pillow(grey, "JPEG2000"),
+        "rgba.jp2": pillow(with_alpha(rgb), "JPEG2000"),
+        "grey16.jp2": pillow(deepened(grey), "JPEG2000"),
+        "signed.jp2": pillow(grey, "JPEG2000", signed=True),
+        "rgb.j2k": pillow(rgb, "JPEG2000", no_jp2=True, mct=1),
+        "tiles.jp2": pillow(
+            rgb, "JPEG2000", tile_size=(32, 32), tile_offset=(1, 2), offset=(3, 5), num_resolutions=2
+        ),
         "rgb.bmp": pillow(rgb, "BMP"),
         "rgba.bmp": pillow(with_alpha(rgb), "BMP"),
         "palette.bmp": pillow(indexed, "BMP"),
@@ -159,6 +226,12 @@ def lossless(rgb):
         "decimal16.ppm": opencv(deepened(rgb), ".ppm", cv2.IMWRITE_PXM_BINARY, 0),
         "comments.pgm": b"P5 # a\r\n#b\n%d\t%d #c\n255\n" % (width, height) + grey.tobytes(),
     }
+    files["iphone.heic"] = heif_files.as_from_an_iphone(files["rgb.heic"], heic(255 - rgb))
+    files["tone-mapped.heic"] = heif_files.as_from_an_iphone(
+        files["rgb.heic"], heic(255 - rgb), primary=3
+    )
+    for name in ("grey", "grey-alpha", "rgb", "rgb16", "animated"):
+        files[f"{name}.jxl"] = jxl(files[f"{name}.png"])
     for compression in ("tiff_lzw", "packbits", "lzma"):
         files[f"{compression}.tif"] = pillow(rgb, "TIFF", compression=compression)
     return files
@@ -189,6 +262,7 @@ def lossy(rgb):
         "signed.tif": tiff((deep[..., 0] // 2).astype(np.int16)),
         "deep-float.tif": tiff(np.sqrt(grey / 255).astype(np.float32)),
         "lossy.webp": pillow(rgb, "WEBP"),
+        "lossy.jp2": pillow(rgb, "JPEG2000", irreversible=True, quality_layers=[8, 2]),
         "bilevel.bmp": pillow(bilevel, "BMP"),
         "555.bmp": bmp(size, 16, padded_rows(deep[..., 0])),
         "565.bmp": bmp(

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import specimens
 from fovea.v1 import image_pb2
+from PIL import Image
 
 RGB = specimens.picture(123, 91)
 GREY = specimens.grey_of(RGB)
@@ -43,7 +44,7 @@ def expected(server):
 
 def test_capabilities_name_the_formats(server):
     formats = api.capabilities(server.stub).formats
-    assert formats == ["jpeg", "png", "tiff", "webp", "heic", "bmp", "pnm"]
+    assert formats == ["jpeg", "png", "tiff", "webp", "heic", "bmp", "pnm", "avif", "jpeg2000", "jpegxl"]
 
 
 def test_one_picture_saved_in_any_lossless_way_gives_the_same_features(server, expected):
@@ -135,6 +136,42 @@ def test_features_and_masks_refer_to_the_image_as_shown_or_as_stored(server, ori
     assert stored == extract(server, GREY, mask=mask)
 
 
+def test_a_mask_may_be_in_the_alpha_channel_of_any_format(server):
+    alpha = np.zeros_like(GREY)
+    alpha[:, 60:] = 255
+    expected = extract(server, GREY, mask=alpha)
+    assert expected.header.feature_count > 50
+    shadows = RGB.copy()
+    shadows[40:50, 80:110] = 0
+    layers = {
+        "white": np.dstack([np.full_like(RGB, 255), alpha]),
+        "black": np.dstack([np.zeros_like(RGB), alpha]),
+        "cutout": np.dstack([shadows, alpha]),
+        "opaque": np.dstack([alpha] * 3 + [np.full_like(alpha, 255)]),
+        "unused alpha": np.dstack([alpha] * 3 + [np.zeros_like(alpha)]),
+        "both": np.dstack([alpha | 255 * (np.indices(GREY.shape)[1] < 30)] * 3 + [np.roll(alpha, -30, 1) | alpha]),
+    }
+    masks = {name: specimens.pillow(np.uint8(layer), "PNG") for name, layer in layers.items()}
+    black = layers["black"]
+    indexed = Image.fromarray(alpha // 255, "P")
+    indexed.putpalette([255] * 6)
+    masks |= {kind: specimens.pillow(black, kind) for kind in ("TIFF", "BMP", "JPEG2000")}
+    masks |= {
+        "raw": raw(black, "BGRA8"),
+        "grey": specimens.pillow(black[..., 2:], "PNG"),
+        "deep": specimens.opencv(specimens.deepened(black), ".png"),
+        "palette": specimens.pillow(indexed, "PNG", transparency=0),
+        "colour key": specimens.pillow(255 - alpha // 2, "PNG", transparency=255),
+        "WebP": specimens.pillow(black, "WEBP", lossless=True),
+        "HEIC": specimens.heic(black),
+        "AVIF": specimens.avif(black),
+        "JPEG XL": specimens.jxl(masks["black"]),
+    }
+    requests = [api.whole(name, api.request(GREY, mask=mask)) for name, mask in masks.items()]
+    results = api.batch(server.stub, requests)
+    assert [name for name in masks if results[name] != expected] == []
+
+
 def test_a_mask_of_the_stored_size_does_not_fit_a_turned_image(server):
     message = api.request(specimens.oriented(GREY, "JPEG", 6), mask=np.ones_like(GREY))
     failure = api.refusal(server.stub, message)
@@ -145,9 +182,11 @@ def test_a_mask_of_the_stored_size_does_not_fit_a_turned_image(server):
 @pytest.mark.parametrize("size", [(1, 1), (1, 500), (500, 1), (14, 14), (17, 3000), (3000, 17)])
 def test_degenerate_sizes_succeed_in_every_format(server, size):
     pixels = specimens.picture(*size)
-    kinds = ("JPEG", "PNG", "TIFF", "WEBP", "HEIF", "BMP", "PPM")
-    results = extract_all(server, {kind: specimens.pillow(pixels, kind) for kind in kinds})
-    for kind in kinds:
+    kinds = ("JPEG", "PNG", "TIFF", "WEBP", "HEIF", "BMP", "PPM", "AVIF", "JPEG2000")
+    files = {kind: specimens.pillow(pixels, kind) for kind in kinds}
+    files["JXL"] = specimens.jxl(files["PNG"])
+    results = extract_all(server, files)
+    for kind in files:
         assert isinstance(results[kind], api.Result), results[kind]
         assert (results[kind].header.width, results[kind].header.height) == size
 
@@ -171,7 +210,7 @@ def test_broken_files_fail_alone_by_name_and_cause(server, expected):
         ),
         "cut.jpg": (jpeg[:-100], "INVALID_IMAGE", "truncated"),
     }
-    for name in ("rgb.png", "strips.tif", "rgb.webp", "rgb.heic", "rgb.bmp", "rgb.ppm"):
+    for name in ("strips.tif", *(name for name in LOSSLESS if name.startswith("rgb."))):
         broken[name] = LOSSLESS[name][:-100], "INVALID_IMAGE", "truncated"
     results = extract_all(server, {name: case[0] for name, case in broken.items()} | {"ok": GREY})
     assert results["ok"] == expected
@@ -192,13 +231,19 @@ def claiming(side):
     jpeg = specimens.pillow(GREY, "JPEG")
     png = patch(LOSSLESS["grey.png"], 16, ">II", side, side)
     heic = LOSSLESS["rgb.heic"]
+    avif = LOSSLESS["rgb.avif"]
     webp = LOSSLESS["animated.webp"]
+    # A square of this height, and then defaults for everything.
+    jxl_header = 0b110 | side - 1 << 3 | 1 << 33 | 0b11 << 36
     return {
         "jpeg": patch(jpeg, jpeg.index(b"\xff\xc0") + 5, ">HH", side, side),
         "png": patch(png, 29, ">I", zlib.crc32(png[12:29])),
         "tiff": specimens.with_tiff_tags(LOSSLESS["grey.tif"], {256: side, 257: side, 278: side}),
         "webp": webp[:24] + (side - 1).to_bytes(3, "little") * 2 + webp[30:],
         "heic": patch(heic, heic.index(b"ispe") + 8, ">II", side, side),
+        "avif": patch(avif, avif.index(b"ispe") + 8, ">II", side, side),
+        "jpeg2000": patch(LOSSLESS["rgb.j2k"], 8, ">II", side, side),
+        "jpegxl": b"\xff\x0a" + jxl_header.to_bytes(32, "little"),
         "bmp": specimens.bmp((side, side), 24, b""),
         "pnm": b"P5 %d %d 255\n" % (side, side),
         "raw": image_pb2.Image(data=b"0", raw={"width": side, "height": side, "format": 1}),

@@ -121,6 +121,17 @@ def test_mask_may_take_any_form(client):
         assert_same(client.extract(GREY, mask=form), expected)
 
 
+def test_a_mask_may_be_in_the_alpha_channel(client):
+    alpha = np.zeros_like(GREY)
+    alpha[:, 60:] = 255
+    expected = client.extract(GREY, mask=alpha)
+    cutout = np.dstack([GREY, GREY, GREY // 128 * 100, alpha])
+    keyed = PIL.Image.fromarray(255 - alpha // 2)
+    keyed.info["transparency"] = 255
+    for form in (cutout, cutout / 255, cutout[..., 2:], PIL.Image.fromarray(cutout), keyed):
+        assert_same(client.extract(GREY, mask=form), expected)
+
+
 def test_supplied_keypoints_may_take_any_form(client):
     found = client.extract(GREY, preset="opencv")
     for form in (found, found.to_cv2()):

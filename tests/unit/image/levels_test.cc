@@ -58,11 +58,13 @@ TEST(Levels, FloatsEndUpFiniteAndInRangeWithAWarning) {
   const std::vector<float> samples = {Float::quiet_NaN(), Float::infinity(), -2, 0.5, 8};
   const Source source = Raw(samples, {5, 1, 0, kGrayFloat32});
   const Decoded clipped = DecodeOnHeap(source);
-  EXPECT_THAT(DeepLevelsOf(clipped.image), ElementsAre(0, 255, 0, 127.5, 255));
+  const auto filled = ::testing::AllOf(::testing::Ge(0), ::testing::Le(255));
+  EXPECT_THAT(DeepLevelsOf(clipped.image), ElementsAre(filled, 255, 0, 127.5, 255));
   EXPECT_THAT(clipped.warnings, ElementsAre(HasSubstr("1 of 5 pixels are NaN"),
                                             HasSubstr("3 of 5 pixels lie beyond")));
   const Decoded stretched = DecodeOnHeap(source, kStretch);
-  EXPECT_THAT(DeepLevelsOf(stretched.image), ElementsAre(0, 255, 0, 63.75, 255));
+  EXPECT_THAT(DeepLevelsOf(stretched.image), ElementsAre(filled, 255, 0, 63.75, 255));
+  EXPECT_THAT(LevelsOf(stretched.mask.value_or(GreyImage())), ElementsAre(0, 255, 255, 255, 255));
   EXPECT_THAT(stretched.warnings, ElementsAre(HasSubstr("NaN")));
 }
 

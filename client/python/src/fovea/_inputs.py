@@ -100,8 +100,10 @@ def _is_pil(image: object) -> bool:
 
 
 def _pil_pixels(image: "PIL.Image.Image") -> NDArray[Any]:
-    if image.mode not in ("1", "L", "LA", "RGB", "RGBA", "F") and image.mode[0] != "I":
-        image = image.convert("RGBA" if image.mode == "P" else "RGB")
+    if image.mode in ("P", "PA") or (image.mode in ("L", "RGB") and "transparency" in image.info):
+        image = image.convert("RGBA")
+    elif image.mode not in ("1", "L", "LA", "RGB", "RGBA", "F") and image.mode[0] != "I":
+        image = image.convert("RGB")
     image.load()  # numpy would hide a truncated file's error.
     pixels = np.asarray(image)
     if image.mode == "I" and pixels.size and pixels.min() >= 0 and pixels.max() <= 65535:
@@ -149,8 +151,12 @@ def _pack_mask(mask: Image, into: image_pb2.Image) -> Data:
         return pixels
     if pixels.dtype.kind not in "buif":
         raise Error(Reason.INVALID_MASK, f"the mask holds {pixels.dtype}; give booleans or numbers")
-    colours = pixels[..., : 1 if pixels.shape[2] <= 2 else 3]
-    return _raw(np.asarray(colours.any(axis=2), np.uint8), "GRAY8", into)
+    if pixels.shape[2] in (1, 3):
+        return _raw(np.asarray(pixels.any(axis=2), np.uint8), "GRAY8", into)
+    # The server decides between colours and alpha, by which samples are black, white or neither.
+    white = np.iinfo(pixels.dtype).max if pixels.dtype.kind == "u" else 1
+    levels = np.where(pixels == white, np.uint8(255), pixels != 0)
+    return _raw(levels[..., [0, 0, 0, 1]] if pixels.shape[2] == 2 else levels, "RGBA8", into)
 
 
 def _pack_keypoints(given: Any, into: features_pb2.SuppliedKeypoints) -> None:
