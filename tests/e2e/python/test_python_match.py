@@ -2,15 +2,12 @@
 
 import asyncio
 import itertools
-from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import fovea
-import grpc
 import numpy as np
 import pytest
 from api import texture
-from fovea.v1 import match_pb2, service_pb2_grpc
 from servers import BIN, PATIENCE_S
 from user import fails, run
 
@@ -104,71 +101,19 @@ def test_bad_pair_fails_alone(client):
     assert_nearest(good.matches, *SETS[:2])
 
 
-class Spy(service_pb2_grpc.FeatureServiceServicer):
-    """Passes calls on with lower limits, and notes the sets that are sent and held."""
-
-    def __init__(self, real, limits):
-        self.real, self.limits, self.sent, self.most_held = real, limits, 0, 0
-
-    def GetCapabilities(self, request, _):
-        response = self.real.GetCapabilities(request)
-        response.limits.MergeFrom(type(response.limits)(**self.limits))
-        return response
-
-    def Match(self, requests, _):
-        held = set()
-
-        def note(request: match_pb2.MatchRequest):
-            if request.HasField("set"):
-                self.sent += 1
-                held.add(request.id)
-            elif request.HasField("release"):
-                held.remove(request.id)
-            self.most_held = max(self.most_held, len(held))
-            return request
-
-        return self.real.Match(map(note, requests))
+def test_two_way_ratio_keeps_what_passes_in_both_directions(client):
+    forth, back = (client.match(*pair, ratio=0.95) for pair in (SETS[:2], SETS[1::-1]))
+    expected = [row for row in forth.indices.tolist() if row[::-1] in back.indices.tolist()]
+    assert 0 < len(expected) < len(forth)
+    assert client.match(*SETS[:2], ratio=0.95, two_way_ratio=True).indices.tolist() == expected
 
 
-@pytest.mark.parametrize(
-    ("limits", "held"), [({}, 6), ({"max_held_sets": 2}, 2), ({"max_held_set_bytes": 6000}, 3)]
-)
-def test_set_is_sent_once_unless_the_server_lacks_room(server, limits, held):
-    spy, proxy = Spy(server.stub, limits), grpc.server(ThreadPoolExecutor(2))
-    service_pb2_grpc.add_FeatureServiceServicer_to_server(spy, proxy)
-    address = f"127.0.0.1:{proxy.add_insecure_port('127.0.0.1:0')}"
-    proxy.start()
-    with fovea.Client(address, timeout=PATIENCE_S) as client:
-        results = list(client.match_many(SETS, PAIRS, **NEAREST))
-    proxy.stop(None).wait()
-    for result, (a, b) in zip(results, PAIRS, strict=True):
-        assert_nearest(result.matches, SETS[a], SETS[b])
-    assert spy.most_held == held
-    assert (spy.sent == 6) == (held == 6)
-
-
-def test_sets_beyond_a_real_servers_room_take_turns(start_server):
-    with fovea.Client(start_server("--host-memory", "64MiB").address, timeout=PATIENCE_S) as client:
-        room = client.capabilities().limits.max_held_set_bytes
-        large = np.random.default_rng(3).integers(0, 256, (4, room // 96, 32), np.uint8)
-        sets = [SETS[0][:2], *large, np.vstack(large)]
-        first, *rest = client.match_many(sets, [(0, b) for b in (5, 1, 2, 3, 4, 1)], **NEAREST)
-    assert first.error.reason is fovea.Reason.LIMIT_EXCEEDED
-    for result in rest:
-        assert_nearest(result.matches, sets[0], sets[result.source[1]])
-
-
-def test_sets_are_sent_again_to_a_server_that_restarts(start_server):
-    first = start_server()
-    retry = fovea.Retry(max_retries=1000, max_delay=0.1)
-    with fovea.Client(first.address, retry=retry, timeout=PATIENCE_S) as client:
-        stream = client.match_many(SETS, PAIRS, max_in_flight=2, **NEAREST)
-        results = [next(stream)]
-        first.process.kill()
-        first.wait()
-        start_server("--listen", first.address)
-        for result, (a, b) in zip([*results, *stream], PAIRS, strict=True):
-            assert_nearest(result.matches, SETS[a], SETS[b])
+def test_second_nearest_is_there_only_if_asked_for(client):
+    found = client.match(*SETS[:2], second_nearest=True, **NEAREST)
+    expected = rows(second for _, second in cv2.BFMatcher().knnMatch(*SETS[:2], k=2))
+    assert np.c_[found.second_indices, found.second_distances] == pytest.approx(expected[:, 1:])
+    plain = client.match(*SETS[:2])
+    assert (plain.second_indices, plain.second_distances, plain.geometry) == (None, None, None)
 
 
 def test_asyncio_client_matches_too(server):

@@ -1,4 +1,4 @@
-"""The stage for Ray Data, by itself and in a real Ray."""
+"""The stages for Ray Data, by themselves and in a real Ray."""
 
 import os
 import signal
@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 from api import encode, texture
-from fovea.ray import Extract
+from fovea.ray import Extract, Match
 from ray.data.block import BlockAccessor
 from servers import wait_until
 from user import CHEAP, ROOT, fails, is_running, run
@@ -42,6 +42,20 @@ files.map_batches(
     compute=ray.data.ActorPoolStrategy(size=2),
 ).write_parquet(str(folder / "out"))
 """
+
+JOB_OF_PAIRS = """
+import sys, ray.data
+from fovea.ray import Match
+
+rows = [{"query": f"{sys.argv[1]}/0.npz", "train": f"{sys.argv[1]}/{i}.npz"} for i in range(3)]
+ray.data.from_items(rows).map_batches(
+    Match,
+    fn_constructor_kwargs={"address": sys.argv[2], "verify": True},
+    batch_size=2,
+    compute=ray.data.ActorPoolStrategy(size=1),
+).write_parquet(f"{sys.argv[1]}/out")
+"""
+VIEWS = [texture(200, 150)[y : y + 120, x : x + 160] for x, y in [(0, 0), (17, 9)]]
 
 
 def write_images():
@@ -125,3 +139,40 @@ def test_workers_own_server_is_started_again_when_it_dies():
     os.kill(stage._client._own_server.pid, signal.SIGKILL)
     assert stage(batch) == before
     stage._client.close()
+
+
+def assert_pair_row_holds(row, matches):
+    assert (row["error"], row["match_count"]) == (None, len(matches))
+    assert row["indices"] == matches.indices.ravel().tolist()
+    assert row["distances"] == matches.distances.tolist()
+    assert (row["kind"], row["inliers"]) == ("planar_or_panoramic", list(matches.geometry.inliers))
+    assert row["inlier_count"] == matches.geometry.inlier_count > 20
+    assert row["homography"] == matches.geometry.homography.ravel().tolist()
+    assert row["essential"] is None
+
+
+def test_job_matches_feature_files_and_a_missing_one_fails_its_row(ray_environment, client, server):
+    a, b = map(client.extract, VIEWS)
+    a.save("0.npz")
+    b.save("1.npz")
+    run(sys.executable, "-c", JOB_OF_PAIRS, Path.cwd(), server.address, env=ray_environment)
+    rows = sorted(pyarrow.parquet.read_table("out").to_pylist(), key=lambda row: row["train"])
+    assert_pair_row_holds(rows[1], client.match(a, b, verify=True))
+    assert ("2.npz" in rows[2]["error"], rows[2]["indices"], len(rows)) == (True, None, 3)
+
+
+@pytest.mark.parametrize("options", [{}, {"descriptor_type": "float32"}, {"algorithm": "freak"}])
+def test_rows_of_extract_can_be_matched(server, client, options):
+    files = [*map(encode, [*VIEWS, VIEWS[0] * 0]), b""]
+    sets = Extract(server.address, **options)(pa.table({"bytes": files})).to_pylist()
+    stage = Match(server.address, columns=("a", "b"), sets=sets, verify=True, second_nearest=True)
+    table = stage({"a": np.array([0, 0, 0]), "b": np.array([1, 2, 3])})
+    good, blank, broken = table.to_pylist()
+    features = (client.extract(view, **options) for view in VIEWS)
+    assert_pair_row_holds(good, client.match(*features, verify=True))
+    assert (good["b"], len(good["second_indices"])) == (1, good["match_count"])
+    assert (blank["error"], blank["indices"], blank["kind"]) == (None, [], "degenerate")
+    assert "the image has no features: " in broken["error"]
+    assert stage(pa.table({"a": [3], "b": [9]})).schema == table.schema
+    with pytest.raises(KeyError, match="no column b; set `columns`"):
+        stage({"a": np.array([0])})

@@ -58,8 +58,8 @@ def homography_is_opencvs(_):
 
     ours = corners()
     [(_, script)] = RECIPES["Move an OpenCV script over"]
-    original, changed = re.subn(r"fovea\.SIFT_create", "cv2.SIFT_create", script)
-    assert changed == 1
+    original, changed = re.subn(r"= fovea\.", "= cv2.", script)
+    assert changed == 2
     run(sys.executable, "-c", original.replace("import fovea\n", ""))
     assert abs(ours - corners()).max() < 0.01
     assert abs(ours - cv2.perspectiveTransform(CORNERS, A_TO_B)).max() < 1

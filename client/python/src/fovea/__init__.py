@@ -5,6 +5,7 @@
 """
 
 from ._async_client import AsyncClient
+from ._bf_matcher import BFMatcher, BFMatcher_create
 from ._client import Client, local
 from ._errors import Error, Reason
 from ._features import Features, load
@@ -13,12 +14,16 @@ from ._local_server import LocalServer
 from ._match_files import StoredPair, load_matches
 from ._opencv import Feature2D, FREAK_create, SIFT_create, SURF_create
 from ._options import ExtractOptions, MatchOptions
-from ._results import ExtractResult, Matches, MatchResult
+from ._results import ExtractResult, GeometryKind, Matches, MatchResult, TwoViewGeometry
+from ._sets import Camera, MatchSet
 from ._settings import Retry, Tls
 from ._version import __version__
 
 __all__ = [
     "AsyncClient",
+    "BFMatcher",
+    "BFMatcher_create",
+    "Camera",
     "Client",
     "Error",
     "ExtractOptions",
@@ -26,9 +31,11 @@ __all__ = [
     "FREAK_create",
     "Feature2D",
     "Features",
+    "GeometryKind",
     "LocalServer",
     "MatchOptions",
     "MatchResult",
+    "MatchSet",
     "Matches",
     "Reason",
     "Request",
@@ -37,6 +44,7 @@ __all__ = [
     "SURF_create",
     "StoredPair",
     "Tls",
+    "TwoViewGeometry",
     "__version__",
     "load",
     "load_matches",

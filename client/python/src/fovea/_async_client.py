@@ -12,10 +12,11 @@ from ._batch import Batch, Plan
 from ._client import DEFAULT_ADDRESS, DEFAULT_IN_FLIGHT, Item, Key, Sets
 from ._connection import Connection
 from ._features import Features
-from ._inputs import ChannelOrder, Descriptors, Image, Keypoints, Request
+from ._inputs import ChannelOrder, Image, Keypoints, Request
 from ._local_server import LocalServer
 from ._options import ExtractOptions, MatchOptions
 from ._results import ExtractResult, Matches, MatchResult
+from ._sets import Descriptors
 from ._settings import Retry, StrPath, Tls
 from .v1 import service_pb2
 
@@ -91,11 +92,11 @@ class AsyncClient:
         *,
         binary: bool | None = None,
         ordered: bool = True,
-        max_in_flight: int = DEFAULT_IN_FLIGHT,
+        max_in_flight: int | None = None,
         **options: Unpack[MatchOptions],
     ) -> AsyncGenerator[MatchResult[tuple[Key, Key]], None]:
         """As `Client.match_many`, for `async for`."""
-        plan = _operations.plan_matching(sets, binary, max_in_flight, ordered, options)
+        plan = _operations.plan_matching(sets, pairs, binary, max_in_flight, ordered, options)
         return self._stream(plan, pairs, MatchResult)
 
     async def capabilities(self) -> service_pb2.GetCapabilitiesResponse:

@@ -14,6 +14,7 @@ from ._errors import Error, Reason, TransientError, malformed
 from ._peer import Peer
 from ._protobuf import Outgoing
 from ._retry import Retrier
+from ._settings import Retry
 from ._wire import Conversation, Response
 
 # An address may be a load balancer's, which can only spread a batch that has several streams, and
@@ -35,6 +36,7 @@ class Plan:
     make_job: Callable[[Any], Any]
     max_in_flight: int
     ordered: bool
+    make_tracker: Callable[[int, bool, Retry], BatchTracker] = BatchTracker
 
     def __post_init__(self) -> None:
         if self.max_in_flight < 1:
@@ -46,7 +48,7 @@ class Batch:
 
     def __init__(self, connection: Connection, call: Call, plan: Plan) -> None:
         self.call, self.plan, self.retry = call, plan, connection.retry
-        self.tracker = BatchTracker(plan.max_in_flight, plan.ordered, connection.retry)
+        self.tracker = plan.make_tracker(plan.max_in_flight, plan.ordered, connection.retry)
         self._connection = connection
         self._lock = threading.Lock()
         self._workers: dict[tuple[Peer, int], _StreamWorker] = {}
@@ -134,6 +136,7 @@ class _StreamWorker:
         self._batch, self._tracker, self._peer = batch, batch.tracker, peer
         self._renews_streams, self._speaks_for_server = renews_streams, speaks
         self._retrier = Retrier(batch.retry, batch.call)
+        self._overloads = 0
         self.listed = True  # Whether the client's addresses still stand for this server.
         self.has_given_up = False
         self.thread = batch.start(self._run)
@@ -159,6 +162,7 @@ class _StreamWorker:
 
     def _delay_after(self, cause: Error) -> float:
         if cause.reason is Reason.OVERLOADED:  # The server is back.
+            self._overloads += 1
             self.has_given_up = False
         if not self.has_given_up and isinstance(cause, TransientError):
             try:
@@ -175,9 +179,10 @@ class _StreamWorker:
         """Runs one stream to its end, and says whether that was our choice."""
         call = self._batch.call
         # Asked each time, so that no item becomes a suspect on a connection that was dead already.
-        talk = self._batch.plan.conversation(self._peer.capabilities(call).limits)
+        talk = self._batch.plan.conversation(self._peer.capabilities(call).limits, self._overloads)
         renewal = time.monotonic() + _STREAM_LIFE_S
         sent_all = threading.Event()
+        refusal: TransientError | None = None
 
         def requests() -> Iterator[Outgoing]:
             try:
@@ -201,4 +206,10 @@ class _StreamWorker:
                     self._tracker.answer(stream, int(response.id), value)
                     self._retrier.reset()
                     self.has_given_up = False
+                    # It may be a set that was refused. Ending the stream lets go of the others.
+                    if talk.has_state and isinstance(value, TransientError):
+                        refusal = value
+                        self._tracker.wind_down(stream)
+        if refusal:
+            raise refusal
         return sent_all.is_set()

@@ -1,5 +1,6 @@
 """Where each item of a batch stands."""
 
+import math
 import threading
 import time
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from ._retry import Backoff, Suspicion
 from ._settings import Retry
 
 # Of unanswered requests and waiting results. Beyond it, no further item is taken.
-_MAX_BYTES = 256 << 20
+MAX_BYTES = 256 << 20
 
 
 class Outcome(NamedTuple):
@@ -20,7 +21,7 @@ class Outcome(NamedTuple):
 
 
 @dataclass
-class _Entry:
+class Entry:
     source: Any
     job: Any
     backoff: Backoff
@@ -32,10 +33,13 @@ class _Entry:
 class Stream:
     server: object
     losses_before: int  # After another loss, its server may be dead too.
+    takes_jobs: bool = True
 
 
-def _size(value: object) -> int:
-    return sum(getattr(part, "nbytes", 0) for part in vars(value).values())
+def size_of(outcome: Outcome) -> int:
+    arrays = [*vars(outcome.value).values()]
+    arrays.append(getattr(getattr(outcome.value, "geometry", None), "inliers", None))
+    return sum(getattr(each, "nbytes", 0) for each in arrays)
 
 
 class BatchTracker:
@@ -45,14 +49,16 @@ class BatchTracker:
     Any thread may call it; after `fail` nothing waits.
     """
 
+    _most_on_stream: float = math.inf
+
     def __init__(self, max_items: int, ordered: bool, retry: Retry) -> None:
         self._max_items, self._ordered, self._retry = max_items, ordered, retry
         self._lock = threading.RLock()
         self._room_changed = threading.Condition(self._lock)
         self._work_changed = threading.Condition(self._lock)
         self._outcomes_changed = threading.Condition(self._lock)
-        self._waiting: dict[int, _Entry] = {}
-        self._sent: dict[Stream, dict[int, _Entry]] = {}  # By open stream.
+        self._waiting: dict[int, Entry] = {}
+        self._sent: dict[Stream, dict[int, Entry]] = {}  # By open stream.
         self._outcomes: dict[int, Outcome] = {}
         self._added = self._answered = self._returned = self._bytes = self._losses = 0
         self._shares = 1
@@ -64,11 +70,8 @@ class BatchTracker:
     # For the loader.
 
     def wait_for_room(self) -> bool:
-        def has_room() -> bool:
-            return self._added - self._returned < self._max_items and self._bytes < _MAX_BYTES
-
         with self._lock:
-            self._room_changed.wait_for(lambda: self.over.is_set() or has_room())
+            self._room_changed.wait_for(lambda: self.over.is_set() or self._has_room())
             return not self.over.is_set()
 
     def add(self, source: Any, job: Any) -> None:
@@ -79,9 +82,8 @@ class BatchTracker:
             if isinstance(job, Error):
                 self._record(Outcome(number, source, job))
             else:
-                self._waiting[number] = _Entry(source, job, Backoff(self._retry))
                 self._bytes += job.size
-                self._work_changed.notify_all()
+                self._enqueue(number, Entry(source, job, Backoff(self._retry)))
 
     def close(self, failure: BaseException | None = None) -> None:
         """Nothing more will be added. What was added is still done, despite a `failure`."""
@@ -99,7 +101,7 @@ class BatchTracker:
 
     def wait_for_work(self) -> bool:
         with self._lock:
-            self._work_changed.wait_for(lambda: self.over.is_set() or self._waiting)
+            self._work_changed.wait_for(lambda: self.over.is_set() or self.has_waiting())
             return not self.over.is_set()
 
     def open_stream(self, server: object) -> Stream:
@@ -111,9 +113,12 @@ class BatchTracker:
     def take(self, stream: Stream) -> tuple[int, Any] | None:
         """The next job, once the stream has less than its share. None if the stream is to end."""
         with self._lock:
-            while not self.over.is_set() and stream in self._sent:
+            while not self.over.is_set() and stream.takes_jobs:
                 sent, wait_s = self._sent[stream], None
-                if self._waiting and len(sent) * self._shares < self._added - self._answered:
+                share = min((self._added - self._answered) / self._shares, self._most_on_stream)
+                if len(sent) < share:
+                    self._supply(stream)
+                if self._waiting and len(sent) < share:
                     now = time.monotonic()
                     due, number = min((max(e.not_before, now), n) for n, e in self._waiting.items())
                     entry = self._waiting[number]
@@ -139,17 +144,24 @@ class BatchTracker:
             else:
                 self._settle(number, entry, value)
 
+    def wind_down(self, stream: Stream) -> None:
+        """The stream gets no further job."""
+        with self._lock:
+            stream.takes_jobs = False
+            self._work_changed.notify_all()
+
     def close_stream(self, stream: Stream, cause: TransientError) -> bool:
         """Gives back what the stream left unanswered, and says whether there was any."""
         with self._lock:
+            self.wind_down(stream)
             unanswered = self._sent.pop(stream)
             self._losses += bool(unanswered) and isinstance(cause, LossError)
             # An item that ends every stream soon becomes the oldest, so only that pays.
-            payer = None if cause.reason is Reason.OVERLOADED else min(unanswered, default=None)
+            is_free = cause.reason in (Reason.OVERLOADED, Reason.NOT_BUILT)
+            payer = None if is_free else min(unanswered, default=None)
             for number, entry in unanswered.items():
                 self._requeue(number, entry, cause, uses_retry=number == payer)
                 entry.not_before = 0  # The stream's worker does the waiting.
-            self._work_changed.notify_all()
             return bool(unanswered)
 
     def has_waiting(self) -> bool:
@@ -167,7 +179,7 @@ class BatchTracker:
             number = min(self._outcomes) if self._ordered else next(iter(self._outcomes))
             outcome = self._outcomes.pop(number)
             self._returned += 1
-            self._bytes -= _size(outcome.value)
+            self._bytes -= size_of(outcome)
             self._room_changed.notify()
             return outcome
 
@@ -183,11 +195,21 @@ class BatchTracker:
 
     # These need the lock.
 
+    def _has_room(self) -> bool:
+        return self._added - self._returned < self._max_items and self._bytes < MAX_BYTES
+
+    def _enqueue(self, number: int, entry: Entry) -> None:
+        self._waiting[number] = entry
+        self._work_changed.notify_all()
+
+    def _supply(self, stream: Stream) -> None:
+        """A subclass that holds jobs back from `_waiting` puts this stream's next one there."""
+
     def _can_return(self) -> bool:
         ready = self._returned in self._outcomes if self._ordered else bool(self._outcomes)
         return ready or self.over.is_set()
 
-    def _may_go(self, entry: _Entry, stream: Stream) -> bool:
+    def _may_go(self, entry: Entry, stream: Stream) -> bool:
         """A suspect has its server to itself, so it is the only item of its stream."""
         return not any(
             entry.suspicion.is_suspect or next(iter(sent.values())).suspicion.is_suspect
@@ -195,7 +217,7 @@ class BatchTracker:
             if sent and other.server is stream.server
         )
 
-    def _requeue(self, number: int, entry: _Entry, cause: TransientError, uses_retry: bool) -> None:
+    def _requeue(self, number: int, entry: Entry, cause: TransientError, uses_retry: bool) -> None:
         try:
             entry.suspicion.add(cause)
             if uses_retry:
@@ -206,7 +228,7 @@ class BatchTracker:
         self._waiting[number] = entry
         self._work_changed.notify_all()
 
-    def _settle(self, number: int, entry: _Entry, value: Any) -> None:
+    def _settle(self, number: int, entry: Entry, value: Any) -> None:
         self._bytes -= entry.job.size
         self._record(Outcome(number, entry.source, value))
         self._room_changed.notify()
@@ -216,7 +238,7 @@ class BatchTracker:
     def _record(self, outcome: Outcome) -> None:
         self._outcomes[outcome.number] = outcome
         self._answered += 1
-        self._bytes += _size(outcome.value)
+        self._bytes += size_of(outcome)
         self._outcomes_changed.notify()
         self._end_if_complete()
 

@@ -10,10 +10,11 @@ from . import _operations
 from ._batch import Batch, Plan
 from ._connection import Connection
 from ._features import Features
-from ._inputs import ChannelOrder, Descriptors, Image, Keypoints, Request
+from ._inputs import ChannelOrder, Image, Keypoints, Request
 from ._local_server import LocalServer
 from ._options import ExtractOptions, MatchOptions
 from ._results import ExtractResult, Matches, MatchResult
+from ._sets import Descriptors
 from ._settings import Retry, StrPath, Tls
 from .v1 import service_pb2
 
@@ -105,6 +106,7 @@ class Client:
         """Each query row's nearest train row, if it passes the ratio test and the mutual check.
 
         `binary` compares bytes by Hamming distance. By default only FREAK's Features are.
+        `verify` also finds the pair's geometry, and needs Features or MatchSets with keypoints.
         """
         call = self._connection.start_call()
         return _operations.match(self._connection, call, (query, train), binary, options)
@@ -116,14 +118,16 @@ class Client:
         *,
         binary: bool | None = None,
         ordered: bool = True,
-        max_in_flight: int = DEFAULT_IN_FLIGHT,
+        max_in_flight: int | None = None,
         **options: Unpack[MatchOptions],
     ) -> Generator[MatchResult[tuple[Key, Key]], None, None]:
         """Matches `sets[a]` with `sets[b]` for each pair, streamed as in `extract_many`.
 
-        A set is sent to a server once, unless that has no room to keep it.
+        Pairs go to the servers in an order that sends each set few times. For that, `pairs` is read
+        up to `max_in_flight` ahead of the caller, by default 65,536. `sets` may load what it is
+        asked for, which is then kept only while it is being sent.
         """
-        plan = _operations.plan_matching(sets, binary, max_in_flight, ordered, options)
+        plan = _operations.plan_matching(sets, pairs, binary, max_in_flight, ordered, options)
         return self._stream(plan, iter(pairs), MatchResult)
 
     def capabilities(self) -> service_pb2.GetCapabilitiesResponse:

@@ -12,7 +12,7 @@ import numpy as np
 
 from ._call import Call, cancellation
 from ._endpoints import Endpoint, resolve, split_addresses
-from ._errors import Error, Reason, TransientError
+from ._errors import Error, Reason, TooOldError, TransientError
 from ._local_server import LocalServer
 from ._peer import Access, Peer
 from ._retry import Retrier, Suspicion
@@ -128,4 +128,4 @@ def _keep_freed_memory() -> None:
 
 def is_the_servers_own(error: Error) -> bool:
     """Whether another server, or this one later, might answer otherwise."""
-    return isinstance(error, TransientError) or error.reason is Reason.UNAVAILABLE
+    return isinstance(error, TransientError | TooOldError) or error.reason is Reason.UNAVAILABLE

@@ -52,6 +52,10 @@ class LossError(TransientError):
     """The connection broke, and the server may have had the request by then."""
 
 
+class TooOldError(Error):
+    """The server has ignored an option, which another server may know."""
+
+
 # The server's deadline may be its stall timeout, met while this process was paused. Our own
 # deadline ends the retries anyway.
 _MAY_PASS = (Reason.OVERLOADED, Reason.UNAVAILABLE, Reason.DEADLINE_EXCEEDED)

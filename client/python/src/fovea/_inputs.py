@@ -26,7 +26,6 @@ Image: TypeAlias = (
 Keypoints: TypeAlias = (
     "Features | NDArray[Any] | Sequence[Sequence[float]] | Sequence[cv2.KeyPoint]"
 )
-Descriptors: TypeAlias = Features | NDArray[Any]
 ChannelOrder: TypeAlias = Literal["rgb", "bgr"]
 
 _GREY_FORMATS = {"u1": "GRAY8", "u2": "GRAY16", "f4": "GRAY_FLOAT32"}
@@ -202,32 +201,3 @@ class CvKeypoints:
             np.array([point.octave for point in points], np.int32),
             np.array([point.class_id for point in points], np.int32),
         )
-
-
-@dataclass(frozen=True, eq=False)
-class DescriptorSet:
-    id: str
-    type: options_pb2.DescriptorType
-    rows: NDArray[Any]
-    kind: str | None  # Unknown for a bare array.
-
-
-def descriptor_set(name: str, given: Descriptors, binary: bool | None) -> DescriptorSet:
-    rows = given.descriptors if isinstance(given, Features) else given
-    metadata = given.metadata if isinstance(given, Features) else {}
-    kind = metadata.get("descriptor_kind")
-    if binary is None:
-        binary = metadata.get("distance") == "hamming"
-    if not isinstance(rows, np.ndarray):
-        fault = f"expected Features or a numpy array, not {type(rows).__name__}"
-    elif rows.ndim != 2 or rows.shape[1] == 0:
-        fault = f"descriptors of shape {rows.shape} are not rows of one or more elements"
-    elif rows.dtype == np.uint8:
-        held = options_pb2.DESCRIPTOR_TYPE_BINARY if binary else options_pb2.DESCRIPTOR_TYPE_UINT8
-        return DescriptorSet(name, held, np.ascontiguousarray(rows), kind)
-    elif rows.dtype.kind == "f" and not binary:
-        floats = np.ascontiguousarray(rows, "<f4")
-        return DescriptorSet(name, options_pb2.DESCRIPTOR_TYPE_FLOAT32, floats, kind)
-    else:
-        fault = f"the descriptors hold {rows.dtype}; give uint8{'' if binary else ' or floats'}"
-    raise Error(Reason.INVALID_DESCRIPTORS, fault)

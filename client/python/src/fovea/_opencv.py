@@ -21,7 +21,7 @@ Points: TypeAlias = "tuple[cv2.KeyPoint, ...]"
 Mat: TypeAlias = NDArray[Any]
 
 _CV_8U, _CV_32F = 0, 5
-_NORM_L2, _NORM_HAMMING = 4, 6
+NORM_L2, NORM_HAMMING = 4, 6
 
 # OpenCV's arguments, and the options that they are.
 _OPTIONS = {
@@ -114,7 +114,7 @@ class Feature2D:
         return _CV_8U if is_bytes else _CV_32F
 
     def defaultNorm(self) -> int:
-        return _NORM_HAMMING if self._options["algorithm"] == "freak" else _NORM_L2
+        return NORM_HAMMING if self._options["algorithm"] == "freak" else NORM_L2
 
     def getDefaultName(self) -> str:
         return f"Feature2D.{str(self._options['algorithm']).upper()}"

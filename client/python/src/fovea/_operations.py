@@ -1,7 +1,7 @@
 """What both clients do. The functions that take a Call block until it is over."""
 
-import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -10,23 +10,18 @@ from google.protobuf.message import Message
 from ._batch import Plan
 from ._call import Call
 from ._connection import Connection
-from ._errors import Error, Reason, malformed
+from ._errors import Error, malformed
 from ._features import Features
-from ._inputs import (
-    ChannelOrder,
-    Descriptors,
-    DescriptorSet,
-    Image,
-    ImageJob,
-    Request,
-    descriptor_set,
-    image_job,
-)
-from ._options import extract_options, match_options
+from ._inputs import ChannelOrder, Image, ImageJob, Request, image_job
+from ._match_wire import Matching
+from ._options import extract_options, pair_options
+from ._pair_jobs import PairJob, PairJobs
+from ._pair_tracker import PART, PairTracker
 from ._peer import Peer
 from ._protobuf import Data
 from ._results import Matches
-from ._wire import Conversation, Extraction, Matching, PairJob, Response
+from ._sets import Descriptors, descriptor_set
+from ._wire import Conversation, Extraction, Response
 from .v1 import service_pb2
 
 
@@ -64,11 +59,9 @@ def match(
     binary: bool | None,
     keywords: Mapping[str, Any],
 ) -> Matches:
-    query, train = (
-        descriptor_set("query", pair[0], binary),
-        descriptor_set("train", pair[1], binary),
-    )
-    job = PairJob(query, train, match_options(keywords))
+    options = pair_options(keywords)
+    query, train = (descriptor_set(each, binary, options.HasField("verify")) for each in pair)
+    job = PairJob((0, 1), (lambda: query, lambda: train), options)
 
     def attempt(peer: Peer) -> Any:
         return _ask_in_stream(peer, call, Matching(peer.limits(call)), job)
@@ -114,25 +107,14 @@ def plan_extraction(
 
 
 def plan_matching(
-    sets: Any, binary: bool | None, max_in_flight: int, ordered: bool, keywords: Mapping[str, Any]
+    sets: Any,
+    pairs: object,
+    binary: bool | None,
+    max_in_flight: int | None,
+    ordered: bool,
+    keywords: Mapping[str, Any],
 ) -> Plan:
-    options = match_options(keywords)
-    ids: dict[Any, str] = {}
-    # `sets` may load what it is asked for, so a set that is still in use is not asked for again.
-    in_use: weakref.WeakValueDictionary[Any, DescriptorSet] = weakref.WeakValueDictionary()
-
-    def look_up(key: Any) -> DescriptorSet:
-        if (found := in_use.get(key)) is None:
-            name = ids.setdefault(key, str(len(ids)))
-            found = in_use[key] = descriptor_set(name, sets[key], binary)
-        return found
-
-    def make_job(pair: Any) -> PairJob:
-        try:
-            query, train = pair
-            return PairJob(look_up(query), look_up(train), options)
-        except (LookupError, OSError, TypeError, ValueError) as error:
-            message = f"cannot get the sets of the pair {pair!r:.200}: {error!r}"
-            raise Error(Reason.INVALID_REQUEST, message) from error
-
-    return Plan(Matching, make_job, max_in_flight, ordered)
+    are_listed = isinstance(pairs, Sized)
+    jobs = PairJobs(sets, binary, pair_options(keywords), sets_may_change=not are_listed)
+    ahead = 2 * PART if max_in_flight is None else max_in_flight
+    return Plan(Matching, jobs.make, ahead, ordered, partial(PairTracker, are_listed=are_listed))

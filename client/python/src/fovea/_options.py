@@ -59,11 +59,19 @@ class ExtractOptions(TypedDict, total=False):
 
 
 class MatchOptions(TypedDict, total=False):
-    """The keyword arguments of `match`. proto/fovea/v1/match.proto explains each."""
+    """The keyword arguments of `match`. match.proto and geometry.proto explain each."""
 
     ratio: float
     mutual: bool
     max_distance: float
+    two_way_ratio: bool
+    second_nearest: bool
+    verify: bool | Literal["auto", "fundamental", "homography", "essential"]
+    # With `verify`
+    max_error: float
+    confidence: float
+    min_inliers: int
+    max_trials: int
 
 
 # Keywords for fields of FREAK's detector whose own names would be unclear.
@@ -100,11 +108,19 @@ def extract_options(keywords: Mapping[str, Any]) -> options_pb2.ExtractOptions:
     return options
 
 
-def match_options(keywords: Mapping[str, Any]) -> match_pb2.MatchOptions:
-    options = match_pb2.MatchOptions()
-    for keyword, value in _without_none(keywords, MatchOptions.__annotations__).items():
-        _set(options, keyword, keyword, value)
-    return options
+def pair_options(keywords: Mapping[str, Any]) -> match_pb2.MatchPair:
+    """A pair without its sets."""
+    given, pair = _without_none(keywords, MatchOptions.__annotations__), match_pb2.MatchPair()
+    if (model := given.pop("verify", False)) not in (False, "none"):
+        _set(pair.verify, "model", "verify", "auto" if model in (True,) else model)
+    for keyword, value in given.items():
+        if keyword in pair.options.DESCRIPTOR.fields_by_name:
+            _set(pair.options, keyword, keyword, value)
+        elif pair.HasField("verify"):
+            _set(pair.verify, keyword, keyword, value)
+        else:
+            raise Error(Reason.INVALID_OPTION, f"{keyword} applies only with verify")
+    return pair
 
 
 def _without_none(keywords: Mapping[str, Any], known: Mapping[str, Any]) -> dict[str, Any]:

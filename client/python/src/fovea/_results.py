@@ -1,5 +1,6 @@
 """Matches, and what became of each item of a batch."""
 
+import enum
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -16,6 +17,44 @@ Source = TypeVar("Source", covariant=True)
 Value = TypeVar("Value", covariant=True)
 
 
+class GeometryKind(str, enum.Enum):
+    """What relates two images. proto/fovea/v1/geometry.proto explains each."""
+
+    DEGENERATE = "degenerate"
+    CALIBRATED = "calibrated"
+    UNCALIBRATED = "uncalibrated"
+    PLANAR_OR_PANORAMIC = "planar_or_panoramic"
+    WATERMARK = "watermark"
+
+    def __str__(self) -> str:
+        return self.value
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class TwoViewGeometry:
+    """A matrix is 3 x 3, or None if it was not fitted or has too few inliers.
+
+    x1 is in the query image, and x2 in the train image.
+    """
+
+    kind: GeometryKind
+    inliers: NDArray[np.bool_]
+    """One for each match. A degenerate pair has no inlier."""
+    fundamental: NDArray[np.float64] | None
+    """x2' F x1 = 0."""
+    essential: NDArray[np.float64] | None
+    """The same for rays."""
+    homography: NDArray[np.float64] | None
+    """x2 = H x1, up to scale."""
+
+    @property
+    def inlier_count(self) -> int:
+        return int(np.count_nonzero(self.inliers))
+
+    def __repr__(self) -> str:
+        return f"<{self.kind} geometry with {self.inlier_count} inliers>"
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Matches:
     """A row for each match, by ascending query row."""
@@ -24,6 +63,11 @@ class Matches:
     """M x 2: a row of the query, and its nearest row of the train set."""
     distances: NDArray[np.float32]
     """L2, or the number of bits that differ."""
+    second_indices: NDArray[np.int32] | None = None
+    """With `second_nearest`, the second nearest train row, or -1 if there is only one."""
+    second_distances: NDArray[np.float32] | None = None
+    geometry: TwoViewGeometry | None = None
+    """With `verify`. The matches then still include its outliers."""
     device: str
     timings: dict[str, float]
     """The server's seconds in `queue` and `compute`."""
@@ -32,7 +76,8 @@ class Matches:
         return len(self.indices)
 
     def __repr__(self) -> str:
-        return f"<{len(self)} matches>"
+        verified = f"; {repr(self.geometry)[1:-1]}" if self.geometry else ""
+        return f"<{len(self)} matches{verified}>"
 
     def to_cv2(self) -> tuple["cv2.DMatch", ...]:
         """The matches as OpenCV's objects. It needs the `cv2` module."""
