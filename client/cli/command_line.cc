@@ -179,6 +179,8 @@ void AddExtract(CLI::App& root, Command& chosen) {
   AddValue(app, "-o,--output", "DIR", "Write DIR/NAME.npz for each image, or as --format says",
            Into(arguments->output))
       ->required();
+  AddValue(app, "--image-list", "FILE", "Take only these images of the folder, a name on each line",
+           Into(arguments->image_list));
   app.add_flag("--skip-existing", arguments->skip_existing,
                "Pass over images that have their features");
   app.add_flag("-q,--quiet", arguments->quiet, "Show no progress bar and no summary");
@@ -308,8 +310,9 @@ void AddPairingFlags(CLI::App& app, PairingFlags& flags) {
   CLI::Option* method =
       AddValue(app, "--pairing", "NAME", "exhaustive (the default), sequential, spatial or similar",
                Into(flags.method));
-  CLI::Option* neighbours = AddNumber(app, "--neighbours", "N", "How many partners each image seeks",
-                                      flags.neighbours, 1U, 1'000'000'000U);
+  CLI::Option* neighbours =
+      AddNumber(app, "--neighbours", "N", "How many partners each image seeks", flags.neighbours,
+                1U, 1'000'000'000U);
   AddValue(app, "--images", "DIR", "spatial: the photographs, if the project has no positions",
            Into(flags.images));
   AddValue(app, "--pair-list", "FILE", "Match these pairs, with two names on each line",

@@ -8,8 +8,11 @@
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
+#include <system_error>
 #include <tuple>
 #include <utility>
+
+#include "fovea/export/folders.h"
 
 namespace fovea::cli {
 namespace {
@@ -42,6 +45,12 @@ std::string ClockText(double seconds) {
 Console::Console() : is_terminal_(IsCapableTerminal()) {}
 
 void Console::Error(std::string_view message) { PrintLine("", message); }
+
+void Console::Error(const std::exception& error) {
+  const auto* system = dynamic_cast<const std::system_error*>(&error);
+  const bool is_full = system != nullptr && exports::IsFullDisk(system->code().value());
+  Error(error.what() + std::string(is_full ? exports::kFullDiskAdvice : ""));
+}
 
 void Console::Warn(std::string_view message) { PrintLine("warning: ", message); }
 

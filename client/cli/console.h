@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <exception>
 #include <mutex>
 #include <span>
 #include <string>
@@ -20,6 +21,7 @@ class Console {
   ~Console() { HideProgress(); }
 
   void Error(std::string_view message);
+  void Error(const std::exception& error);
   void Warn(std::string_view message);
 
   void ShowProgress(size_t done, size_t total, Seconds elapsed, std::string_view unit = "images");

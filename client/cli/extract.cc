@@ -8,6 +8,7 @@
 #include <mutex>
 #include <set>
 #include <span>
+#include <system_error>
 #include <thread>
 #include <unordered_map>
 
@@ -16,6 +17,7 @@
 #include "fovea/cli/mask_folder.h"
 #include "fovea/cli/reorder_buffer.h"
 #include "fovea/cli/usage_error.h"
+#include "fovea/export/folders.h"
 
 namespace fovea::cli {
 namespace {
@@ -91,21 +93,26 @@ unsigned WritersFor(const Output& output) {
 // thread draws the progress bar.
 class Extraction {
  public:
-  Extraction(const ExtractArguments& arguments, std::span<const Input> inputs, Output& output,
-             Tally& tally, Console& console)
-      : arguments_(arguments), inputs_(inputs), output_(output), tally_(tally), console_(console) {}
+  Extraction(const ExtractArguments& arguments, std::span<const Input> inputs,
+             const MaskFiles& masks, Output& output, Tally& tally, Console& console)
+      : arguments_(arguments),
+        inputs_(inputs),
+        masks_(masks),
+        output_(output),
+        tally_(tally),
+        console_(console) {}
 
   void Run(std::span<const Input> skipped) {
     const client::Request common = arguments_.request.Read();
     const Session session(arguments_.server, console_);
-    const uint64_t max_bytes = session.client().GetCapabilities().limits().max_image_bytes();
+    const v1::Limits limits = session.client().GetCapabilities().limits();
     output_.Open(inputs_, skipped);
     CatchSignals();
     client::Batch batch =
         session.client().ExtractMany([&](size_t index) -> std::optional<client::Request> {
           if (index == inputs_.size() || (in_order_ && !reorder_buffer_.WaitForRoom(index)))
             return {};
-          return Load(index, common, max_bytes);
+          return Load(index, common, limits);
         });
     // Or the batch could wait for its source for ever.
     const std::unique_ptr<ReorderBuffer, void (*)(ReorderBuffer*)> stopper(
@@ -128,16 +135,16 @@ class Extraction {
   }
 
  private:
-  client::Request Load(size_t index, client::Request request, uint64_t max_bytes) {
+  client::Request Load(size_t index, client::Request request, const v1::Limits& limits) {
     const Input& input = inputs_[index];
-    request.image = client::ReadImage(input.file, max_bytes);
-    if (!arguments_.masks.empty()) {
-      if (const std::optional<fs::path> mask = FindMask(arguments_.masks, input)) {
-        request.mask = client::ReadImage(*mask, max_bytes);
-      } else {
-        console_.Warn(fmt::format("{}: it has no mask, so all of it is used", input.file));
-      }
+    request.image = client::ReadImage(input.file, limits.max_image_bytes());
+    if (const auto mask = masks_.find(input.name); mask != masks_.end()) {
+      request.mask = client::ReadImage(mask->second, limits.max_image_bytes());
+    } else if (!arguments_.masks.empty()) {
+      Warn(input, "it has no mask, so all of it is used");
     }
+    const std::string warning = Frame(arguments_.format.framing, limits.max_pixels(), request);
+    if (!warning.empty()) Warn(input, warning);
     Output::Writer writer = output_.Begin(input, request.image.data());
     const std::lock_guard lock(mutex_);
     begun_.emplace(index, std::move(writer));
@@ -173,17 +180,23 @@ class Extraction {
     const Input& input = inputs_[outcome.index];
     const Output::Writer write = TakeWriter(outcome.index);
     if (outcome.error) return Fail(input, outcome.error->what());
-    for (const std::string& warning : outcome.result.header.warnings()) {
-      console_.Warn(fmt::format("{}: {}", input.file, warning));
-    }
+    const client::Result& result = outcome.result;
+    for (const std::string& warning : result.header.warnings()) Warn(input, warning);
     try {
-      write(outcome.result);
-      tally_.AddWritten(outcome.result);
+      write(arguments_.format.framing.turns_upright ? exports::AsStored(result) : result);
+      tally_.AddWritten(result);
     } catch (const exports::OutputError&) {
       throw;
+    } catch (const std::system_error& error) {
+      if (exports::IsFullDisk(error.code().value())) throw;
+      Fail(input, error.what());
     } catch (const std::exception& error) {
       Fail(input, error.what());
     }
+  }
+
+  void Warn(const Input& input, std::string_view text) {
+    console_.Warn(fmt::format("{}: {}", input.file, text));
   }
 
   void Fail(const Input& input, std::string_view cause) {
@@ -193,6 +206,7 @@ class Extraction {
 
   const ExtractArguments& arguments_;
   std::span<const Input> inputs_;
+  const MaskFiles& masks_;
   Output& output_;
   Tally& tally_;
   Console& console_;
@@ -224,8 +238,14 @@ std::span<const Input> SetAside(std::vector<Input>& inputs, const Output& output
 
 int Extract(const ExtractArguments& arguments, Console& console) {
   const Clock::time_point start = Clock::now();
-  auto [inputs, failures] = ListInputs(arguments.paths);
-  if (!arguments.masks.empty()) RequireSomeMask(arguments.masks, inputs);
+  auto [inputs, failures, warning] = ListInputs(arguments.paths, arguments.image_list);
+  MaskFiles masks;
+  if (!arguments.masks.empty()) {
+    masks = FindMasksIn(arguments.masks, inputs);
+  } else if (arguments.format.framing.masks_are_upright && arguments.request.mask.empty()) {
+    masks = FindMasksBeside(inputs);
+  }
+  if (!warning.empty()) console.Warn(warning);
   for (const std::string& failure : failures) console.Error(failure);
 
   exports::Settings settings = arguments.format.settings;
@@ -238,10 +258,10 @@ int Extract(const ExtractArguments& arguments, Console& console) {
 
   Tally tally(wanted.size(), skipped.size(), failures.size());
   try {
-    if (!wanted.empty()) Extraction(arguments, wanted, *output, tally, console).Run(skipped);
+    if (!wanted.empty()) Extraction(arguments, wanted, masks, *output, tally, console).Run(skipped);
   } catch (const std::exception& error) {
     if (tally.finished() == 0) throw;
-    console.Error(error.what());
+    console.Error(error);
   }
   if (const std::string note = output->Close(tally.AllWritten()); !note.empty()) console.Warn(note);
   if (!arguments.quiet) {

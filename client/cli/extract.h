@@ -13,6 +13,7 @@ namespace fovea::cli {
 
 struct ExtractArguments {
   std::vector<std::string> paths;
+  std::filesystem::path image_list;  // Empty for none.
   std::filesystem::path output;
   Format format;
   RequestArguments request;

@@ -19,6 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 using exports::AngleUnit;
 using exports::CameraMode;
+using exports::kCameraModels;
 
 struct Tool {
   std::string_view name;
@@ -52,7 +53,7 @@ constexpr auto kCameraModes = std::to_array<Named<CameraMode>>({
 constexpr auto kAngleUnits = std::to_array<Named<AngleUnit>>(
     {{"radians", AngleUnit::kRadians}, {"degrees", AngleUnit::kDegrees}});
 
-auto Choose(std::string_view flag, const std::string& text, const auto& choices) {
+const auto& Choose(std::string_view flag, const std::string& text, const auto& choices) {
   std::vector<std::string_view> names;
   for (const auto& choice : choices) {
     if (choice.name == text) return choice;
@@ -74,14 +75,19 @@ std::vector<double> ParseParameters(std::string text, const exports::CameraModel
   std::vector<double> values;
   bool is_valid = true;
   for (std::string word; is_valid && words >> word;) {
-    is_valid = Parse(word, values.emplace_back()) &&
-               (values.size() > model.focal_lengths || values.back() > 0);
+    const bool is_length =
+        values.size() < model.parameters.size() &&
+        std::string_view("fgwh").find(model.parameters[values.size()]) != std::string_view::npos;
+    is_valid = Parse(word, values.emplace_back()) && (!is_length || values.back() > 0);
   }
-  if (is_valid && values.size() == model.parameters) return values;
+  if (is_valid && values.size() == model.parameters.size()) return values;
   throw UsageError(
-      fmt::format("--camera-params takes {} numbers for {}, with commas: {} above 0, "
-                  "cx, cy and any distortion",
-                  model.parameters, model.name, model.focal_lengths == 1 ? "f" : "fx and fy"));
+      fmt::format("--camera-params takes {} numbers for {}, with commas: {}",
+                  model.parameters.size(), model.name,
+                  model.parameters == "wh"
+                      ? "the width and the height"
+                      : fmt::format("{} above 0, cx, cy and any distortion",
+                                    model.parameters.starts_with("fg") ? "fx and fy" : "f")));
 }
 
 exports::CameraSettings ChooseCameras(const FormatFlags& flags) {
@@ -90,10 +96,11 @@ exports::CameraSettings ChooseCameras(const FormatFlags& flags) {
     cameras.mode = Choose("--camera-mode", flags.camera_mode, kCameraModes).value;
   }
   if (!flags.camera_model.empty()) {
-    cameras.model = Choose("--camera-model", flags.camera_model, exports::CameraModels());
+    cameras.model =
+        &Choose("--camera-model", flags.camera_model, kCameraModels) - kCameraModels.data();
   }
   if (!flags.camera_params.empty()) {
-    cameras.parameters = ParseParameters(flags.camera_params, cameras.model);
+    cameras.parameters = ParseParameters(flags.camera_params, kCameraModels.at(cameras.model));
   }
   if (!flags.camera_id.empty() && !Parse(flags.camera_id, cameras.id.emplace())) {
     throw UsageError(
@@ -155,6 +162,8 @@ Format ChooseFormat(const FormatFlags& flags, const fs::path& output, v1::Extrac
   options.set_stored_pixels(true);
   options.set_opencv_conventions(false);
   if (!options.has_surf()) options.mutable_sift()->set_descriptor_type(v1::DESCRIPTOR_TYPE_UINT8);
+  format.framing = {.turns_upright = options.sift().upright() || options.surf().upright(),
+                    .masks_are_upright = tool.name == "opensfm"};
   format.settings.descriptor_length = options.has_surf() && !options.surf().extended() ? 64 : 128;
   format.settings.descriptor_kind = client::internal::KindOf(options);
   return format;

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "fovea/export/framing.h"
 #include "fovea/export/output.h"
 #include "fovea/v1/options.pb.h"
 
@@ -23,6 +24,7 @@ struct FormatFlags {
 struct Format {
   exports::Settings settings;  // Without the folder and `resume`.
   std::unique_ptr<exports::Output> (*make)(const exports::Settings&) = nullptr;
+  exports::Framing framing;
 };
 
 // Gives `options` the format's preset, unless they have one, and its conventions. Throws UsageError

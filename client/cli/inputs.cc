@@ -1,29 +1,61 @@
 #include "fovea/cli/inputs.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cctype>
+#include <map>
+#include <set>
 #include <string_view>
 #include <system_error>
 #include <unordered_map>
 
 #include "fovea/cli/usage_error.h"
+#include "fovea/pairing/list_file.h"
 
 namespace fovea::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-bool HasImageExtension(const fs::path& file) {
-  constexpr auto kExtensions = std::to_array<std::string_view>(
-      {".avif", ".bmp", ".heic", ".heif", ".j2c", ".j2k", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpf", ".jpg", ".jpx", ".jxl", ".pbm", ".pgm", ".png", ".pnm",
-       ".ppm", ".tif", ".tiff", ".webp"});
+constexpr std::string_view kReadExtensions =
+    " .avif .bmp .heic .heif .hif .insp .j2c .j2k .jfif .jp2 .jpe .jpeg .jpf .jpg .jpx .jxl .mpo"
+    " .pbm .pgm .png .pnm .ppm .tif .tiff .webp ";
+
+// Cameras' raw files, other images, and videos.
+constexpr std::string_view kUnreadExtensions =
+    " .3fr .ari .arw .bay .cr2 .cr3 .crw .dcr .dng .erf .fff .gpr .iiq .k25 .kdc .mef .mos .mrw"
+    " .nef .nrw .orf .pef .raf .raw .rw2 .rwl .sr2 .srf .srw .x3f"
+    " .apng .avifs .cin .dcm .dds .dib .dpx .ecw .exr .fit .fits .gif .hdr .heics .heifs .ico .jng"
+    " .jps .jxr .nitf .ntf .pam .pcx .pfm .psb .psd .qoi .ras .sgi .sid .svg .tga .wdp .xcf"
+    " .360 .3g2 .3gp .asf .avi .braw .flv .h264 .h265 .hevc .insv .lrf .lrv .m2ts .m4v .mjpeg"
+    " .mjpg .mkv .mov .mp4 .mpeg .mpg .mts .mxf .ogv .osv .r3d .vob .webm .wmv ";
+
+std::string ExtensionOf(const fs::path& file) {
   std::string extension = file.extension();
   std::ranges::transform(extension, extension.begin(),
                          [](unsigned char letter) { return std::tolower(letter); });
-  return std::ranges::find(kExtensions, extension) != kExtensions.end();
+  return extension;
+}
+
+bool IsAmong(const std::string& extension, std::string_view extensions) {
+  return extensions.find(' ' + extension + ' ') != std::string_view::npos;
+}
+
+// An entry of a list as a name in the folder. Lists are also written on Windows, and by `find`,
+// whose paths are whole or start from the current folder. Empty if there is no such file.
+std::string NameIn(const fs::path& folder, const std::string& entry) {
+  std::string with_slashes = entry;
+  std::ranges::replace(with_slashes, '\\', '/');
+  const auto whole = [](const fs::path& path) { return fs::absolute(path).lexically_normal(); };
+  for (const fs::path& file : {folder / entry, folder / with_slashes, fs::path(entry)}) {
+    const fs::path name = whole(file).lexically_relative(whole(folder));
+    std::error_code ignored;
+    if (!name.empty() && *name.begin() != ".." && fs::is_regular_file(folder / name, ignored)) {
+      return name;
+    }
+  }
+  return {};
 }
 
 class Lister {
@@ -40,7 +72,33 @@ class Lister {
     }
   }
 
-  Listing Finish() && { return std::move(listing_); }
+  void AddListed(const fs::path& folder, const fs::path& list) {
+    std::set<std::string> names;
+    for (const pairing::ListLine& line : pairing::ReadListFile(list)) {
+      if (std::string name = NameIn(folder, line.text); !name.empty()) {
+        names.insert(std::move(name));
+      } else {
+        Fail(fmt::format("{}:{}", list.string(), line.number),
+             fmt::format("{} has no file \"{:.200}\"", folder.string(), line.text));
+      }
+    }
+    for (const std::string& name : names) listing_.inputs.push_back({folder / name, name});
+    if (names.empty() && listing_.failures.empty()) Fail(list, "it lists no images");
+  }
+
+  Listing Finish() && {
+    if (passed_over_.empty()) return std::move(listing_);
+    std::vector<std::string> counts;
+    counts.reserve(passed_over_.size());
+    for (const auto& [extension, count] : passed_over_) {
+      counts.push_back(fmt::format("{} {}", count, extension));
+    }
+    listing_.warning = fmt::format(
+        "passed over images or videos that fovea does not read: {}; convert them to JPEG, PNG or "
+        "TIFF if they are wanted",
+        fmt::join(counts, ", "));
+    return std::move(listing_);
+  }
 
  private:
   void Fail(const fs::path& path, std::string_view cause) {
@@ -67,10 +125,13 @@ class Lister {
          entry.increment(error)) {
       const std::string name = entry->path().filename();
       if (name.starts_with('.')) continue;
+      const std::string extension = ExtensionOf(name);
       if (std::error_code ignored; entry->is_directory(ignored)) {
         Walk(entry->path(), prefix + name + '/');
-      } else if (HasImageExtension(entry->path())) {
+      } else if (IsAmong(extension, kReadExtensions)) {
         AddFoundFile(*entry, prefix + name);
+      } else if (IsAmong(extension, kUnreadExtensions)) {
+        ++passed_over_[extension];
       }
     }
     if (error) Fail(folder, error.message());
@@ -87,6 +148,7 @@ class Lister {
 
   Listing listing_;
   std::vector<fs::path> ancestors_;
+  std::map<std::string, size_t> passed_over_;  // By extension.
 };
 
 void RequireDistinctNames(std::span<const Input> inputs) {
@@ -109,7 +171,16 @@ Listing FindInputs(std::span<const std::string> paths) {
   return std::move(lister).Finish();
 }
 
-Listing ListInputs(std::span<const std::string> paths) {
+Listing ListInputs(std::span<const std::string> paths, const fs::path& list) {
+  if (!list.empty()) {
+    if (std::error_code ignored; paths.size() != 1 || !fs::is_directory(paths[0], ignored)) {
+      throw UsageError(
+          "--image-list names images in one folder; give that folder, and no other path");
+    }
+    Lister lister;
+    lister.AddListed(paths[0], list);
+    return std::move(lister).Finish();
+  }
   Listing listing = FindInputs(paths);
   RequireDistinctNames(listing.inputs);
   return listing;

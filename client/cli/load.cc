@@ -239,7 +239,8 @@ void WriteHtml(const std::filesystem::path& path, std::string_view html, std::io
 }  // namespace
 
 int Load(const LoadArguments& arguments, Console& console) {
-  const auto [inputs, failures] = FindInputs(arguments.paths);
+  const auto [inputs, failures, warning] = FindInputs(arguments.paths);
+  if (!warning.empty()) console.Warn(warning);
   for (const std::string& failure : failures) console.Error(failure);
   if (!failures.empty()) return kExitFailure;  // The rest would be another mix.
   // Fail now, and not after an hour's run.

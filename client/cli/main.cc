@@ -32,7 +32,7 @@ int RunReportingErrors(int argc, char** argv) {
     console.Error(error.what());
     return error.reason() == fovea::Reason::kInvalidOption ? kExitUsage : kExitFailure;
   } catch (const std::exception& error) {
-    console.Error(error.what());
+    console.Error(error);
     return kExitFailure;
   }
 }

@@ -236,7 +236,8 @@ void WarnOfGuessedLenses(const Collection& collection, std::span<const std::stri
                          Console& console) {
   std::vector<size_t> images;
   for (size_t image = 0; image < collection.size(); ++image) {
-    if (collection[image].lens_is_wide && !collection[image].focal_is_known) images.push_back(image);
+    if (collection[image].lens_is_wide && !collection[image].focal_is_known)
+      images.push_back(image);
   }
   if (images.empty()) return;
   console.Warn(fmt::format(

@@ -46,10 +46,11 @@ void RefuseExport(const fs::path& file) {
   if (std::error_code missing; !fs::is_regular_file(file, missing)) return;
   std::string start(16, '\0');
   std::ifstream(file, std::ios::binary).read(start.data(), std::ssize(start));
-  const char* const what = start.starts_with("\x89HDF") ? "an HDF5 file, such as hloc's features or matches"
+  const char* const what =
+      start.starts_with("\x89HDF")           ? "an HDF5 file, such as hloc's features or matches"
       : start.starts_with("SQLite format 3") ? "an SQLite database, such as COLMAP's"
       : file.native().ends_with("_matches.pkl.gz") ? "one of OpenSfM's files of matches"
-      : nullptr;
+                                                   : nullptr;
   if (what == nullptr) return;
   throw std::runtime_error(
       fmt::format("{} is {}. Only fovea match-all reads those; for a feature file, run fovea "

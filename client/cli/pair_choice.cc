@@ -86,8 +86,8 @@ class Chooser {
       console_.Warn(fmt::format("{}: it has no position, so it is paired by name", names_[image]));
     }
     for (const size_t image : spatial.out_of_reach) {
-      console_.Warn(fmt::format("{}: no other image is within {} m", names_[image],
-                                pairing::kSpatialReachM));
+      console_.Warn(
+          fmt::format("{}: no other image is within {} m", names_[image], pairing::kSpatialReachM));
     }
     Add(spatial.pairs);
   }
@@ -98,7 +98,8 @@ class Chooser {
       const project::ImageFeatures features = project_.Load(image);
       use({features.descriptors, features.format, features.kind});
     };
-    const pairing::SimilarPairs similar = pairing::Similar(names_.size(), source, flags_.neighbours);
+    const pairing::SimilarPairs similar =
+        pairing::Similar(names_.size(), source, flags_.neighbours);
     for (const auto& [image, message] : similar.failures) {
       if (collection_[image].feature_count > 0) Fail(fmt::format("{}: {}", names_[image], message));
     }

@@ -33,7 +33,8 @@ Session::Session(const ServerChoice& choice, Console& console)
 
 client::Client Session::Connect(const ServerChoice& choice, Console& console) {
   client::Settings settings = choice.settings;
-  settings.retry.on_retry = [this, &console, first = settings.retry.on_retry](const Error& cause, std::chrono::milliseconds delay) {
+  settings.retry.on_retry = [this, &console, first = settings.retry.on_retry](
+                                const Error& cause, std::chrono::milliseconds delay) {
     if (first) first(cause, delay);
     if (const auto end = own_server_ ? own_server_->HowItEnded() : std::nullopt) {
       throw Error(Reason::kUnavailable, "fovea-server " + *end);  // Nobody will restart it.

@@ -15,6 +15,7 @@
 #include "fovea/client/internal/npz.h"
 #include "fovea/client/internal/wire.h"
 #include "fovea/core/error.h"
+#include "fovea/core/options.h"
 
 namespace fovea::client {
 namespace {
@@ -194,7 +195,8 @@ void RefuseRelatives(const NpzReader& npz) {
   if (npz.Has("keypoints")) return;
   if (npz.Has("matches")) RefuseFile("it is a file of matches, and holds no features");
   if (npz.Has("points") && npz.Has("descriptors")) {
-    RefuseFile("it holds features in OpenSfM's form; for fovea's, run fovea extract without --format");
+    RefuseFile(
+        "it holds features in OpenSfM's form; for fovea's, run fovea extract without --format");
   }
 }
 

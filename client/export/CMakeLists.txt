@@ -8,7 +8,7 @@ find_package(HDF5 REQUIRED COMPONENTS C)
 fovea_library(export
   SOURCES
     cameras.cc colmap.cc colmap_schema.cc conventions.cc exif.cc exif_block.cc file_per_image.cc
-    folders.cc hdf5_file.cc hloc.cc opensfm.cc sqlite.cc stored_kind.cc
+    folders.cc framing.cc hdf5_file.cc hloc.cc opensfm.cc sqlite.cc stored_kind.cc
   PUBLIC fovea::client
   PRIVATE
     fovea::image SQLite::SQLite3 PkgConfig::LIBEXIF PkgConfig::WEBPDEMUX ${HDF5_C_LIBRARIES})

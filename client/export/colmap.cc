@@ -8,6 +8,7 @@
 #include <optional>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 #include <vector>
 
 #include "fovea/client/request.h"
@@ -16,6 +17,7 @@
 #include "fovea/export/conventions.h"
 #include "fovea/export/exif.h"
 #include "fovea/export/folders.h"
+#include "fovea/export/framing.h"
 #include "fovea/export/output.h"
 #include "fovea/export/sqlite.h"
 
@@ -28,11 +30,22 @@ namespace fs = std::filesystem;
 constexpr int64_t kCameraSensor = 0;
 constexpr int64_t kSiftDescriptors = 0;
 constexpr int64_t kWgs84 = 0;
+constexpr int64_t kNoSystem = -1;
 
 constexpr int64_t kCacheBytes = 16 << 20;  // More than an image, so no page is written twice.
 constexpr int64_t kCheckpointBytes = 64 << 20;
 
 using KeypointRow = std::array<float, 6>;  // x, y, and the affine frame by rows.
+
+using Vector3 = std::array<double, 3>;
+
+// What is known of an image beside its features.
+struct Shot {
+  const Input& input;
+  Size size;
+  const Exif& exif;
+  std::optional<Vector3> gravity;
+};
 
 AffineFrame RoundFrame(const Keypoint& keypoint) {
   const float c = Sigma(keypoint) * std::cos(Radians(keypoint));
@@ -62,7 +75,10 @@ class ColmapDatabase final : public Output {
  public:
   explicit ColmapDatabase(const Settings& settings)
       : file_(settings.folder / "database.db"), settings_(settings), cameras_(settings.cameras) {
-    if (IsWritten(file_)) Connect();
+    if (IsWritten(file_)) {
+      Connect();
+      last_seen_image_ = database_->Integer("SELECT max(image_id) FROM images").value();
+    }
     if (cameras_.id && !(database_ && SizeOfCamera(*cameras_.id))) {
       throw Error(Reason::kInvalidOption,
                   fmt::format("{} has no camera {}", file_.string(), *cameras_.id));
@@ -87,10 +103,12 @@ class ColmapDatabase final : public Output {
   }
 
   Writer Begin(const Input& input, std::string_view bytes) override {
-    return [this, &input, exif = ReadExif(bytes)](const client::Result& result) {
+    Exif exif = ReadExif(bytes);
+    const std::optional<Vector3> gravity = Gravity(bytes, exif);
+    return [this, &input, exif = std::move(exif), gravity](const client::Result& result) {
       if (!database_) Connect();  // Only now, so that a run without results leaves no database.
-      const Size size = SizeOf(result.header);
-      database_->Transact([&] { AddFeatures(FindOrAddImage(input, size, exif), result.features); });
+      const Shot shot = {input, SizeOf(result.header), exif, gravity};
+      database_->Transact([&] { AddFeatures(FindOrAddImage(shot), result.features); });
     };
   }
 
@@ -106,26 +124,47 @@ class ColmapDatabase final : public Output {
                            .c_str());
   }
 
+  // The camera of a listed image, with its size, if the flags would have given one like it.
+  std::optional<std::pair<int64_t, Size>> FittingCameraOf(std::string_view name) const {
+    const std::vector<int64_t> row = database_->Row(
+        "SELECT camera_id, width, height FROM images JOIN cameras USING (camera_id) "
+        "WHERE name = ?1 AND model = ?2 AND (length(?3) = 0 OR params = ?3)",
+        {name, cameras_.model, Blob(cameras_.parameters)});
+    if (row.empty()) return std::nullopt;
+    return std::pair(row[0], Size{static_cast<int>(row[1]), static_cast<int>(row[2])});
+  }
+
+  void Adopt(int64_t camera, std::string_view name, Size size, const Exif& exif) {
+    if (const auto key = SharingKey(cameras_.mode, name, size, exif)) {
+      shared_cameras_.emplace(*key, camera);
+    }
+  }
+
   // Lets new images share the cameras of those that are there, so that two runs give what one
   // would. The database does not keep a camera's make, so one image of each camera is read again.
   void AdoptCameras(std::span<const Input> skipped) {
     std::unordered_set<int64_t> read;
     for (const Input& input : skipped) {
-      const std::vector<int64_t> camera = database_->Row(
-          "SELECT camera_id, width, height FROM images JOIN cameras USING (camera_id) "
-          "WHERE name = ?1 AND model = ?2 AND (length(?3) = 0 OR params = ?3)",
-          {input.name, int64_t{cameras_.model.id}, Blob(cameras_.parameters)});
-      if (camera.empty()) continue;
+      const auto camera = FittingCameraOf(input.name);
+      if (!camera) continue;
       Exif exif;
       if (cameras_.mode == CameraMode::kAuto && IsWritten(input.file) &&
-          read.insert(camera[0]).second) {
+          read.insert(camera->first).second) {
         exif = ReadExif(client::ReadImage(input.file).data());
       }
-      const Size size = {static_cast<int>(camera[1]), static_cast<int>(camera[2])};
-      if (const auto key = SharingKey(cameras_.mode, input.name, size, exif)) {
-        shared_cameras_.emplace(*key, camera[0]);
-      }
+      Adopt(camera->first, input.name, camera->second, exif);
     }
+  }
+
+  // Likewise for what other runs have added while this one was going, where a name tells enough.
+  void AdoptNewCameras(Size size) {
+    database_->Run("SELECT image_id, name FROM images WHERE image_id > ? ORDER BY 1",
+                   {last_seen_image_}, [&](const Sqlite::Record& image) {
+                     last_seen_image_ = image.Integer(0);
+                     const auto camera = FittingCameraOf(image.Text(1));
+                     if (camera && camera->second == size)
+                       Adopt(camera->first, image.Text(1), size, {});
+                   });
   }
 
   std::optional<Size> SizeOfCamera(int64_t id) const {
@@ -143,11 +182,15 @@ class ColmapDatabase final : public Output {
   }
 
   // An image that is listed without features keeps its camera and its position.
-  int64_t FindOrAddImage(const Input& input, Size size, const Exif& exif) {
+  int64_t FindOrAddImage(const Shot& shot) {
+    const auto& [input, size, exif, gravity] = shot;
     const auto listed =
         database_->Row("SELECT image_id, camera_id FROM images WHERE name = ?", {input.name});
     if (!listed.empty()) {
       if (Find(input) == Presence::kFinal) {
+        if (const auto camera = FittingCameraOf(input.name)) {
+          Adopt(camera->first, input.name, camera->second, exif);
+        }
         throw std::runtime_error("another program has added its features meanwhile");
       }
       RequireSize(listed[1], size, "the database lists another image under this name");
@@ -157,8 +200,8 @@ class ColmapDatabase final : public Output {
     // Either every image has a frame or none has, and likewise every camera a rig.
     const bool with_frames = database_->Has("frames") && (HasRows("frames") || !HasRows("images"));
     const bool with_rigs = with_frames || (database_->Has("rigs") && HasRows("rigs"));
-    const int64_t camera = FindOrAddCamera(input, size, exif);
-    const int64_t image = AddImage(input, camera, exif);
+    const int64_t camera = FindOrAddCamera(shot);
+    const int64_t image = AddImage(shot, camera);
     if (!with_rigs) return image;
     const int64_t rig = FindOrAddRig(camera);
     if (with_frames) {
@@ -174,16 +217,24 @@ class ColmapDatabase final : public Output {
     return database_->Integer(fmt::format("SELECT 1 FROM {} LIMIT 1", table)).has_value();
   }
 
-  int64_t FindOrAddCamera(const Input& input, Size size, const Exif& exif) {
+  int64_t FindOrAddCamera(const Shot& shot) {
+    const auto& [input, size, exif, gravity] = shot;
     const std::optional<std::string> key = SharingKey(cameras_.mode, input.name, size, exif);
+    if (key && !shared_cameras_.contains(*key)) AdoptNewCameras(size);
     if (cameras_.id || (key && shared_cameras_.contains(*key))) {
       const int64_t shared = cameras_.id ? *cameras_.id : shared_cameras_.at(*key);
       RequireSize(shared, size, "only images of one size can share a camera");
       return shared;
     }
     const Intrinsics intrinsics = FirstIntrinsics(cameras_, size, exif);
+    if (intrinsics.exif_is_absurd) {
+      settings_.warn(fmt::format(
+          "{}: its EXIF gives a focal length that no camera has, as after a resizing, so its "
+          "camera gets a guess; give --camera-params if you know better",
+          input.file));
+    }
     const int64_t camera = database_->Insert(
-        "cameras", {{"model", int64_t{cameras_.model.id}},
+        "cameras", {{"model", cameras_.model},
                     {"width", int64_t{size.width}},
                     {"height", int64_t{size.height}},
                     {"params", Blob(intrinsics.parameters)},
@@ -202,26 +253,30 @@ class ColmapDatabase final : public Output {
                              {{"ref_sensor_id", camera}, {"ref_sensor_type", kCameraSensor}});
   }
 
-  int64_t AddImage(const Input& input, int64_t camera, const Exif& exif) {
-    const auto axis = [&](size_t i) {
-      return exif.position ? Sqlite::Value((*exif.position)[i]) : nullptr;
-    };
-    const int64_t image = database_->Insert("images", {{"name", input.name},
+  int64_t AddImage(const Shot& shot, int64_t camera) {
+    const std::optional<Vector3>& position = shot.exif.position;
+    const auto axis = [&](size_t i) { return position ? Sqlite::Value((*position)[i]) : nullptr; };
+    const int64_t image = database_->Insert("images", {{"name", shot.input.name},
                                                        {"camera_id", camera},
                                                        {"prior_tx", axis(0)},
                                                        {"prior_ty", axis(1)},
                                                        {"prior_tz", axis(2)}});
-    if (!exif.position || !database_->Has("pose_priors")) return image;
+    const bool with_gravity = shot.gravity && database_->Has("pose_priors", "gravity");
+    if (!with_gravity && !(position && database_->Has("pose_priors"))) return image;
     std::array<double, 9> unknown{};
     unknown.fill(std::numeric_limits<double>::quiet_NaN());
-    database_->Insert("pose_priors", {{"image_id", image},
+    const auto blob = [&](const std::optional<Vector3>& vector) {
+      return vector ? Blob(*vector) : Blob(unknown).first(sizeof(Vector3));
+    };
+    // COLMAP 3 finds a prior by `image_id`, and expects a position in it.
+    database_->Insert("pose_priors", {{"image_id", position ? Sqlite::Value(image) : nullptr},
                                       {"corr_data_id", image},
                                       {"corr_sensor_id", camera},
                                       {"corr_sensor_type", kCameraSensor},
-                                      {"position", Blob(*exif.position)},
+                                      {"position", blob(position)},
                                       {"position_covariance", Blob(unknown)},
-                                      {"gravity", Blob(unknown).first(3 * sizeof(double))},
-                                      {"coordinate_system", kWgs84}});
+                                      {"gravity", blob(shot.gravity)},
+                                      {"coordinate_system", position ? kWgs84 : kNoSystem}});
     return image;
   }
 
@@ -246,6 +301,7 @@ class ColmapDatabase final : public Output {
   CameraSettings cameras_;
   std::optional<Sqlite> database_;
   std::unordered_map<std::string, int64_t> shared_cameras_;  // By their SharingKey.
+  int64_t last_seen_image_ = 0;
 };
 
 }  // namespace

@@ -15,7 +15,10 @@ namespace {
 // One schema for every version, each of which passes over what it does not know and adds what it
 // lacks. The order of the columns matters, since COLMAP reads many by position.
 //   3.8 and 3.9   have a position in `images`
-//   3.10 to 3.13  have it in `pose_priors`, which 4 converts to a new form
+//   3.10 to 3.13  have it in the first four columns of `pose_priors`
+//   4             has it, and gravity, in the others. It would convert a table with a column
+//                 `image_id` and lose the gravity, but does not take `IMAGE_ID` for one, as SQL
+//                 does.
 //   3.12 and on   have a rig for each camera and a frame for each image
 constexpr const char* kSchema = R"(
   CREATE TABLE cameras (
@@ -28,8 +31,23 @@ constexpr const char* kSchema = R"(
     prior_qw REAL, prior_qx REAL, prior_qy REAL, prior_qz REAL,
     prior_tx REAL, prior_ty REAL, prior_tz REAL);
   CREATE TABLE pose_priors (
-    image_id INTEGER PRIMARY KEY NOT NULL REFERENCES images ON DELETE CASCADE,
-    position BLOB, coordinate_system INTEGER NOT NULL, position_covariance BLOB);
+    IMAGE_ID INTEGER UNIQUE REFERENCES images ON DELETE CASCADE,
+    position BLOB, coordinate_system INTEGER NOT NULL, position_covariance BLOB,
+    pose_prior_id INTEGER PRIMARY KEY NOT NULL,
+    corr_data_id INTEGER, corr_sensor_id INTEGER, corr_sensor_type INTEGER,
+    gravity BLOB DEFAULT x'000000000000F87F000000000000F87F000000000000F87F'); -- NaN is unknown.
+  CREATE UNIQUE INDEX pose_prior_data_assignment
+    ON pose_priors (corr_data_id, corr_sensor_id, corr_sensor_type);
+  CREATE TRIGGER pose_prior_from_colmap_3 AFTER INSERT ON pose_priors WHEN NEW.corr_data_id IS NULL
+  BEGIN
+    UPDATE OR REPLACE pose_priors SET
+      corr_data_id = NEW.image_id, corr_sensor_type = 0,
+      corr_sensor_id = (SELECT camera_id FROM images WHERE image_id = NEW.image_id),
+      gravity = coalesce(
+        (SELECT gravity FROM pose_priors WHERE corr_data_id = NEW.image_id AND corr_sensor_type = 0),
+        gravity)
+    WHERE pose_prior_id = NEW.pose_prior_id;
+  END;
   CREATE TABLE keypoints (
     image_id INTEGER PRIMARY KEY NOT NULL REFERENCES images ON DELETE CASCADE,
     rows INTEGER NOT NULL, cols INTEGER NOT NULL, data BLOB);

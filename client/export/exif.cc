@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include <limits>
+#include <locale>
 #include <new>
 
 #include "fovea/export/exif_block.h"
@@ -30,6 +31,13 @@ class Tags {
     if (entry == nullptr) return {};
     const std::string text(reinterpret_cast<const char*>(entry->data), entry->size);
     return text.substr(0, text.find('\0'));
+  }
+
+  // The first character of a GPS tag, as a capital, or 0.
+  char Initial(int tag) const {
+    const std::string text = Text(EXIF_IFD_GPS, tag);
+    const size_t first = text.find_first_not_of(' ');
+    return first == std::string::npos ? '\0' : std::toupper(text[first], std::locale::classic());
   }
 
   // NaN if there is none. Writers differ from the standard, and each other, in a number's type.
@@ -85,16 +93,32 @@ double PixelsPerMillimetre(const Tags& tags) {
   return unit == 5 ? resolution * 1000 : 0;
 }
 
+// Writers give a reference in either case, as a whole word, or as the sign of the numbers, and some
+// leave out the minutes and seconds.
+double Degrees(const Tags& tags, int tag, int side_tag, char negative_side) {
+  const auto part = [&](size_t index) { return tags.Number(EXIF_IFD_GPS, tag, index); };
+  const auto size = [&](size_t index) { return std::fmax(std::abs(part(index)), 0); };
+  const bool is_negative =
+      tags.Initial(side_tag) == negative_side || part(0) < 0 || part(1) < 0 || part(2) < 0;
+  return (is_negative ? -1 : 1) * (std::abs(part(0)) + size(1) / 60 + size(2) / 3600);
+}
+
+double Altitude(const Tags& tags) {
+  const double metres = tags.Number(EXIF_IFD_GPS, EXIF_TAG_GPS_ALTITUDE);
+  // 1 is below the sea, and since EXIF 3.0 so is 3. Either may be written as text, or as "Below".
+  const double side = tags.Number(EXIF_IFD_GPS, EXIF_TAG_GPS_ALTITUDE_REF);
+  const char initial = tags.Initial(EXIF_TAG_GPS_ALTITUDE_REF);
+  const bool is_below =
+      side == 1 || side == 3 || std::string_view("\1\00313B").find(initial) != std::string::npos;
+  return is_below ? -std::abs(metres) : metres;
+}
+
 std::optional<std::array<double, 3>> Position(const Tags& tags) {
-  const auto degrees = [&](int tag, int side_tag, char negative_side) {
-    const auto part = [&](size_t index) { return tags.Number(EXIF_IFD_GPS, tag, index); };
-    const double sign = tags.Text(EXIF_IFD_GPS, side_tag).starts_with(negative_side) ? -1 : 1;
-    return sign * (part(0) + part(1) / 60 + part(2) / 3600);
-  };
-  const double latitude = degrees(EXIF_TAG_GPS_LATITUDE, EXIF_TAG_GPS_LATITUDE_REF, 'S');
-  const double longitude = degrees(EXIF_TAG_GPS_LONGITUDE, EXIF_TAG_GPS_LONGITUDE_REF, 'W');
-  const bool below_sea = tags.Number(EXIF_IFD_GPS, EXIF_TAG_GPS_ALTITUDE_REF) == 1;
-  const double altitude = tags.Number(EXIF_IFD_GPS, EXIF_TAG_GPS_ALTITUDE) * (below_sea ? -1 : 1);
+  const double latitude = Degrees(tags, EXIF_TAG_GPS_LATITUDE, EXIF_TAG_GPS_LATITUDE_REF, 'S');
+  const double longitude = Degrees(tags, EXIF_TAG_GPS_LONGITUDE, EXIF_TAG_GPS_LONGITUDE_REF, 'W');
+  const double altitude = Altitude(tags);
+  // A receiver without a fix calls its measurement void, or writes zeros.
+  if (tags.Initial(EXIF_TAG_GPS_STATUS) == 'V' || (latitude == 0 && longitude == 0)) return {};
   if (std::abs(latitude) <= 90 && std::abs(longitude) <= 180 && std::isfinite(altitude)) {
     return std::array{latitude, longitude, altitude};
   }
@@ -114,6 +138,7 @@ Exif ReadExif(std::string_view file) {
           .sensor_pixels_per_mm = PixelsPerMillimetre(tags),
           .noted_width = tags.Positive(EXIF_TAG_PIXEL_X_DIMENSION),
           .noted_height = tags.Positive(EXIF_TAG_PIXEL_Y_DIMENSION),
+          .says_upright = tags.Number(EXIF_IFD_0, EXIF_TAG_ORIENTATION) == 1,
           .position = Position(tags)};
 }
 

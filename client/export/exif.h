@@ -18,6 +18,7 @@ struct Exif {
   // The size that the image had when that resolution was noted.
   double noted_width = 0;
   double noted_height = 0;
+  bool says_upright = false;  // Which is more than to have no orientation.
   // Degrees north, degrees east, and metres above the sea.
   std::optional<std::array<double, 3>> position;
 };

@@ -28,6 +28,13 @@ client::internal::FileDescriptor ClaimFolder(const fs::path& folder) {
   return fd;
 }
 
+bool IsFullDisk(int error_number) { return error_number == ENOSPC || error_number == EDQUOT; }
+
+std::string CauseOf(int error_number) {
+  return std::generic_category().message(error_number) +
+         (IsFullDisk(error_number) ? kFullDiskAdvice : "");
+}
+
 bool IsWritten(const fs::path& file) {
   std::error_code error;
   return fs::file_size(file, error) > 0 && !error;

@@ -8,9 +8,9 @@
 #include <cerrno>
 #include <cmath>
 #include <memory>
-#include <system_error>
 #include <utility>
 
+#include "fovea/export/folders.h"
 #include "fovea/export/output.h"
 
 namespace fovea::exports {
@@ -27,7 +27,7 @@ void Silence() {
 std::string LastError() {
   const int error_number = errno;
   if (error_number == EWOULDBLOCK) return "it is locked; close the program that is writing to it";
-  if (error_number != 0) return std::generic_category().message(error_number);
+  if (error_number != 0) return CauseOf(error_number);
   std::string cause;
   const auto note = [](unsigned, const H5E_error2_t* error, void* text) -> herr_t {
     *static_cast<std::string*>(text) = error->desc;

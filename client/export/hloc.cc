@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <optional>
 #include <system_error>
 #include <vector>
@@ -90,6 +91,7 @@ class HlocFile final : public Output {
       try {
         Write(input.name + '/', result);
         has_grown_ = true;
+        if (result.features.size() > INT16_MAX) crowded_.push_back(input.name);
       } catch (const std::exception& error) {
         is_sound_ = false;  // It may hold half an image.
         throw OutputError(error.what());
@@ -104,11 +106,16 @@ class HlocFile final : public Output {
     // Or a power cut could leave neither the original nor the copy.
     const client::internal::FileDescriptor copy(open(copy_file_.c_str(), O_RDONLY | O_CLOEXEC));
     if (fsync(copy.get()) != 0) {
-      throw OutputError(
-          fmt::format("cannot write {}: {}", file_.string(), client::internal::LastSystemError()));
+      throw OutputError(fmt::format("cannot write {}: {}", file_.string(), CauseOf(errno)));
     }
     fs::rename(copy_file_, file_);
-    return {};
+    if (crowded_.empty()) return {};
+    return fmt::format(
+        "{}{} more than 32,767 features, which overflow the indices that hloc's own matchers "
+        "write; "
+        "match with fovea match-all, or extract with --max-features 32767",
+        crowded_[0],
+        crowded_.size() == 1 ? " has" : fmt::format(" and {} more have", crowded_.size() - 1));
   }
 
  private:
@@ -176,6 +183,7 @@ class HlocFile final : public Output {
   bool in_radians_;
   std::optional<Hdf5File> original_;  // Stays open, so that nobody adds what we would then replace.
   std::optional<Hdf5File> copy_;
+  std::vector<std::string> crowded_;  // Names of images.
   bool has_grown_ = false;
   bool is_sound_ = true;
 };

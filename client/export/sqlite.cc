@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 #include <sqlite3.h>
 
+#include <cerrno>
 #include <utility>
 
+#include "fovea/export/folders.h"
 #include "fovea/export/output.h"
 
 namespace fovea::exports {
@@ -145,7 +147,7 @@ void Sqlite::LearnSchema() {
   if (version == std::exchange(schema_version_, version)) return;
   columns_.clear();
   const Statement statement = Prepare(
-      "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c "
+      "SELECT t.name, lower(c.name) FROM sqlite_master t, pragma_table_info(t.name) c "
       "WHERE t.type = 'table'",
       {});
   const auto text = [&](int column) {
@@ -156,9 +158,14 @@ void Sqlite::LearnSchema() {
 
 void Sqlite::Check(int status) const {
   if (status == SQLITE_OK) return;
-  throw OutputError(
-      fmt::format("cannot add to {}: {}{}", file_.string(), sqlite3_errmsg(connection_.get()),
-                  status == SQLITE_BUSY ? "; close the program that is using it" : ""));
+  std::string cause = sqlite3_errmsg(connection_.get());
+  const int error_number = sqlite3_system_errno(connection_.get());
+  if (status == SQLITE_BUSY) cause += "; close the program that is using it";
+  if (status == SQLITE_FULL) cause = CauseOf(ENOSPC);
+  if (status == SQLITE_IOERR || status == SQLITE_CANTOPEN) {
+    if (IsFullDisk(error_number)) cause = CauseOf(error_number);
+  }
+  throw OutputError(fmt::format("cannot add to {}: {}", file_.string(), cause));
 }
 
 }  // namespace fovea::exports

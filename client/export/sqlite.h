@@ -66,7 +66,7 @@ class Sqlite {
   // Takes the write lock and learns the schema. `change` then happens whole or not at all.
   void Transact(const std::function<void()>& change);
 
-  // These know the schema as it was when the last transaction began.
+  // These know the schema as it was when the last transaction began. Columns are in lower case.
   bool IsEmpty() const { return columns_.empty(); }
   bool Has(std::string_view table) const { return columns_.contains(table); }
   bool Has(std::string_view table, std::string_view column) const;

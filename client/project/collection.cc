@@ -46,7 +46,8 @@ void RequireVerifiable(const Lens& lens, const v1::VerifyOptions& options) {
 
 }  // namespace
 
-Collection::Collection(const Project& project, const Rules& rules, const std::function<void(size_t)>& on_progress)
+Collection::Collection(const Project& project, const Rules& rules,
+                       const std::function<void(size_t)>& on_progress)
     : project_(project), images_(project.names().size()) {
   std::atomic<size_t> next = 0;
   std::vector<std::future<void>> readers(

@@ -23,7 +23,7 @@ using Rows = std::vector<std::array<int32_t, 2>>;
 constexpr int64_t kPairIdBase = 2147483647;
 constexpr size_t kSiftLength = 128;
 constexpr double kMaxSiftDistance = 358.4;  // 0.7 of a descriptor's length.
-constexpr int64_t kCacheBytes = 64 << 20;  // More than a transaction, so no page is written twice.
+constexpr int64_t kCacheBytes = 64 << 20;   // More than a transaction, so no page is written twice.
 constexpr int64_t kCheckpointBytes = 64 << 20;
 
 // `match_count` shows when another matcher has replaced our rows.
@@ -100,8 +100,8 @@ class ColmapDatabase final : public Project {
       for (const char* table :
            {"cameras", "images", "keypoints", "descriptors", "matches", "two_view_geometries"}) {
         if (database_.Has(table)) continue;
-        throw std::runtime_error(fmt::format("{} is not a COLMAP database, since it has no table {}",
-                                             file_.string(), table));
+        throw std::runtime_error(fmt::format(
+            "{} is not a COLMAP database, since it has no table {}", file_.string(), table));
       }
       database_.Run("SELECT name, image_id FROM images ORDER BY name", {}, [&](const auto& image) {
         places_.emplace(image.Integer(1), names_.size());
@@ -218,21 +218,22 @@ class ColmapDatabase final : public Project {
     constexpr int64_t kCartesian = 1;
     constexpr double kMetresInDegree = 111'195;
     std::optional<std::vector<double>> origin;
-    database_.Run(
-        database_.Has("pose_priors", "corr_data_id")
-            ? "SELECT corr_data_id, position, coordinate_system FROM pose_priors "
-              "WHERE corr_sensor_type = 0"
-            : "SELECT image_id, position, coordinate_system FROM pose_priors",
-        {}, [&](const Sqlite::Record& prior) {
-          const auto image = places_.find(prior.Integer(0));
-          std::vector<double> at = ElementsOf<double>(prior.Blob(1));
-          if (image == places_.end() || at.size() != 3 || !std::isfinite(at[0] + at[1])) return;
-          if (prior.Integer(2) == kCartesian) {  // Near the equator a degree is square.
-            if (!origin) origin = at;
-            for (size_t i = 0; i < 2; ++i) at[i] = (at[i] - (*origin)[i]) / kMetresInDegree;
-          }
-          positions_[image->second] = {at[0], at[1]};
-        });
+    database_.Run(database_.Has("pose_priors", "corr_data_id")
+                      ? "SELECT corr_data_id, position, coordinate_system FROM pose_priors "
+                        "WHERE corr_sensor_type = 0"
+                      : "SELECT image_id, position, coordinate_system FROM pose_priors",
+                  {}, [&](const Sqlite::Record& prior) {
+                    const auto image = places_.find(prior.Integer(0));
+                    std::vector<double> at = ElementsOf<double>(prior.Blob(1));
+                    if (image == places_.end() || at.size() != 3 || !std::isfinite(at[0] + at[1]))
+                      return;
+                    if (prior.Integer(2) == kCartesian) {  // Near the equator a degree is square.
+                      if (!origin) origin = at;
+                      for (size_t i = 0; i < 2; ++i)
+                        at[i] = (at[i] - (*origin)[i]) / kMetresInDegree;
+                    }
+                    positions_[image->second] = {at[0], at[1]};
+                  });
   }
 
   std::optional<StoredPair> StoredPairOf(const Sqlite::Record& record) const {

@@ -5,52 +5,17 @@
 #include <algorithm>
 #include <numbers>
 #include <stdexcept>
-#include <string_view>
 
 namespace fovea::project {
-namespace {
 
-using enum Lens::Projection;
-
-// A letter for each parameter: f is both focal lengths, g the one along y, x and y the principal
-// point, and w and h a sphere's size. The others are the next number of the shape (s) or of a
-// distortion: radial (k), rational (d), tangential (p and q) or the prism's (u and v).
-struct Model {
-  std::string_view name;
-  Lens::Projection projection = kUnknown;
-  std::string_view parameters;
-  bool radial_is_first = false;
-};
-
-// By COLMAP's ids, up to 4.2's last.
-constexpr auto kModels = std::to_array<Model>({
-    {"SIMPLE_PINHOLE", kPerspective, "fxy"},
-    {"PINHOLE", kPerspective, "fgxy"},
-    {"SIMPLE_RADIAL", kPerspective, "fxyk"},
-    {"RADIAL", kPerspective, "fxykk"},
-    {"OPENCV", kPerspective, "fgxykkpq"},
-    {"OPENCV_FISHEYE", kFisheye, "fgxykkkk"},
-    {"FULL_OPENCV", kPerspective, "fgxykkpqkddd"},
-    {"FOV", kFieldOfView, "fgxys"},
-    {"SIMPLE_RADIAL_FISHEYE", kFisheye, "fxyk"},
-    {"RADIAL_FISHEYE", kFisheye, "fxykk"},
-    {"THIN_PRISM_FISHEYE", kFisheye, "fgxykkpqkkuv"},
-    {"RAD_TAN_THIN_PRISM_FISHEYE", kFisheye, "fgxykkkkkkqpuuvv", true},
-    {"SIMPLE_DIVISION", kDivision, "fxys"},
-    {"DIVISION", kDivision, "fgxys"},
-    {"SIMPLE_FISHEYE", kFisheye, "fxy"},
-    {"FISHEYE", kFisheye, "fgxy"},
-    {"EUCM", kUnified, "fgxyss"},
-    {"EQUIRECTANGULAR", kSpherical, "wh"},
-});
-
-}  // namespace
+using exports::kCameraModels;
 
 Lens ColmapLens(int64_t model_id, std::span<const double> parameters, bool focal_is_known) {
-  if (model_id < 0 || model_id >= std::ssize(kModels)) {
+  using enum Lens::Projection;
+  if (model_id < 0 || model_id >= std::ssize(kCameraModels)) {
     return {.model = fmt::format("number {}", model_id), .projection = kUnknown};
   }
-  const Model& model = kModels[model_id];
+  const exports::CameraModel& model = kCameraModels[model_id];
   if (parameters.size() != model.parameters.size()) {
     throw std::runtime_error(fmt::format("its camera has {} parameters, and {} takes {}",
                                          parameters.size(), model.name, model.parameters.size()));

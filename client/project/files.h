@@ -14,7 +14,8 @@ inline constexpr size_t kMaxPendingBytes = size_t{32} << 20;
 
 // The paths, inside `folder` and without `suffix`, of the files at any depth that end in it, in
 // ascending order. Hidden ones are passed over, and a folder that is missing has none.
-std::vector<std::string> NamesEndingIn(const std::filesystem::path& folder, std::string_view suffix);
+std::vector<std::string> NamesEndingIn(const std::filesystem::path& folder,
+                                       std::string_view suffix);
 
 // hloc's files of features: features.h5 if there is one, and otherwise each feats-*.h5.
 std::vector<std::filesystem::path> HlocFeatureFiles(const std::filesystem::path& folder);

@@ -106,9 +106,9 @@ class HlocFiles final : public Project {
     const Hdf5File::Shape points = features_.ShapeOf(group + "keypoints");
     const Hdf5File::Shape shape = features_.ShapeOf(group + "descriptors");
     if (points.size() != 2 || points[1] != 2 || shape.size() != 2) {
-      throw std::runtime_error(fmt::format(
-          "its keypoints are {} and its descriptors {}; they must be N x 2 and D x N",
-          fmt::join(points, " x "), fmt::join(shape, " x ")));
+      throw std::runtime_error(
+          fmt::format("its keypoints are {} and its descriptors {}; they must be N x 2 and D x N",
+                      fmt::join(points, " x "), fmt::join(shape, " x ")));
     }
     ImageFeatures features = {
         features_.TextAttribute(group + "descriptors", client::internal::kKindKey),

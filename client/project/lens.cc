@@ -90,8 +90,7 @@ std::array<double, 3> Unproject(const Lens& lens, Point at) {
     case kDivision:
       return {x, y, 1 + a * r * r};
     case kUnified:
-      return {x, y,
-              (1 - b * a * a * r * r) / (a * std::sqrt(1 - (2 * a - 1) * b * r * r) + 1 - a)};
+      return {x, y, (1 - b * a * a * r * r) / (a * std::sqrt(1 - (2 * a - 1) * b * r * r) + 1 - a)};
     case kDual:
       return {x, y, r / std::tan(DualAngle(r, a))};
     case kSpherical:

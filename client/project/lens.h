@@ -8,28 +8,21 @@
 #include <vector>
 
 #include "fovea/core/geometry.h"
+#include "fovea/export/camera_models.h"
 
 namespace fovea::project {
 
 // A ray is projected, then distorted, and then scaled by the focal lengths.
 struct Lens {
-  enum class Projection {
-    kPerspective,
-    kFisheye,      // Equidistant.
-    kFieldOfView,  // Devernay and Faugeras 2001. `shape` is omega.
-    kDivision,     // Fitzgibbon 2001. `shape` is k.
-    kUnified,      // Khomutenko et al. 2016. `shape` is alpha and beta.
-    kDual,         // `shape` is the perspective's share in a blend with the fisheye.
-    kSpherical,    // Longitude and latitude.
-    kUnknown,
-  };
+  using Projection = exports::Projection;
 
   std::string model;  // The tool's name for it.
   Projection projection = Projection::kPerspective;
   std::array<double, 2> shape{};
 
-  // OpenCV's: a point at r from the axis moves outwards by (1 + radial[0] r^2 + radial[1] r^4 + ...)
-  // / (1 + rational[0] r^2 + ...), sideways by `tangential`, and by prism[0] r^2 + prism[1] r^4.
+  // OpenCV's: a point at r from the axis moves outwards by (1 + radial[0] r^2 + radial[1] r^4 +
+  // ...) / (1 + rational[0] r^2 + ...), sideways by `tangential`, and by prism[0] r^2 + prism[1]
+  // r^4.
   std::array<double, 6> radial{};
   std::array<double, 3> rational{};
   std::array<double, 2> tangential{};

@@ -59,11 +59,11 @@ class NpzFiles final : public Project {
     if (read.descriptor_format.length == 0) {
       throw std::runtime_error("it has no descriptors; extract it without --detect-only");
     }
-    ImageFeatures features = {
-        .kind = read.descriptor_kind,
-        .format = read.descriptor_format,
-        .descriptors = {read.descriptors.begin(), read.descriptors.end()},
-        .size = {static_cast<int>(result.header.width()), static_cast<int>(result.header.height())}};
+    ImageFeatures features = {.kind = read.descriptor_kind,
+                              .format = read.descriptor_format,
+                              .descriptors = {read.descriptors.begin(), read.descriptors.end()},
+                              .size = {static_cast<int>(result.header.width()),
+                                       static_cast<int>(result.header.height())}};
     for (const Keypoint& keypoint : read.keypoints) {
       features.keypoints.push_back({keypoint.x, keypoint.y});
     }
@@ -100,7 +100,8 @@ class NpzFiles final : public Project {
 
   void Commit() override {
     if (pending_.empty()) return;
-    std::ranges::sort(pending_, {}, [](const auto& pair) { return std::tie(pair.first, pair.second); });
+    std::ranges::sort(pending_, {},
+                      [](const auto& pair) { return std::tie(pair.first, pair.second); });
     exports::CreateFolder(Destination());
     WriteMatchPart(Destination() / fmt::format("part-{:06}.npz", next_part_++), names_, pending_,
                    metadata_);

@@ -61,7 +61,8 @@ Lens LensOf(const json& camera, const json& exif) {
   return {.model = type,
           .projection = projection,
           .shape = {number("transition")},
-          .radial = {number("k1"), number("k2"), number("k3"), number("k4"), number("k5"), number("k6")},
+          .radial = {number("k1"), number("k2"), number("k3"), number("k4"), number("k5"),
+                     number("k6")},
           .tangential = {number("p1"), number("p2")},
           .prism_x = {number("s0"), number("s1")},
           .prism_y = {number("s2"), number("s3")},
@@ -94,7 +95,8 @@ std::vector<ImagePoint> KeypointsOf(const numpy::Array& points) {
   }
   const auto px = [&](size_t i) { return static_cast<float>(kSidePx * points.NumberAt(i)); };
   std::vector<ImagePoint> keypoints;
-  for (size_t i = 0; i < points.size(); i += points.shape[1]) keypoints.push_back({px(i), px(i + 1)});
+  for (size_t i = 0; i < points.size(); i += points.shape[1])
+    keypoints.push_back({px(i), px(i + 1)});
   return keypoints;
 }
 
@@ -141,7 +143,8 @@ class OpenSfmFolder final : public Project {
   // It has no size, since OpenSfM looks for no watermarks.
   ImageFeatures Load(size_t image) const override {
     RequireUtf8(names_[image]);
-    const numpy::NpzReader npz(folder_ / "features" / (names_[image] + std::string(kFeaturesSuffix)));
+    const numpy::NpzReader npz(folder_ / "features" /
+                               (names_[image] + std::string(kFeaturesSuffix)));
     ImageFeatures features = {.keypoints = KeypointsOf(npz.Read("points"))};
     TakeDescriptors(npz.Read("descriptors"), features);
     if (npz.Has(numpy::kKindKey)) features.kind = npz.Read(numpy::kKindKey).AsciiText();

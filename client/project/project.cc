@@ -39,17 +39,18 @@ const Format& FormatOf(const fs::path& folder) {
   for (const Format& format : kFormats) {
     if ((found != nullptr && &format == &kFormats.back()) || !format.is_in(folder)) continue;
     if (found != nullptr) {
-      throw Error(Reason::kInvalidOption,
-                  fmt::format("{} holds both {} and {}; choose with --format {} or --format {}",
-                              folder.string(), found->features, format.features, found->name,
-                              format.name));
+      throw Error(
+          Reason::kInvalidOption,
+          fmt::format("{} holds both {} and {}; choose with --format {} or --format {}",
+                      folder.string(), found->features, format.features, found->name, format.name));
     }
     found = &format;
   }
   if (found != nullptr) return *found;
   throw std::runtime_error(fmt::format(
       "{} holds no features as npz, colmap, hloc or opensfm; give the folder that `fovea extract "
-      "--output` wrote in one of those formats", folder.string()));
+      "--output` wrote in one of those formats",
+      folder.string()));
 }
 
 }  // namespace

@@ -91,7 +91,9 @@ class Project {
   virtual bool StoresUnverified() const { return true; }
   // Whether `a` is to be the first image of its pair with `b`.
   virtual bool Precedes(size_t a, size_t b) const { return a < b; }
-  virtual std::optional<pairing::Position> PositionOf(size_t /*image*/) const { return std::nullopt; }
+  virtual std::optional<pairing::Position> PositionOf(size_t /*image*/) const {
+    return std::nullopt;
+  }
 
   // Whatever it throws concerns this image alone.
   virtual ImageFeatures Load(size_t image) const = 0;

@@ -19,7 +19,9 @@ Matrix3 operator*(const Matrix3& a, const Matrix3& b) {
   return product;
 }
 
-Matrix3 Transposed(const Matrix3& m) { return {m[0], m[3], m[6], m[1], m[4], m[7], m[2], m[5], m[8]}; }
+Matrix3 Transposed(const Matrix3& m) {
+  return {m[0], m[3], m[6], m[1], m[4], m[7], m[2], m[5], m[8]};
+}
 
 Vector VectorOf(const Ray& ray) { return {ray[0], ray[1], ray[2]}; }
 
@@ -72,10 +74,10 @@ void WideAngleJudge::Judge(MatchedPair& pair, const v1::VerifyOptions& options) 
   }
   const Image& from = Load(pair.first);
   const Image& to = Load(pair.second);
-  const std::optional<Matrix3> f =
-      geometry.fundamental ? std::optional(Transposed(ToPixels(to.lens)) * *geometry.fundamental *
-                                           ToPixels(from.lens))
-                           : std::nullopt;
+  const std::optional<Matrix3> f = geometry.fundamental
+                                       ? std::optional(Transposed(ToPixels(to.lens)) *
+                                                       *geometry.fundamental * ToPixels(from.lens))
+                                       : std::nullopt;
   const std::optional<Matrix3> h =
       geometry.homography
           ? std::optional(ToRays(to.lens) * *geometry.homography * ToPixels(from.lens))

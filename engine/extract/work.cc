@@ -71,7 +71,8 @@ bool CanShareLaunches(const ExtractInput& a, const ExtractInput& b) {
 }
 
 size_t MostTogether(Size image, const ExtractOptions& options, const opencl::Tuning& tuning) {
-  // However far it is shrunk, the others would wait for its upload, and take as much room for theirs.
+  // However far it is shrunk, the others would wait for its upload, and take as much room for
+  // theirs.
   const size_t pixels = std::max({WorkingSize(image, options.max_size).pixels(),
                                   image.pixels() / kUploadedPixelsAPixel, size_t{1}});
   return std::clamp<size_t>(tuning.shared_pixels / pixels, 1, opencl::kMostImages);

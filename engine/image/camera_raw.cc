@@ -48,7 +48,8 @@ class Directory {
   Directory(Bytes file, uint64_t offset) : file_(file), offset_(offset) {}
 
   uint32_t Number(uint64_t at, size_t count) const {
-    return NumberAt(file_, at, count, HasAt(file_, 0, "II") ? std::endian::little : std::endian::big);
+    return NumberAt(file_, at, count,
+                    HasAt(file_, 0, "II") ? std::endian::little : std::endian::big);
   }
 
   uint32_t next() const { return Number(EntryAt(Number(offset_, 2)), 4); }

@@ -112,7 +112,8 @@ uint8_t Transparent(uint8_t pixel) {
 }
 
 template <typename T>
-void ToMask(const void* in, PixelLayout layout, size_t count, uint8_t* out, bool& has_transparency) {
+void ToMask(const void* in, PixelLayout layout, size_t count, uint8_t* out,
+            bool& has_transparency) {
   constexpr T kFull = std::is_integral_v<T> ? std::numeric_limits<T>::max() : 1;
   const size_t colours = layout.colour == Colour::kGrey ? 1 : 3;
   for (size_t i = 0; i < count; ++i) {
@@ -170,7 +171,8 @@ void Canvas::PutRow(int y, const void* pixels, PixelLayout layout) {
 void Canvas::Put(int x, int y, int count, const void* pixels, PixelLayout layout) {
   if (is_mask()) {
     constexpr std::array kBySample = {ToMask<uint8_t>, ToMask<uint16_t>, ToMask<float>};
-    kBySample[static_cast<size_t>(layout.sample)](pixels, layout, count, Row(y) + x, has_transparency_);
+    kBySample[static_cast<size_t>(layout.sample)](pixels, layout, count, Row(y) + x,
+                                                  has_transparency_);
   } else if (is_colour()) {
     constexpr std::array kBySample = {ToRgb<uint8_t>, ToRgb<uint16_t>, ToRgb<float>};
     kBySample[static_cast<size_t>(layout.sample)](pixels, layout, count, Row(y) + sizeof(Rgb) * x);

@@ -61,7 +61,8 @@ ChildProcess::ChildProcess(std::vector<std::string> command, Bytes input,
   posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
 
   std::error_code ignored;
-  const auto beside = std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename(program);
+  const auto beside =
+      std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename(program);
   const char* path = std::filesystem::exists(beside, ignored) ? beside.c_str() : program.c_str();
   std::vector<char*> arguments(command.size() + 1);
   for (size_t i = 0; i < command.size(); ++i) arguments[i] = command[i].data();

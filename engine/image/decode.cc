@@ -109,7 +109,8 @@ Decoded Decode(const Source& source, const DecodeOptions& options, const Limits&
                const HostAllocator& allocate, uint32_t max_size) {
   const Opened opened = Open(source, options, limits, max_size);
   Decoded decoded{Read(opened, Canvas::Purpose::kImage, allocate), opened.header.exif_orientation};
-  decoded.warnings = AdjustLevels(decoded.image, options.stretch_contrast, opened.reader->stored().marks_gaps);
+  decoded.warnings =
+      AdjustLevels(decoded.image, options.stretch_contrast, opened.reader->stored().marks_gaps);
   if (opened.header.may_have_gaps) decoded.mask = FillGaps(decoded.image, allocate);
   decoded.reduction = ReductionOf(opened);
   return decoded;
@@ -128,7 +129,8 @@ std::variant<Staged, JpegDecline> Stage(const Source& source, const DecodeOption
 ColourImage DecodeColour(const Source& source, const DecodeOptions& options, const Limits& limits) {
   const Opened opened = Open(source, options, limits);
   ColourImage image{opened.read_size, std::vector<Rgb>(opened.read_size.pixels())};
-  Canvas canvas(image.pixels.data(), image.size, Canvas::Purpose::kColour, GreyDepth::kUint8, opened.checkpoint);
+  Canvas canvas(image.pixels.data(), image.size, Canvas::Purpose::kColour, GreyDepth::kUint8,
+                opened.checkpoint);
   Fill(canvas, *opened.reader);
   if (opened.header.exif_orientation == 1) return image;
   return Orient(image, opened.header.exif_orientation);

@@ -68,7 +68,8 @@ struct Decoded {
   int exif_orientation = 1;  // The one that was applied.
   std::vector<std::string> warnings;
   std::optional<Reduction> reduction;  // For ExtractInput, if `image` is not at its full size.
-  // For ExtractInput, if some pixels have no data. Those are filled in smoothly, and this hides them.
+  // For ExtractInput, if some pixels have no data. Those are filled in smoothly, and this hides
+  // them.
   std::optional<GreyImage> mask;
 };
 

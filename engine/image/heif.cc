@@ -151,7 +151,8 @@ class HeifReader final : public Reader {
     picture.columns = BigEndianAt(grid, 3, 1) + 1;
     picture.size = CheckedSize(BigEndianAt(grid, 4, side_bytes),
                                BigEndianAt(grid, 4 + side_bytes, side_bytes), limits_);
-    for (const uint32_t id : picture.item->Targets("dimg")) picture.tiles.push_back(&file_.Item(id));
+    for (const uint32_t id : picture.item->Targets("dimg"))
+      picture.tiles.push_back(&file_.Item(id));
     if (picture.tiles.size() != rows * picture.columns) Refuse("its grid lacks tiles");
     CodecOf(*picture.tiles.front());
     picture.tile_size = SizeOf(*picture.tiles.front());

@@ -150,7 +150,8 @@ void HeifFile::ReadReferences(Cursor iref) {
 
 void HeifFile::ReadProperties(Bytes iprp) {
   std::vector<Box> all(1);  // They are numbered from 1.
-  for (Bytes rest = FindBox(iprp, "ipco"); !rest.empty(); CountEntry()) all.push_back(NextBox(rest));
+  for (Bytes rest = FindBox(iprp, "ipco"); !rest.empty(); CountEntry())
+    all.push_back(NextBox(rest));
   while (!iprp.empty()) {
     const Box box = NextBox(iprp);
     if (box.type != "ipma") continue;

@@ -49,7 +49,8 @@ void Crop(Bytes clap, const Axes& axes, std::string_view name, HeifTransform& tr
 
 }  // namespace
 
-HeifTransform ReadHeifTransform(std::span<const Box> properties, Size coded, std::string_view name) {
+HeifTransform ReadHeifTransform(std::span<const Box> properties, Size coded,
+                                std::string_view name) {
   HeifTransform transform{.size = coded};
   Axes axes;
   for (const Box& property : properties) {

@@ -97,8 +97,8 @@ class Jpeg2000Reader final : public Reader {
       ThrowUnsupported(space_ == 12 ? std::string("JPEG 2000 in CMYK")
                                     : fmt::format("JPEG 2000 in colour space {}", space_));
     }
-    colours_ = space_ == kGreyscale || count < 3 ? std::vector<size_t>{0}
-                                                 : std::vector<size_t>{0, 1, 2};
+    colours_ =
+        space_ == kGreyscale || count < 3 ? std::vector<size_t>{0} : std::vector<size_t>{0, 1, 2};
     const Bytes channels = FindBox(header, "cdef");
     if (channels.empty() && count == colours_.size() + 1) alpha_ = count - 1;
     // Each entry is a component, its kind, and the colour that it is, counted from 1.
@@ -115,7 +115,8 @@ class Jpeg2000Reader final : public Reader {
   Plane PlaneOf(const opj_image_t& image, size_t index) const {
     Check(index < image.numcomps ? OPJ_TRUE : OPJ_FALSE);
     const opj_image_comp_t& part = image.comps[index];
-    Check(part.data != nullptr && part.w > 0 && part.h > 0 && part.prec <= 16 ? OPJ_TRUE : OPJ_FALSE);
+    Check(part.data != nullptr && part.w > 0 && part.h > 0 && part.prec <= 16 ? OPJ_TRUE
+                                                                              : OPJ_FALSE);
     const auto bits = static_cast<int>(part.prec);
     return {part.data,
             sizeof(int32_t),

@@ -123,15 +123,17 @@ Codestream SurveyCodestream(Bytes data, const Limits& limits) {
   // Sizes of OpenJPEG 2.5's structures, rounded up. It partitions one tile at a time.
   const auto all = static_cast<double>(components);
   const auto tile_count = static_cast<double>(stream.tiles);
-  const double partition_bytes = all * (600 * most.blocks + (600 + 64 * most.layers) * most.precincts);
+  const double partition_bytes =
+      all * (600 * most.blocks + (600 + 64 * most.layers) * most.precincts);
   const double tile_bytes = tile_count * (10'000 + 1200 * all);
   const double decoded_bytes = 4 * all * static_cast<double>(stream.size.pixels());
   if (decoded_bytes + tile_count * partition_bytes + tile_bytes >
       MostDecodedBytes(limits) + (1 << 20)) {
-    throw Error(Reason::kLimitExceeded,
-                fmt::format("the JPEG 2000 file's {} components in {:.0f} blocks hold far more than "
-                            "the largest image allowed; save it with fewer bands or larger blocks",
-                            components, tile_count * all * most.blocks));
+    throw Error(
+        Reason::kLimitExceeded,
+        fmt::format("the JPEG 2000 file's {} components in {:.0f} blocks hold far more than "
+                    "the largest image allowed; save it with fewer bands or larger blocks",
+                    components, tile_count * all * most.blocks));
   }
   stream.table_bytes = static_cast<size_t>(partition_bytes + tile_bytes);
   return stream;

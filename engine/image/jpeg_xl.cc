@@ -1,8 +1,8 @@
 // JPEG XL through libjxl; of an animation, the first frame. Its orientation is that of its own
 // header, which the standard puts before the one in its EXIF block.
 //
-// A tiny file can make libjxl take gigabytes, run for hours or abort, and it offers no limit for any
-// of these. So the pixels are decoded by jpeg_xl_main.cc, in a process that has limits.
+// A tiny file can make libjxl take gigabytes, run for hours or abort, and it offers no limit for
+// any of these. So the pixels are decoded by jpeg_xl_main.cc, in a process that has limits.
 
 #include <jxl/decode.h>
 
@@ -69,13 +69,16 @@ class JpegXlReader final : public Reader {
     constexpr size_t kSampleBytes = 20;
     constexpr size_t kPaddingPx = 256;
     const size_t pixels = stored_.size.pixels();
-    const size_t samples = (info.xsize + kPaddingPx) * (info.ysize + kPaddingPx) * (3 + info.num_extra_channels);
-    if (4.0 * static_cast<double>(pixels * (3 + info.num_extra_channels)) > MostDecodedBytes(limits)) {
+    const size_t samples =
+        (info.xsize + kPaddingPx) * (info.ysize + kPaddingPx) * (3 + info.num_extra_channels);
+    if (4.0 * static_cast<double>(pixels * (3 + info.num_extra_channels)) >
+        MostDecodedBytes(limits)) {
       throw Error(Reason::kLimitExceeded,
                   "the JPEG XL file's channels hold far more than the largest image allowed; save "
                   "it with fewer of them");
     }
-    child_bytes_ = kProgramBytes + 2 * data.size() + samples * kSampleBytes + pixels * layout_.pixel_bytes();
+    child_bytes_ =
+        kProgramBytes + 2 * data.size() + samples * kSampleBytes + pixels * layout_.pixel_bytes();
     child_seconds_ = 10 + samples / 500'000;
     stored_.work_bytes = child_bytes_ + RowBytes();
   }

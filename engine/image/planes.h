@@ -15,7 +15,7 @@ struct Plane {
   ptrdiff_t stride_bytes = 0;
   Size size;
   int bits = 8;
-  int offset = 0;    // Added to signed samples.
+  int offset = 0;      // Added to signed samples.
   Size step = {1, 1};  // The pixels that one sample stands for.
 };
 

@@ -52,7 +52,8 @@ class PngReader final : public Reader {
     const bool has_alpha = header_.color_type == SPNG_COLOR_TYPE_GRAYSCALE_ALPHA ||
                            header_.color_type == SPNG_COLOR_TYPE_TRUECOLOR_ALPHA;
     layout_ = {header_.bit_depth == 16 ? Sample::kUint16 : Sample::kUint8,
-               is_rgb ? Colour::kRgb : Colour::kGrey, (is_rgb ? 3 : 1) + (has_alpha ? 1 : 0), has_alpha};
+               is_rgb ? Colour::kRgb : Colour::kGrey, (is_rgb ? 3 : 1) + (has_alpha ? 1 : 0),
+               has_alpha};
     row_bytes_ = (size_t{header_.width} * layout_.channels * header_.bit_depth + 7) / 8;
     stored_.depth = layout_.depth();
     constexpr size_t kInflateBytes = 64 << 10;

@@ -215,7 +215,8 @@ class TiffReader final : public Reader {
   };
 
   void ReadSamples(Canvas& canvas) {
-    const size_t row_bytes = (size_t{1} * block_.width * bands_in_plane_ * samples_->bits() + 7) / 8;
+    const size_t row_bytes =
+        (size_t{1} * block_.width * bands_in_plane_ * samples_->bits() + 7) / 8;
     file_.Check(row_bytes * block_.height <= block_bytes_);
     const bool needs_alpha = alpha_band_ && (canvas.is_mask() || alpha_marks_gaps_);
     const int planes = is_planar_ ? colours_ + (needs_alpha ? 1 : 0) : 1;
@@ -268,8 +269,9 @@ class TiffReader final : public Reader {
 
   void PutConverted(const Row& row, int left, int y, int width, std::vector<float>& buffer,
                     Canvas& canvas) const {
-    const PixelLayout layout = {layout_.sample == Sample::kUint8 ? Sample::kUint8 : Sample::kFloat32,
-                                layout_.colour, layout_.colour == Colour::kGrey ? 1 : 3};
+    const PixelLayout layout = {
+        layout_.sample == Sample::kUint8 ? Sample::kUint8 : Sample::kFloat32, layout_.colour,
+        layout_.colour == Colour::kGrey ? 1 : 3};
     buffer.resize(size_t{1} * width * layout.channels);
     auto* narrow = reinterpret_cast<uint8_t*>(buffer.data());
     const auto whole = [](double number, size_t most) {

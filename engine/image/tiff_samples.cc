@@ -19,7 +19,8 @@ double LoadHalf(const uint8_t* row, size_t index, int /*bits*/) {
   const auto half = Load<uint16_t>(row, index);
   const int exponent = (half >> 10) & 31;
   const int fraction = half & 1023;
-  double size = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
+  double size =
+      exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(1024 + fraction, exponent - 25);
   if (exponent == 31) size = fraction == 0 ? INFINITY : NAN;
   return half >> 15 == 0 ? size : -size;
 }

@@ -112,8 +112,8 @@ class SurfPipeline final : public Pipeline {
     const bool detect_only = job_->options.detect_only;
     lane_.Launch(orient_, {count, tuning.orient_team}, integral_.sums()[selection.image],
                  kernels::IntegralPitch(size.width), size.width, size.height, int{options_.upright},
-                 selection.keypoints, selection.keys, windows_,
-                 detect_only ? none_ : band_count_, bands_);
+                 selection.keypoints, selection.keys, windows_, detect_only ? none_ : band_count_,
+                 bands_);
     if (detect_only) return;
 
     patches_.Reserve(count * kernels::kSurfPatchBytes);
@@ -124,8 +124,8 @@ class SurfPipeline final : public Pipeline {
                                   ? lane_.Looping(tuning.team_size, samples).groups + count
                                   : 0);
     lane_.Launch(sample_, {band_teams + count, tuning.team_size, 0, samples},
-                 quads_[selection.image], size.width, size.height, windows_, band_count_, bands_, band_teams,
-                 patches_);
+                 quads_[selection.image], size.width, size.height, windows_, band_count_, bands_,
+                 band_teams, patches_);
     const size_t rows_a_group = std::max(1, tuning.team_size / kernels::kSurfCells);
     lane_.Launch(describe_, {opencl::CeilDiv(count, rows_a_group), tuning.team_size}, patches_,
                  selection.count, int{options_.extended}, band_count_, descriptors);

@@ -22,7 +22,8 @@ INLINE int wavelet_side(ListedKeypoint k) { return 2 * round_to_int(2 * sample_s
 // The first pixel of wavelet `index` of the disc's square; false if it is not to be used.
 INLINE bool place_wavelet(ListedKeypoint k, int index, int width, int height, int2* first,
                           int* squared) {
-  const int reach = DISC_SIDE / 2, column = index % DISC_SIDE - reach, row = index / DISC_SIDE - reach;
+  const int reach = DISC_SIDE / 2, column = index % DISC_SIDE - reach,
+            row = index / DISC_SIDE - reach;
   const int tip = column > 0 ? DISC_RADIUS : -DISC_RADIUS;
   const int i = column * row == reach * reach ? tip : column * row == -reach * reach ? 0 : column;
   const int j = column * row == reach * reach ? 0 : column * row == -reach * reach ? tip : row;
@@ -30,8 +31,8 @@ INLINE bool place_wavelet(ListedKeypoint k, int index, int width, int height, in
   *squared = i * i + j * j;
   *first = (int2)(round_to_int(k.x + i * sample_spacing(k) - 0.5f * (side - 1)),
                   round_to_int(k.y + j * sample_spacing(k) - 0.5f * (side - 1)));
-  return index < DISC_PLACES && *squared <= DISC_RADIUS * DISC_RADIUS && first->x >= 0 && first->y >= 0 &&
-         first->x + side <= width && first->y + side <= height;
+  return index < DISC_PLACES && *squared <= DISC_RADIUS * DISC_RADIUS && first->x >= 0 &&
+         first->y >= 0 && first->x + side <= width && first->y + side <= height;
 }
 
 // Leaves out supplied keypoints that are too small, or too large for any wavelet to fit.
@@ -100,7 +101,8 @@ INLINE void list_bands(SurfWindow window, uint patch, __global uint* band_count,
 KERNEL(ORIENT_TEAM)
 void surf_orient(__global const uint* restrict sums, int pitch, int width, int height, int upright,
                  __global ListedKeypoint* keypoints, __global const ulong* restrict keys,
-                 __global SurfWindow* restrict windows, __global uint* band_count, __global uint* bands) {
+                 __global SurfWindow* restrict windows, __global uint* band_count,
+                 __global uint* bands) {
   TEAM_MEMORY int bins_x[ANGLE_BINS], bins_y[ANGLE_BINS];
   TEAM_MEMORY int2
       spans[SECTORS + SECTOR_REACH];  // Two bins each, from the first that sector 0 takes.

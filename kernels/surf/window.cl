@@ -209,7 +209,8 @@ INLINE void sample_band(Quads image, SurfWindow window, int first_row, int rows,
 // them comes a team for each patch, with nothing to do if its window was large.
 KERNEL(TEAM_SIZE)
 void surf_sample(__global const int* restrict quads, int width, int height,
-                 __global const SurfWindow* restrict windows, __global const uint* restrict band_count, __global const uint* restrict bands,
+                 __global const SurfWindow* restrict windows,
+                 __global const uint* restrict band_count, __global const uint* restrict bands,
                  uint band_teams, __global uchar* restrict patches) {
   __local uint4 sums[(BAND_SUMS + TEAM_SIZE) / 4];
   const Quads image = {quads, width, height};
@@ -249,7 +250,8 @@ INLINE int8 column_sum(Quads image, SurfWindow window, float8 column, Footprint 
 // A work-item a patch, whatever its window's size.
 KERNEL(1)
 void surf_sample(__global const int* restrict quads, int width, int height,
-                 __global const SurfWindow* restrict windows, __global const uint* restrict band_count, __global const uint* restrict bands,
+                 __global const SurfWindow* restrict windows,
+                 __global const uint* restrict band_count, __global const uint* restrict bands,
                  uint band_teams, __global uchar* restrict patches) {
   const Quads image = {quads, width, height};
   const SurfWindow window = windows[get_group_id(0)];

@@ -32,7 +32,8 @@ void Put(std::span<std::byte>& room, const void* data, size_t bytes) {
   room = room.subspan(bytes);
 }
 
-// 0 if a page could go missing, as one that is cut off or a huge one can: touching it would kill us.
+// 0 if a page could go missing, as one that is cut off or a huge one can: touching it would kill
+// us.
 off_t SafeSize(int fd) {
   struct statfs system = {};
   const int seals = fcntl(fd, F_GET_SEALS);
@@ -43,7 +44,9 @@ off_t SafeSize(int fd) {
 
 }  // namespace
 
-bool SharedMemory::Slot::is_ours() const { return key != 0 && std::atomic_ref(*current_key).load() == key; }
+bool SharedMemory::Slot::is_ours() const {
+  return key != 0 && std::atomic_ref(*current_key).load() == key;
+}
 
 SharedMemory::SharedMemory(int fd) {
   const UniqueFd owner(fd);

@@ -6,7 +6,21 @@ from pathlib import Path
 import ray.data
 from fovea.ray import Extract
 
-EXTENSIONS = ["avif", "bmp", "heic", "jp2", "jpeg", "jpg", "jxl", "pgm", "png", "ppm", "tif", "tiff", "webp"]
+EXTENSIONS = [
+    "avif",
+    "bmp",
+    "heic",
+    "jp2",
+    "jpeg",
+    "jpg",
+    "jxl",
+    "pgm",
+    "png",
+    "ppm",
+    "tif",
+    "tiff",
+    "webp",
+]
 
 
 def locate(path: str) -> str:

@@ -165,7 +165,9 @@ def test_tags_are_read_from_every_kind_of_file(export):
     Path("in/far.tif").write_bytes(far)
     export("in")
     assert camera_ids() == [1] * 10
-    assert query("SELECT prior_tx, prior_ty, prior_tz FROM images") == [pytest.approx(POSITION)] * 10
+    assert (
+        query("SELECT prior_tx, prior_ty, prior_tz FROM images") == [pytest.approx(POSITION)] * 10
+    )
 
 
 def test_damaged_tags_cost_no_image(export):

@@ -333,4 +333,7 @@ def test_our_files_open_in_numpy_as_the_manual_shows_and_in_the_package(match_al
         errors = epipolar_errors(pair.fundamental, first.xy[pair.inliers], second.xy[pair.inliers])
         assert np.median(errors) < 1
     metadata = json.loads(str(load("out/matches/part-000001.npz")["metadata"]))
-    assert (metadata["options"]["ratio"], metadata["geometry"]["options"]["min_inliers"]) == (0.8, 15)
+    assert (metadata["options"]["ratio"], metadata["geometry"]["options"]["min_inliers"]) == (
+        0.8,
+        15,
+    )

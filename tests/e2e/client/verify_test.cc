@@ -100,10 +100,9 @@ TEST_F(ClientVerifyTest, EachPairOfACollectionIsVerifiedAsItIsAloneAndBadKeypoin
   sets[3].view.keypoints = nowhere;
   sets[4].view.keypoints = sets[4].view.keypoints.first(kPoints - 1);
   std::vector<MatchOutcome> outcomes(4);
-  client_.MatchCollection([&](size_t i) { return sets[i]; },
-                          PairsOf({{0, 1}, {0, 2}, {0, 3}, {0, 4}}),
-                          [&](const MatchOutcome& each) { outcomes.at(each.index) = each; },
-                          options_);
+  client_.MatchCollection(
+      [&](size_t i) { return sets[i]; }, PairsOf({{0, 1}, {0, 2}, {0, 3}, {0, 4}}),
+      [&](const MatchOutcome& each) { outcomes.at(each.index) = each; }, options_);
 
   std::vector<std::optional<Reason>> reasons;
   for (const MatchOutcome& each : outcomes) {

@@ -206,7 +206,12 @@ def lossless(rgb):
         "signed.jp2": pillow(grey, "JPEG2000", signed=True),
         "rgb.j2k": pillow(rgb, "JPEG2000", no_jp2=True, mct=1),
         "tiles.jp2": pillow(
-            rgb, "JPEG2000", tile_size=(32, 32), tile_offset=(1, 2), offset=(3, 5), num_resolutions=2
+            rgb,
+            "JPEG2000",
+            tile_size=(32, 32),
+            tile_offset=(1, 2),
+            offset=(3, 5),
+            num_resolutions=2,
         ),
         "rgb.bmp": pillow(rgb, "BMP"),
         "rgba.bmp": pillow(with_alpha(rgb), "BMP"),

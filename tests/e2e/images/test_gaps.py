@@ -71,7 +71,9 @@ def test_every_way_to_mark_a_gap_gives_the_same_features(server):
     assert extract(server, specimens.raster(rgb, 0)) == extract(server, grey)
 
 
-@pytest.mark.parametrize("algorithm", ["sift", pytest.param("surf", marks=pytest.mark.surf), "freak"])
+@pytest.mark.parametrize(
+    "algorithm", ["sift", pytest.param("surf", marks=pytest.mark.surf), "freak"]
+)
 def test_the_edge_of_a_gap_is_no_feature(server, algorithm):
     ground = np.full(GREY.shape, 200, np.uint8)
     cv2.fillPoly(ground, [np.array([[40, 40], [110, 50], [70, 60], [90, 90], [45, 80]])], 0)

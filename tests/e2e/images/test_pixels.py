@@ -210,7 +210,9 @@ VARIANTS = {
     "TIFF with 64-bit integers": specimens.tiff(GREY.astype(np.uint64)),
     "TIFF with complex numbers": specimens.tiff(GREY.astype(np.complex64)),
     "TIFF with compression 34712": specimens.with_tiff_tags(specimens.tiff(GREY), {259: 34712}),
-    r"camera's raw file \(from Acme\).* develop it": specimens.with_tiff_tags(SENSOR_DATA, {262: 32803}),
+    r"camera's raw file \(from Acme\).* develop it": specimens.with_tiff_tags(
+        SENSOR_DATA, {262: 32803}
+    ),
     "Canon CR2": b"II*\0\x10\0\0\0CR\2\0" + bytes(20),
     "Canon CR3": of_brand(b"crx "),
     "Fujifilm RAF": b"FUJIFILMCCD-RAW 0201",
@@ -275,7 +277,9 @@ def test_a_small_jpeg_xl_cannot_hide_a_huge_frame():
     image = b"\xff\x0a" + bits((1, 1), (0, 5), (1, 3), (3, 2))  # 8x8
     side = [(3, 2), (32768 - 18688, 30)]
     # A modular frame that is only kept for reference, in 1,024 groups.
-    frame = bits((0, 1), (2, 2), (1, 1), (0, 4), (3, 2), (1, 1), *side, *side, (0, 5), (1, 1), (0, 3))
+    frame = bits(
+        (0, 1), (2, 2), (1, 1), (0, 4), (3, 2), (1, 1), *side, *side, (0, 5), (1, 1), (0, 3)
+    )
     sizes = bits((0, 2), (4, 10), (0, 12 * (1 + 16 + 1024)))
     with pytest.raises(InvalidError, match="far more memory"):
         decode(image + frame + sizes + b"\5\0\0\0" + bytes(64))

@@ -44,7 +44,18 @@ def expected(server):
 
 def test_capabilities_name_the_formats(server):
     formats = api.capabilities(server.stub).formats
-    assert formats == ["jpeg", "png", "tiff", "webp", "heic", "bmp", "pnm", "avif", "jpeg2000", "jpegxl"]
+    assert formats == [
+        "jpeg",
+        "png",
+        "tiff",
+        "webp",
+        "heic",
+        "bmp",
+        "pnm",
+        "avif",
+        "jpeg2000",
+        "jpegxl",
+    ]
 
 
 def test_one_picture_saved_in_any_lossless_way_gives_the_same_features(server, expected):
@@ -149,7 +160,9 @@ def test_a_mask_may_be_in_the_alpha_channel_of_any_format(server):
         "cutout": np.dstack([shadows, alpha]),
         "opaque": np.dstack([alpha] * 3 + [np.full_like(alpha, 255)]),
         "unused alpha": np.dstack([alpha] * 3 + [np.zeros_like(alpha)]),
-        "both": np.dstack([alpha | 255 * (np.indices(GREY.shape)[1] < 30)] * 3 + [np.roll(alpha, -30, 1) | alpha]),
+        "both": np.dstack(
+            [alpha | 255 * (np.indices(GREY.shape)[1] < 30)] * 3 + [np.roll(alpha, -30, 1) | alpha]
+        ),
     }
     masks = {name: specimens.pillow(np.uint8(layer), "PNG") for name, layer in layers.items()}
     black = layers["black"]

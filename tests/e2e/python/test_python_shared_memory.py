@@ -146,9 +146,9 @@ def test_pixels_that_change_while_they_are_read_harm_no_later_call(own_server, o
 
 
 def test_shared_pixels_count_against_the_servers_memory():
-    with fovea.local(arguments=["--host-memory", "16MiB"], timeout=PATIENCE_S) as small:
-        with fails("LIMIT_EXCEEDED", "host memory"):
-            small.extract(np.zeros((5000, 5000), np.uint8))
+    small = fovea.local(arguments=["--host-memory", "16MiB"], timeout=PATIENCE_S)
+    with small, fails("LIMIT_EXCEEDED", "host memory"):
+        small.extract(np.zeros((5000, 5000), np.uint8))
 
 
 def test_server_refuses_memory_that_could_shrink():

@@ -24,7 +24,13 @@ _LONGEST_SOCKET_PATH = 103
 _LOG_END_BYTES = 16 << 10
 
 # Settings meant for a server that others reach. They would lock us out of our own, or open a port.
-_WITHHELD_VARIABLES = ("FOVEA_CONFIG", "FOVEA_METRICS_", "FOVEA_SHARED_", "FOVEA_TLS_", "FOVEA_TOKEN")
+_WITHHELD_VARIABLES = (
+    "FOVEA_CONFIG",
+    "FOVEA_METRICS_",
+    "FOVEA_SHARED_",
+    "FOVEA_TLS_",
+    "FOVEA_TOKEN",
+)
 
 # A server exits when the last copy of its lifeline is closed, so forked children keep none.
 _lifelines: weakref.WeakSet[BinaryIO] = weakref.WeakSet()

@@ -62,7 +62,9 @@ def descriptor_set(given: Descriptors, binary: bool | None, needs_view: bool) ->
     start = match_pb2.DescriptorSet(descriptor_type=element)
     start.count, start.descriptor_length = rows.shape
     if needs_view:
-        points = features.xy if whole.keypoints is None and features is not None else whole.keypoints
+        points = (
+            features.xy if whole.keypoints is None and features is not None else whole.keypoints
+        )
         start.keypoints = _positions(points, len(rows))
         if features is not None:
             start.camera.width, start.camera.height = features.image_size
