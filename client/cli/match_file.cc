@@ -12,13 +12,13 @@ namespace fovea::cli {
 namespace {
 
 using client::internal::ArrayView;
+using client::internal::kBool;
 using client::internal::kFloat32;
+using client::internal::kFloat64;
 using client::internal::kInt32;
 using client::internal::TextOfLength;
 
 constexpr int32_t kFormatVersion = 1;
-constexpr client::internal::ElementType kBool = {'b', 1};
-constexpr client::internal::ElementType kFloat64 = {'f', 8};
 
 // The lasting part of the header in protobuf's JSON.
 std::u32string MetadataOf(const v1::MatchHeader& header) {

@@ -28,7 +28,6 @@ namespace numpy = client::internal;
 constexpr std::string_view kSuffix = ".features.npz";
 constexpr int64_t kFeaturesVersion = 3;
 constexpr numpy::ElementType kInt64 = {'i', 8};
-constexpr numpy::ElementType kFloat64 = {'f', 8};
 
 image::ColourImage DecodeColours(std::string_view bytes, const v1::ResultHeader& header) {
   // The server has taken the file, whatever its limits are, and has said how large it is.
@@ -76,9 +75,9 @@ void WriteFeatures(const fs::path& file, const Features& features,
       {"points", numpy::kFloat32, {count, 4}, as_bytes(std::span(points))},
       {"descriptors", numpy::kFloat32, {count, length}, as_bytes(std::span(descriptors))},
       {"colors", numpy::kUint8, {count, 3}, as_bytes(std::span(colours))},
-      {"segmentations", kFloat64, {0}, {}},
-      {"instances", kFloat64, {0}, {}},
-      {"segmentation_labels", kFloat64, {0}, {}},
+      {"segmentations", numpy::kFloat64, {0}, {}},
+      {"instances", numpy::kFloat64, {0}, {}},
+      {"segmentation_labels", numpy::kFloat64, {0}, {}},
       {numpy::kKindKey, numpy::TextOfLength(kind.size()), {}, as_bytes(std::span(kind))},
       {numpy::kDistanceKey,
        numpy::TextOfLength(distance.size()),

@@ -20,9 +20,7 @@ namespace numpy = client::internal;
 
 constexpr int32_t kFormatVersion = 1;
 constexpr uint8_t kNotVerified = 0;  // The other kinds are GeometryKind's.
-constexpr numpy::ElementType kBool = {'b', 1};
 constexpr numpy::ElementType kUint64 = {'u', 8};
-constexpr numpy::ElementType kFloat64 = {'f', 8};
 
 struct MatrixColumn {
   const char* name;
@@ -66,7 +64,7 @@ std::vector<Element> Read(const numpy::NpzReader& npz, const std::string& name,
 
 std::vector<std::string> ReadNames(const numpy::NpzReader& npz) {
   const numpy::Array array = npz.Read("names");
-  Require(!array.IsNumeric(), "names");
+  Require(array.IsText(), "names");
   std::vector<std::string> names;
   std::u32string name(array.type.bytes / sizeof(char32_t), 0);
   for (size_t i = 0; i < array.size(); ++i) {
@@ -109,7 +107,7 @@ MatchPart ReadWhole(const numpy::NpzReader& npz) {
       std::accumulate(columns.match_counts.begin(), columns.match_counts.end(), size_t{0});
   const auto rows = Read<std::array<int32_t, 2>>(npz, "matches", numpy::kInt32, total);
   const auto distances = Read<float>(npz, "distances", numpy::kFloat32, total);
-  const auto inliers = Read<uint8_t>(npz, "inliers", kBool, total);
+  const auto inliers = Read<uint8_t>(npz, "inliers", numpy::kBool, total);
   MatchPart part = {std::move(index.names), {}, npz.Read("metadata").AsciiText()};
   for (size_t i = 0, next = 0; i < index.pairs.size(); ++i) {
     MatchedPair& pair = part.pairs.emplace_back(
@@ -121,7 +119,7 @@ MatchPart ReadWhole(const numpy::NpzReader& npz) {
     }
   }
   for (const auto [name, member] : kMatrices) {
-    const auto matrices = Read<Matrix3>(npz, name, kFloat64, part.pairs.size());
+    const auto matrices = Read<Matrix3>(npz, name, numpy::kFloat64, part.pairs.size());
     for (size_t i = 0; i < matrices.size(); ++i) {
       std::optional<TwoViewGeometry>& geometry = part.pairs[i].geometry;
       if (geometry && !std::isnan(matrices[i][0])) (*geometry).*member = matrices[i];
@@ -198,11 +196,11 @@ void WriteMatchPart(const fs::path& file, std::span<const std::string> names,
       {"stamps", kUint64, {count}, Bytes(columns.stamps)},
       {"matches", numpy::kInt32, {rows.size(), 2}, Bytes(rows)},
       {"distances", numpy::kFloat32, {rows.size()}, Bytes(distances)},
-      {"inliers", kBool, {rows.size()}, Bytes(inliers)},
+      {"inliers", numpy::kBool, {rows.size()}, Bytes(inliers)},
       {"metadata", numpy::TextOfLength(text.size()), {}, as_bytes(std::span(text))},
       {"format_version", numpy::kInt32, {}, as_bytes(std::span(&kFormatVersion, 1))}};
   for (size_t i = 0; i < matrices.size(); ++i) {
-    arrays.push_back({kMatrices[i].name, kFloat64, {count, 3, 3}, Bytes(matrices[i])});
+    arrays.push_back({kMatrices[i].name, numpy::kFloat64, {count, 3, 3}, Bytes(matrices[i])});
   }
   numpy::WriteNpz(file, arrays);
 }

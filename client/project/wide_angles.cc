@@ -10,6 +10,7 @@ namespace {
 using Vector = std::array<double, 3>;
 
 constexpr size_t kMostRaysKept = 4'000'000;
+constexpr double kPlanarShare = 0.8;  // Of the inliers, as in COLMAP.
 
 Matrix3 operator*(const Matrix3& a, const Matrix3& b) {
   Matrix3 product{};
@@ -85,20 +86,25 @@ void WideAngleJudge::Judge(MatchedPair& pair, const v1::VerifyOptions& options) 
 
   std::ranges::fill(geometry.inliers, 0);
   const auto keep_if_more = [&](const std::optional<Matrix3>& matrix, ErrorFunction error) {
-    if (!matrix) return;
+    if (!matrix) return size_t{0};
     std::vector<uint8_t> inliers;
     for (const Match& match : pair.matches) {
       const double squared = error(*matrix, VectorOf(from.rays.at(match.query)), from.lens.focal_x,
                                    VectorOf(to.rays.at(match.train)), to.lens.focal_x);
       inliers.push_back(squared <= Square(options.max_error()) ? 1 : 0);
     }
-    if (std::cmp_greater(std::ranges::count(inliers, 1), geometry.inlier_count())) {
-      geometry.inliers = std::move(inliers);
-    }
+    const size_t count = std::ranges::count(inliers, 1);
+    if (count > geometry.inlier_count()) geometry.inliers = std::move(inliers);
+    return count;
   };
   keep_if_more(geometry.essential, EpipolarError);
   keep_if_more(f, EpipolarError);
-  if (geometry.kind == GeometryKind::kPlanarOrPanoramic) keep_if_more(h, TransferError);
+  // A pinhole magnifies a homography's errors towards its sides, so the rays may show a plane or a
+  // panorama where its pixels did not.
+  const auto epipolar = static_cast<double>(geometry.inlier_count());
+  if (static_cast<double>(keep_if_more(h, TransferError)) > kPlanarShare * epipolar) {
+    geometry.kind = GeometryKind::kPlanarOrPanoramic;
+  }
 
   if (geometry.inlier_count() < options.min_inliers()) {
     geometry = {.inliers = std::vector<uint8_t>(pair.matches.size())};

@@ -188,8 +188,9 @@ void WriteOptions(const MatchOptions& options, v1::MatchOptions& message) {
   message.set_ratio(options.ratio);
   message.set_mutual(options.mutual);
   message.set_max_distance(options.max_distance);
-  message.set_two_way_ratio(options.two_way_ratio);
-  message.set_second_nearest(options.second_nearest);
+  // A caller that knows only the first release's options gets only those.
+  if (options.two_way_ratio) message.set_two_way_ratio(true);
+  if (options.second_nearest) message.set_second_nearest(true);
 }
 
 VerifyOptions ReadOptions(const v1::VerifyOptions& message) {

@@ -112,7 +112,7 @@ class HeaderParser {
     const bool wide = n == 4 || n == 8;
     const bool known = (kind == 'f' && wide) ||
                        ((kind == 'i' || kind == 'u') && (n == 1 || n == 2 || wide)) ||
-                       (kind == 'U' && n >= 1 && n <= UINT32_MAX);
+                       (kind == 'b' && n == 1) || (kind == 'U' && n >= 1 && n <= UINT32_MAX);
     if (!known || !digits.empty()) {
       RefuseFile(fmt::format("its type is {:.16}; save float32, float64 or integers", name));
     }
@@ -137,7 +137,7 @@ std::optional<size_t> DataBytes(const Header& header) {
 }
 
 void SwapBytes(Array& array) {
-  const size_t unit = array.IsNumeric() ? array.type.bytes : sizeof(char32_t);
+  const size_t unit = array.IsText() ? sizeof(char32_t) : array.type.bytes;
   for (size_t at = 0; at < array.data.size(); at += unit) {
     std::ranges::reverse(std::span(array.data).subspan(at, unit));
   }
@@ -183,7 +183,7 @@ double Array::NumberAt(size_t index) const {
 
 std::string Array::AsciiText() const {
   std::string text;
-  if (IsNumeric()) return text;
+  if (!IsText()) return text;
   for (size_t at = 0; at < data.size(); at += sizeof(char32_t)) {
     const double letter = Load<char32_t>(&data[at]);
     if (letter == 0) break;  // Padding.
@@ -193,7 +193,7 @@ std::string Array::AsciiText() const {
 }
 
 std::string Array::Describe() const {
-  if (!IsNumeric()) return "text";
+  if (!IsNumeric()) return IsText() ? "text" : "booleans";
   const char* integer = type.kind == 'i' ? "int" : "uint";
   return fmt::format("{}{} of shape {}", type.kind == 'f' ? "float" : integer, 8 * type.bytes,
                      ShapeText(shape));

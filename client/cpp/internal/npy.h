@@ -10,15 +10,17 @@
 namespace fovea::client::internal {
 
 struct ElementType {
-  char kind = 'u';  // NumPy's letter: f, i or u for numbers, U for UTF-32 text.
+  char kind = 'u';  // NumPy's letter: f, i or u for numbers, b for booleans, U for UTF-32 text.
   size_t bytes = 1;
 
   bool operator==(const ElementType&) const = default;
 };
 
+inline constexpr ElementType kBool = {'b', 1};
 inline constexpr ElementType kUint8 = {'u', 1};
 inline constexpr ElementType kInt32 = {'i', 4};
 inline constexpr ElementType kFloat32 = {'f', 4};
+inline constexpr ElementType kFloat64 = {'f', 8};
 constexpr ElementType TextOfLength(size_t letters) { return {'U', letters * sizeof(char32_t)}; }
 
 using Shape = std::vector<size_t>;
@@ -30,9 +32,10 @@ struct Array {
   std::vector<std::byte> data;
 
   size_t size() const { return data.size() / type.bytes; }
-  bool IsNumeric() const { return type.kind != 'U'; }
+  bool IsText() const { return type.kind == 'U'; }
+  bool IsNumeric() const { return !IsText() && type != kBool; }
   double NumberAt(size_t index) const;
-  // Other letters become '?'. Empty for an array of numbers.
+  // Other letters become '?'. Empty for any other array.
   std::string AsciiText() const;
   // Such as "float64 of shape (3, 2)".
   std::string Describe() const;

@@ -62,7 +62,10 @@ class Scripted(service_pb2_grpc.FeatureServiceServicer, ExitStack):
                 held.add(request.id)
             elif request.HasField("pair"):
                 assert {request.pair.query, request.pair.train} <= held
-                part = self._answer(request.id, context) or {"header": {}}
+                header = {"options": request.pair.options}
+                if request.pair.HasField("verify"):
+                    header["geometry"] = {"kind": "GEOMETRY_KIND_DEGENERATE"}
+                part = self._answer(request.id, context) or {"header": header}
                 yield match_pb2.MatchResponse(id=request.id, **part)
 
     def _answer(self, name, context, has_own_errors=True):

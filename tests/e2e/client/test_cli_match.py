@@ -143,7 +143,7 @@ def test_verifying_a_homography_keeps_and_draws_only_what_moved_with_the_scene(m
     assert geometry["options"]["max_error"] == 4
 
     def share_marked(picture, rows):
-        x, y = ((found["points_a"][rows] + 0.5) * 4).astype(int).T
+        x, y = ((found["points_a"][rows] + 0.5) * 3).astype(int).T
         return (np.ptp(cv2.imread(picture), axis=2) > 60)[y, x].mean()
 
     assert share_marked("plain.png", ~right) == share_marked("m.png", right) == 1

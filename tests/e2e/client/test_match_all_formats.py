@@ -228,7 +228,7 @@ def test_what_extract_wrote_is_matched_with_a_server_of_its_own(name, extract):
     photograph_room("in", count=2)
     extract("in", "--format", name)
     summary = fovea("match-all", "out", "--devices", "cpu").stdout
-    assert int(re.search(r"1 pair verified, with (\d+) inliers", summary)[1]) > 150
+    assert int(re.search(r"1 pair verified, with (\S+) inliers", summary)[1].replace(",", "")) > 150
 
 
 def test_hlocs_datasets_have_its_types_and_scores(match_all):

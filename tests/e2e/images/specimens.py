@@ -171,7 +171,7 @@ def lossless(rgb):
         "palette.png": pillow(indexed, "PNG"),
         "grey16.png": opencv(deepened(grey), ".png"),
         "rgb16.png": opencv(deepened(rgb), ".png"),
-        "animated.png": pillow(rgb, "PNG", **second_page),
+        "animated.png": pillow(rgb, "PNG", duration=100, **second_page),
         "grey.tif": tiff(grey),
         "inverted.tif": tiff(255 - grey, photometric="miniswhite"),
         "inverted16.tif": tiff(deepened(255 - grey), photometric="miniswhite"),
@@ -203,7 +203,7 @@ def lossless(rgb):
         "grey.jp2": pillow(grey, "JPEG2000"),
         "rgba.jp2": pillow(with_alpha(rgb), "JPEG2000"),
         "grey16.jp2": pillow(deepened(grey), "JPEG2000"),
-        "signed.jp2": pillow(grey, "JPEG2000", signed=True),
+        "signed.jp2": pillow(grey ^ 128, "JPEG2000", signed=True),
         "rgb.j2k": pillow(rgb, "JPEG2000", no_jp2=True, mct=1),
         "tiles.jp2": pillow(
             rgb,

@@ -300,15 +300,24 @@ def fields_below(descriptor):
             yield from fields_below(field.message_type)
 
 
+def whole_pair(keywords):
+    options = dict(keywords)
+    pair = _options.pair_options({"verify": options.pop("model", True)} | options)
+    pair.query = pair.train = "a"
+    return pair
+
+
 @pytest.mark.parametrize(
     ("keywords", "build", "message"),
     [
         (fovea.ExtractOptions, _options.extract_options, options_pb2.ExtractOptions),
-        (fovea.MatchOptions, _options.match_options, match_pb2.MatchOptions),
+        (fovea.MatchOptions, whole_pair, match_pb2.MatchPair),
     ],
 )
 def test_keywords_reach_every_field_of_the_proto_with_its_type(keywords, build, message):
     hints = typing.get_type_hints(keywords)
+    if "verify" in hints:
+        _, hints["model"] = typing.get_args(hints.pop("verify"))
     choices = [{}]
     if "algorithm" in hints:
         choices = [{"algorithm": name} for name in typing.get_args(hints["algorithm"])]

@@ -78,7 +78,7 @@ def test_header_says_what_happened(server):
     messages = [held("a", A), pair("p", "a", "a", mutual=False)]
     header = next(server.stub.Match(iter(messages), timeout=PATIENCE_S)).header
     described = capabilities(server.stub)
-    defaults = {"ratio": 0.8, "max_distance": 0, "two_way_ratio": False, "second_nearest": False}
+    defaults = {"ratio": 0.8, "max_distance": 0}
     assert described.match_defaults == match_pb2.MatchOptions(mutual=True, **defaults)
     assert header.options == match_pb2.MatchOptions(mutual=False, **defaults)
     assert (header.match_count, header.version) == (len(A), described.version)
