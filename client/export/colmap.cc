@@ -112,12 +112,30 @@ class ColmapDatabase final : public Output {
     };
   }
 
+  std::string Close(bool /*whole*/) override {
+    if (database_) UseWriteAheadLog();
+    return {};
+  }
+
  private:
+  // As COLMAP would, so that readers and a writer need not wait for each other.
+  void UseWriteAheadLog() try {
+    database_->Execute("PRAGMA journal_mode = WAL");
+  } catch (const OutputError&) {  // NOLINT(bugprone-empty-catch): either journal is sound.
+  }
+
   void Connect() {
-    PrepareColmapSchema(database_.emplace(file_), file_);
+    const bool is_new = PrepareColmapSchema(database_.emplace(file_), file_);
     RequireKindInColmap(*database_, file_, settings_);
-    // A power cut may then lose the last images, but spoils nothing.
-    database_->Execute("PRAGMA synchronous = NORMAL");
+    if (is_new) {
+      // A write-ahead log would write every page twice. A kill still spoils nothing, and a power
+      // cut only what this run has made.
+      database_->Execute("PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = OFF");
+    } else {
+      // A power cut may then lose the last images, but spoils nothing.
+      database_->Execute("PRAGMA synchronous = NORMAL");
+      UseWriteAheadLog();
+    }
     const int64_t page_bytes = database_->Integer("PRAGMA page_size").value();
     database_->Execute(fmt::format("PRAGMA cache_size = {}; PRAGMA wal_autocheckpoint = {}",
                                    kCacheBytes / page_bytes, kCheckpointBytes / page_bytes)

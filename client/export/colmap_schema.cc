@@ -110,7 +110,7 @@ void RequireSift(const Sqlite& database, const std::filesystem::path& file) {
 
 }  // namespace
 
-void PrepareColmapSchema(Sqlite& database, const std::filesystem::path& file) {
+bool PrepareColmapSchema(Sqlite& database, const std::filesystem::path& file) {
   // Only a new database takes it. Each page of an image costs four system calls, but still larger
   // pages would slow small images, since each rewrites a page of every table.
   database.Execute("PRAGMA page_size = 16384");
@@ -124,7 +124,7 @@ void PrepareColmapSchema(Sqlite& database, const std::filesystem::path& file) {
     RequireColmaps(database, file);
     RequireSift(database, file);
   });
-  if (is_new) database.Execute("PRAGMA journal_mode = WAL");  // As COLMAP would.
+  return is_new;
 }
 
 void RequireKindInColmap(const Sqlite& database, const std::filesystem::path& file,

@@ -9,9 +9,9 @@
 
 namespace fovea::exports {
 
-// Gives an empty database COLMAP's tables. Any other is left as it is, and is refused with an
-// OutputError unless it is COLMAP's, of any version, and can take SIFT features.
-void PrepareColmapSchema(Sqlite& database, const std::filesystem::path& file);
+// Gives an empty database COLMAP's tables, and returns true. Any other is left as it is, and is
+// refused with an OutputError unless it is COLMAP's, of any version, and can take SIFT features.
+bool PrepareColmapSchema(Sqlite& database, const std::filesystem::path& file);
 
 // As RequireKind, for the first image that tells its kind, which speaks for all.
 void RequireKindInColmap(const Sqlite& database, const std::filesystem::path& file,

@@ -179,7 +179,13 @@ struct Metrics::Recorded {
   Histogram& pair_compute = Durations(pair_stages, {{"stage", "compute"}});
 };
 
-Metrics::Metrics(const Stages& stages) : stages_(stages), recorded_(std::make_unique<Recorded>()) {}
+Metrics::Metrics(const Stages& stages) : stages_(stages), recorded_(std::make_unique<Recorded>()) {
+  using enum GeometryKind;
+  for (const GeometryKind kind :
+       {kDegenerate, kCalibrated, kUncalibrated, kPlanarOrPanoramic, kWatermark}) {
+    recorded_->verified_pairs.Add({{"kind", NameOf(kind)}});
+  }
+}
 
 Metrics::~Metrics() = default;
 

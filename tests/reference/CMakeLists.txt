@@ -45,7 +45,7 @@ if(NOT FOVEA_SANITIZERS)
   function(oclgrind_test name program filter labels)
     add_test(NAME oclgrind_${name}
       COMMAND ${FOVEA_OCLGRIND} --data-races --check-api --max-wgsize 256 --local-mem-size 32768
-              $<TARGET_FILE:${program}> --gtest_filter=${filter} --gtest_brief=1)
+              ${ARGN} $<TARGET_FILE:${program}> --gtest_filter=${filter} --gtest_brief=1)
     set_tests_properties(oclgrind_${name} PROPERTIES
       LABELS "${labels}" TIMEOUT 1800 FAIL_REGULAR_EXPRESSION "Kernel:|Oclgrind - |OCLGRIND")
   endfunction()
@@ -53,5 +53,6 @@ if(NOT FOVEA_SANITIZERS)
   oclgrind_test(cpu_shape kernel_tour "*CpuShape" kernels)
   oclgrind_test(gpu_shape_in_bands kernel_tour "*Bands*GpuShape" "kernels;slow")
   oclgrind_test(jpeg jpeg_test "*Tour*" kernels)
-  oclgrind_test(verify verify_test "*Tour*" kernels)
+  # It cannot run what inlining makes of a function that returns a struct which stays in memory.
+  oclgrind_test(verify verify_test "*Tour*" kernels --build-options -Dalways_inline=noinline)
 endif()

@@ -109,8 +109,11 @@ void WriteNpz(const std::filesystem::path& file, std::span<const ArrayView> arra
   for (size_t i = 0; added && i < arrays.size(); ++i)
     added = AddEntry(archive, arrays[i], headers[i]);
   if (!added || zip_close(archive) != 0) {
+    const std::string cause = zip_strerror(archive);
     zip_discard(archive);
-    output.Fail(sink.error_number != 0 ? sink.error_number : ENOMEM);
+    if (sink.error_number != 0) output.Fail(sink.error_number);
+    throw std::system_error(EIO, std::generic_category(),
+                            fmt::format("cannot write {}: libzip says: {}", file.string(), cause));
   }
   if (sink.error_number != 0) output.Fail(sink.error_number);
   output.Commit();

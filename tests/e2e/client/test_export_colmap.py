@@ -354,7 +354,7 @@ def test_broken_run_leaves_whole_images_and_a_second_finishes_it(export, server,
     if ending == "killed":
         gate = Gate("gate.png")
         with running("extract", *images[:3], gate, *flags) as process, gate.reached(feed=False):
-            wait_until(Path("out/database.db-wal").exists)  # It has its tables by then.
+            wait_until(lambda: Path(DATABASE).exists() and "images" in tables())
             wait_until(lambda: query("SELECT COUNT(*) FROM images") == [(3,)])
             process.kill()
             finish(process, -signal.SIGKILL)

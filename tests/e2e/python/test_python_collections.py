@@ -128,14 +128,17 @@ def test_sets_are_sent_as_often_as_the_table_says(start_spy):
     assert (spy.pairs, spy.sent) == (scenario["order"], scenario["uploads"])
 
 
-@pytest.mark.parametrize("given", [list, iter])
+@pytest.mark.parametrize(("given", "ahead"), [(list, 64), (iter, 1024)])
 @pytest.mark.parametrize(
     ("limits", "held", "sent"), [({}, 24, 24), ({"max_held_set_bytes": 18_000}, 8, 110)]
 )
-def test_set_is_sent_once_or_few_times_if_room_is_short(start_spy, given, limits, held, sent):
+def test_set_is_sent_once_or_few_times_if_room_is_short(
+    start_spy, given, ahead, limits, held, sent
+):
     spy = start_spy(**limits)
     with connect(spy) as client:
-        assert_right(list(client.match_many(SETS, given(PAIRS), **NEAREST)), PAIRS)
+        stream = client.match_many(SETS, given(PAIRS), max_in_flight=ahead, **NEAREST)
+        assert_right(list(stream), PAIRS)
     assert spy.most_held <= held
     assert spy.sent <= sent
 
@@ -253,7 +256,7 @@ def test_sets_beyond_a_real_servers_room_take_turns(start_server):
     assert_right(rest, pairs, sets)
 
 
-@pytest.mark.parametrize("ahead", [2, None])
+@pytest.mark.parametrize("ahead", [2, 64])
 def test_sets_are_sent_again_to_a_server_that_restarts(start_server, ahead):
     first = start_server()
     retry = fovea.Retry(max_retries=1000, max_delay=0.1)

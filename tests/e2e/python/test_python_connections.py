@@ -278,6 +278,7 @@ def test_cancelled_call_leaves_nothing_behind_in_grpc():
             await asyncio.to_thread(arrived.wait, PATIENCE_S)
             assert grpc_calls() > before
             task.cancel()
+            del task  # Its traceback would keep the call.
             await asyncio.to_thread(wait_until, lambda: grpc_calls() <= before)
 
     class Silent(service_pb2_grpc.FeatureServiceServicer):

@@ -128,7 +128,7 @@ def test_a_mask_may_be_in_the_alpha_channel(client):
     cutout = np.dstack([GREY, GREY, GREY // 128 * 100, alpha])
     keyed = PIL.Image.fromarray(255 - alpha // 2)
     keyed.info["transparency"] = 255
-    for form in (cutout, cutout / 255, cutout[..., 2:], PIL.Image.fromarray(cutout), keyed):
+    for form in (cutout, cutout / 255, cutout[..., ::3], PIL.Image.fromarray(cutout), keyed):
         assert_same(client.extract(GREY, mask=form), expected)
 
 

@@ -235,7 +235,8 @@ TEST_P(EveryAlgorithm, GivesTheSameBytesInBandsUnderATinyLimit) {
   const size_t least_bytes = EstimateMemory(workload, {algorithm_}, 1).device_bytes;
   EXPECT_LE(extractor_.device_bytes(), least_bytes);
   if (NameOf(algorithm_) != FreakOptions::kName || BorrowedDetector(algorithm_)) {
-    EXPECT_LT(least_bytes + 20 * image.size.pixels(),
+    // The smallest scale space is SURF's, of 16 bytes a pixel, and a band keeps some of it.
+    EXPECT_LT(least_bytes + 14 * image.size.pixels(),
               EstimateMemory(workload, {algorithm_}).device_bytes);
   }
   EXPECT_TRUE(BytesOf(extractor_.Extract(described, {algorithm_}, 1)) == expected);

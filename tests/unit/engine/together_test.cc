@@ -117,6 +117,7 @@ TEST_P(Together, AddsNoLaunchForBlankImagesOfAnotherSize) {
     });
   };
   const ExtractInput blank = Inputs()[2];
+  launches({blank});  // The first use also sets the pipeline up.
   EXPECT_EQ(launches({blank, {image_.view()}, blank}), launches({{image_.view()}}));
 }
 

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _operations
-from ._batch import Batch, Plan
-from ._client import DEFAULT_ADDRESS, DEFAULT_IN_FLIGHT, Item, Key, Sets
+from ._batch import DEFAULT_IN_FLIGHT, Batch, Plan
+from ._client import DEFAULT_ADDRESS, Item, Key, Sets
 from ._connection import Connection
 from ._features import Features
 from ._inputs import ChannelOrder, Image, Keypoints, Request
@@ -92,7 +92,7 @@ class AsyncClient:
         *,
         binary: bool | None = None,
         ordered: bool = True,
-        max_in_flight: int | None = None,
+        max_in_flight: int = DEFAULT_IN_FLIGHT,
         **options: Unpack[MatchOptions],
     ) -> AsyncGenerator[MatchResult[tuple[Key, Key]], None]:
         """As `Client.match_many`, for `async for`."""

@@ -26,6 +26,7 @@ _ROSTER_INTERVAL_S = 1
 _PARTING_S = 0.1
 # These are about the options, which all the items share.
 _OF_EVERY_ITEM = (Reason.INVALID_OPTION, Reason.NOT_BUILT)
+DEFAULT_IN_FLIGHT = 64
 
 
 @dataclass(frozen=True)

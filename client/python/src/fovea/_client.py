@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from . import _operations
-from ._batch import Batch, Plan
+from ._batch import DEFAULT_IN_FLIGHT, Batch, Plan
 from ._connection import Connection
 from ._features import Features
 from ._inputs import ChannelOrder, Image, Keypoints, Request
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
-DEFAULT_IN_FLIGHT = 64
 
 Item = TypeVar("Item", bound="Image | Request")
 Key = TypeVar("Key")
@@ -118,14 +117,14 @@ class Client:
         *,
         binary: bool | None = None,
         ordered: bool = True,
-        max_in_flight: int | None = None,
+        max_in_flight: int = DEFAULT_IN_FLIGHT,
         **options: Unpack[MatchOptions],
     ) -> Generator[MatchResult[tuple[Key, Key]], None, None]:
         """Matches `sets[a]` with `sets[b]` for each pair, streamed as in `extract_many`.
 
-        Pairs go to the servers in an order that sends each set few times. For that, `pairs` is read
-        up to `max_in_flight` ahead of the caller, by default 65,536. `sets` may load what it is
-        asked for, which is then kept only while it is being sent.
+        Pairs go to the servers in an order that sends each set few times. That order looks far
+        ahead in a list or in `itertools.combinations`, but only `max_in_flight` pairs ahead in a
+        generator. `sets` may load what it is asked for, which is kept only while it is being sent.
         """
         plan = _operations.plan_matching(sets, pairs, binary, max_in_flight, ordered, options)
         return self._stream(plan, iter(pairs), MatchResult)

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence, Sized
 from functools import partial
+from itertools import combinations, permutations, product
 from typing import Any, cast
 
 import numpy as np
 from google.protobuf.message import Message
 
-from ._batch import Plan
+from ._batch import DEFAULT_IN_FLIGHT, Plan
 from ._call import Call
 from ._connection import Connection
 from ._errors import Error, malformed
@@ -110,11 +111,14 @@ def plan_matching(
     sets: Any,
     pairs: object,
     binary: bool | None,
-    max_in_flight: int | None,
+    max_in_flight: int,
     ordered: bool,
     keywords: Mapping[str, Any],
 ) -> Plan:
-    are_listed = isinstance(pairs, Sized)
+    # Nobody can tell how far ahead these are read.
+    are_listed = isinstance(pairs, Sized | combinations | permutations | product)
     jobs = PairJobs(sets, binary, pair_options(keywords), sets_may_change=not are_listed)
-    ahead = 2 * PART if max_in_flight is None else max_in_flight
+    ahead = max_in_flight
+    if are_listed and max_in_flight >= DEFAULT_IN_FLIGHT:
+        ahead = max(max_in_flight, 2 * PART)
     return Plan(Matching, jobs.make, ahead, ordered, partial(PairTracker, are_listed=are_listed))
