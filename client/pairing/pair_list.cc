@@ -69,7 +69,9 @@ class PairParser {
 ListedPairs ReadPairList(const std::filesystem::path& file, std::span<const std::string> names) {
   const PairParser parser(names);
   ListedPairs listed;
-  for (const ListLine& line : ReadListFile(file)) {
+  const std::vector<ListLine> lines = ReadListFile(file);
+  if (lines.empty()) listed.errors.push_back(fmt::format("{}: it lists no pairs", file.string()));
+  for (const ListLine& line : lines) {
     try {
       const SetPair pair = parser.Parse(line.text);
       // Lists from retrieval often give an image as its own best match.

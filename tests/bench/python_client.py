@@ -11,6 +11,7 @@ from collections.abc import Callable, Sized
 
 import cv2
 import fovea  # type: ignore[import-not-found,unused-ignore]
+import numpy as np
 
 
 def report(name: str, call: Callable[[], Sized], repeats: int) -> None:
@@ -41,7 +42,7 @@ def time_extraction(client: fovea.Client, image: str, repeats: int) -> None:
 
 
 def time_matching(client: fovea.Client, image: str, repeats: int) -> None:
-    grey = cv2.imread(image, cv2.IMREAD_GRAYSCALE)
+    grey = np.asarray(cv2.imread(image, cv2.IMREAD_GRAYSCALE))
     sets = [client.extract(grey[:, 16 * shift :], max_features=8192) for shift in range(64)]
     pairs = list(itertools.combinations(range(len(sets)), 2))
 
@@ -51,10 +52,10 @@ def time_matching(client: fovea.Client, image: str, repeats: int) -> None:
     report("match_many, all pairs of 64 sets", match_all, 3)
     if hasattr(fovea, "BFMatcher"):  # Release 0.1 has neither.
         report("match_many, verified", lambda: match_all(verify=True), 3)
-        floats = [each.descriptors.astype("float32") for each in sets[:2]]
+        query, train = [each.descriptors.astype("float32") for each in sets[:2]]
         ours, theirs = fovea.BFMatcher(client=client), cv2.BFMatcher()
-        report("BFMatcher.knnMatch", lambda: ours.knnMatch(*floats, k=2), repeats)
-        report("OpenCV's BFMatcher.knnMatch", lambda: theirs.knnMatch(*floats, k=2), 3)
+        report("BFMatcher.knnMatch", lambda: ours.knnMatch(query, train, k=2), repeats)
+        report("OpenCV's BFMatcher.knnMatch", lambda: theirs.knnMatch(query, train, k=2), 3)
 
 
 def main() -> None:

@@ -1,15 +1,23 @@
-// Finding and reading the EXIF tags of a file, in every format. Nothing may throw.
+// Finding and reading the EXIF tags of a file, in every format, and making a camera of them.
+// Nothing may throw.
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
+#include <string_view>
 
+#include "fovea/export/cameras.h"
 #include "fovea/export/exif.h"
+#include "fovea/export/framing.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  const auto exif = fovea::exports::ReadExif({reinterpret_cast<const char*>(data), size});
-  const bool is_usable =
-      exif.focal_mm >= 0 && exif.focal_35mm_equivalent >= 0 && exif.sensor_pixels_per_mm >= 0;
-  if (!is_usable) std::abort();
+  namespace exports = fovea::exports;
+  const std::string_view file(reinterpret_cast<const char*>(data), size);
+  const exports::Exif exif = exports::ReadExif(file);
+  const double focal_px = exports::FirstIntrinsics({}, {640, 480}, exif).parameters[0];
+  if (!(focal_px > 50 && focal_px < 1e5)) std::abort();
+  if (exif.position && !(std::abs((*exif.position)[0]) <= 90)) std::abort();
+  exports::Gravity(file, exif);
   return 0;
 }

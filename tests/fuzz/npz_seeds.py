@@ -1,4 +1,4 @@
-"""Fills a folder with seeds for npz_fuzzer.cc: archives, and the same as lists of entries."""
+"""Fills a folder with seeds for npz_fuzzer.cc and match_part_fuzzer.cc: archives, and their entries."""
 
 import json
 import sys
@@ -24,6 +24,19 @@ FILES: dict[str, dict[str, Any]] = {
     },
     "fortran": {"keypoints": np.asfortranarray(ROWS.astype(">f8")), "octave": [256.0, 512.0]},
     "integers": {"keypoints": ROWS[:, :3].astype(np.int16), "class_id": np.ones(2, np.uint64)},
+    "matches": {
+        "names": ["a", "b"],
+        "pairs": np.array([[0, 1]], np.int32),
+        **dict.fromkeys(["match_counts", "inlier_counts"], np.array([2], np.int32)),
+        "kinds": np.array([3], np.uint8),
+        "stamps": np.array([7], np.uint64),
+        **dict.fromkeys(["fundamental", "essential", "homography"], np.eye(3)[None]),
+        "matches": np.ones((2, 2), np.int32),
+        "distances": np.ones(2, np.float32),
+        "inliers": [True, False],
+        "metadata": "{}",
+        "format_version": np.int32(1),
+    },
 }
 
 folder = Path(sys.argv[1])

@@ -137,6 +137,12 @@ def test_bad_images_and_names_are_reported_once_and_the_rest_go_on(project, matc
     assert project.pairs().keys() == pairs_of(0, 1)
 
 
+def test_empty_list_of_pairs_is_an_error(match_all):
+    Colmap().fill(2)
+    Path("list.txt").write_text("\r\n")
+    assert "list.txt: it lists no pairs" in match_all("--pair-list", "list.txt", status=1).stderr
+
+
 def test_each_kind_of_descriptor_is_matched_only_with_its_own(match_all):
     project = Npz().fill(2)
     for view in (2, 3):

@@ -1,0 +1,1 @@
+npz_seeds.py
