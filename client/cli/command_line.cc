@@ -441,6 +441,10 @@ Command ParseCommandLine(int argc, const char* const* argv) {
   } catch (const CLI::ParseError& error) {
     const auto commands = app.get_subcommands();
     if (app.got_subcommand("match")) RefuseCollection(*commands[0]);
+    if (app.got_subcommand("match-all") &&
+        std::ranges::count(commands[0]->remaining(), "--pairs") > 0) {
+      throw UsageError("fovea match-all takes a list of pairs as --pair-list FILE");
+    }
     throw UsageError(fmt::format("{}; see fovea {}--help", error.what(),
                                  commands.empty() ? "" : commands[0]->get_name() + " "));
   }

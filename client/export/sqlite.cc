@@ -162,8 +162,8 @@ void Sqlite::Check(int status) const {
   const int error_number = sqlite3_system_errno(connection_.get());
   if (status == SQLITE_BUSY) cause += "; close the program that is using it";
   if (status == SQLITE_FULL) cause = CauseOf(ENOSPC);
-  if (status == SQLITE_IOERR || status == SQLITE_CANTOPEN) {
-    if (IsFullDisk(error_number)) cause = CauseOf(error_number);
+  if ((status == SQLITE_IOERR || status == SQLITE_CANTOPEN) && error_number != 0) {
+    cause += ": " + CauseOf(error_number);
   }
   throw OutputError(fmt::format("cannot add to {}: {}", file_.string(), cause));
 }

@@ -67,7 +67,9 @@ TwoViewGeometry Decide(const MatchedPoints& pair, const Estimates& estimates,
   const bool calibrated = Exceeds(e.count, kCalibratedShare, f.count);
   const bool planar = Exceeds(h.count, kPlanarShare, calibrated ? e.count : f.count);
   Support* largest = calibrated && e.count >= f.count ? &e : &f;
-  if (planar && h.count > largest->count) largest = &h;
+  // A plane leaves F's epipole free, so false matches beside it, as among repeated windows, can fit
+  // F as well as true ones. COLMAP 4.2 leaves those out too for images that share a camera.
+  if (planar && (!calibrated || h.count > largest->count)) largest = &h;
 
   if (largest->count == 0) {
     geometry.kind = GeometryKind::kDegenerate;

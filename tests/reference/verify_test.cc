@@ -134,6 +134,19 @@ TEST_P(Verification, CallsAPlaneOrAPureRotationPlanarOrPanoramic) {
   }
 }
 
+TEST_P(Verification, TrustsMatchesBesideADominantPlaneOnlyWithAnEssentialMatrix) {
+  Scene scene = MakeScene({.layout = Layout::kPlanar, .inliers = 350, .outliers = 0});
+  const Scene deep = MakeScene({.inliers = 50, .outliers = 0});  // From the same poses.
+  for (size_t i = 0; i < deep.from.size(); ++i) scene.Add(deep.from[i], deep.to[i], true);
+  const TwoViewGeometry unknown = verifier_.Verify(scene.Pair());
+  EXPECT_EQ(unknown.kind, kPlanarOrPanoramic);
+  EXPECT_EQ(std::count(unknown.inliers.begin(), unknown.inliers.begin() + 350, 1), 350);
+  EXPECT_LT(unknown.inlier_count(), 360);
+  const TwoViewGeometry known = verifier_.Verify(scene.Pair(kKnownLens));
+  EXPECT_EQ(known.kind, kPlanarOrPanoramic);
+  ExpectInliers(known, scene);
+}
+
 TEST_P(Verification, SeeksTheHomographyLongEnoughForItToWinAmongManyOutliers) {
   for (uint32_t seed = 1; seed <= 4; ++seed) {
     const Scene scene =

@@ -7,19 +7,8 @@ import ray.data
 from fovea.ray import Extract
 
 EXTENSIONS = [
-    "avif",
-    "bmp",
-    "heic",
-    "jp2",
-    "jpeg",
-    "jpg",
-    "jxl",
-    "pgm",
-    "png",
-    "ppm",
-    "tif",
-    "tiff",
-    "webp",
+    *("avif", "bmp", "heic", "heif", "hif", "insp", "jp2", "jpeg", "jpg", "jxl", "mpo"),
+    *("pgm", "png", "ppm", "tif", "tiff", "webp"),
 ]
 
 

@@ -137,8 +137,9 @@ def test_bad_images_and_names_are_reported_once_and_the_rest_go_on(project, matc
     assert project.pairs().keys() == pairs_of(0, 1)
 
 
-def test_empty_list_of_pairs_is_an_error(match_all):
+def test_list_of_pairs_must_have_its_own_flag_and_some_pairs(match_all):
     Colmap().fill(2)
+    assert "as --pair-list FILE" in match_all("--pairs", "list.txt", status=2).stderr
     Path("list.txt").write_text("\r\n")
     assert "list.txt: it lists no pairs" in match_all("--pair-list", "list.txt", status=1).stderr
 
