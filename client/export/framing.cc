@@ -129,7 +129,8 @@ std::optional<std::array<double, 3>> Gravity(std::string_view file, const Exif& 
   const std::optional<image::Header> header = HeaderOf(file, {}, UINT64_MAX);
   if (!header) return std::nullopt;
   const int turns = QuarterTurns(header->exif_orientation);
-  if (turns == 0 && !(header->exif_orientation == 1 && exif.says_upright)) return std::nullopt;
+  const bool is_level = header->exif_orientation == 1 && exif.says_upright;
+  if (turns == 0 && !is_level) return std::nullopt;
   return kByTurns.at(turns);
 }
 

@@ -24,7 +24,7 @@ std::u32string SortKey(std::string_view name) {
     if (!starts_with_digit(name)) {
       const auto letter = static_cast<unsigned char>(name.front());
       if (letter != '.') whole_digits = 0;
-      key += letter == '/' ? 0 : std::tolower(letter);
+      key += static_cast<char32_t>(letter == '/' ? 0 : std::tolower(letter));
       name.remove_prefix(1);
       continue;
     }

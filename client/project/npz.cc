@@ -74,6 +74,7 @@ class NpzFiles final : public Project {
     for (const fs::path& file : parts_) {
       const MatchPartIndex index = ReadMatchPartIndex(file);
       std::vector<std::optional<size_t>> places;
+      places.reserve(index.names.size());
       for (const std::string& name : index.names) places.push_back(Find(name));
       std::vector<size_t> staying;
       for (size_t i = 0; i < index.pairs.size(); ++i) {

@@ -162,7 +162,7 @@ class Unpickler {
   template <typename Number>
   Number Take() {
     Number number{};
-    std::memcpy(&number, Take(sizeof(number)).data(), sizeof(number));
+    Take(sizeof(number)).copy(reinterpret_cast<char*>(&number), sizeof(number));
     return number;
   }
 

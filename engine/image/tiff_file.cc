@@ -44,6 +44,7 @@ std::string_view TiffFile::Text(uint32_t tag) const {
   return padded.substr(0, padded.find('\0'));
 }
 
+// NOLINTNEXTLINE(readability-make-member-function-const): it moves to another directory.
 bool TiffFile::FindMask() {
   constexpr int kMostOverviews = 32;
   for (int i = 0; i <= kMostOverviews && TIFFReadDirectory(get()) != 0; ++i) {

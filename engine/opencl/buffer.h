@@ -18,7 +18,7 @@ class Lane;
 
 // What a command reads or writes: a Buffer, or a slice of a SlicedBuffer. To a kernel, one that has
 // no bytes is a null pointer.
-class Memory {
+class Memory {  // NOLINT(bugprone-exception-escape): in how cl::Buffer moves.
  private:
   friend class Buffer;
   friend class Lane;

@@ -16,7 +16,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string_view file(reinterpret_cast<const char*>(data), size);
   const exports::Exif exif = exports::ReadExif(file);
   const double focal_px = exports::FirstIntrinsics({}, {640, 480}, exif).parameters[0];
-  if (!(focal_px > 50 && focal_px < 1e5)) std::abort();
+  if (std::isnan(focal_px) || focal_px < 50 || focal_px > 1e5) std::abort();
   if (exif.position && !(std::abs((*exif.position)[0]) <= 90)) std::abort();
   exports::Gravity(file, exif);
   return 0;

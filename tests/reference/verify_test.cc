@@ -242,8 +242,10 @@ TEST_P(Verification, CallsAShiftAtTheBorderAWatermark) {
 }
 
 TEST_P(Verification, GivesTheSameBitsAloneInAnyBatchAndInShortLaunches) {
+  constexpr uint32_t kScenes = 9;
   std::vector<Scene> scenes;
-  for (uint32_t i = 0; i < 9; ++i) {
+  scenes.reserve(kScenes);
+  for (uint32_t i = 0; i < kScenes; ++i) {
     scenes.push_back(MakeScene({.layout = static_cast<Layout>(i % 3),
                                 .inliers = size_t{13} * i,
                                 .outliers = 40,

@@ -24,9 +24,9 @@ size_t LowWater(size_t window) { return window - window / 8; }
 }  // namespace
 
 MatchSet SetLoader::Load(size_t index, const v1::Limits& limits) {
-  const auto remember = [&](Error error) {
+  const auto remember = [&](const Error& error) {
     const std::lock_guard lock(mutex_);
-    return failures_.try_emplace(index, std::move(error)).first->second;
+    return failures_.try_emplace(index, error).first->second;
   };
   try {
     MatchSet set = source_(index);

@@ -105,6 +105,7 @@ TEST_F(ClientVerifyTest, EachPairOfACollectionIsVerifiedAsItIsAloneAndBadKeypoin
       [&](const MatchOutcome& each) { outcomes.at(each.index) = each; }, options_);
 
   std::vector<std::optional<Reason>> reasons;
+  reasons.reserve(outcomes.size());
   for (const MatchOutcome& each : outcomes) {
     reasons.push_back(each.error ? std::optional(each.error->reason()) : std::nullopt);
   }

@@ -60,6 +60,7 @@ TEST(SetPlan, SendsAsManySetsAsEachScenarioSays) {
     EXPECT_EQ(order, scenario.value("order", order));
     EXPECT_EQ(std::set(order.begin(), order.end()).size(), pairs.size());
     std::vector<SetPair> ordered;
+    ordered.reserve(order.size());
     for (const size_t place : order) ordered.push_back(pairs.at(place));
     EXPECT_EQ(Follow(ordered, scenario), scenario["uploads"].get<size_t>());
   }

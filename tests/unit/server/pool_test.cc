@@ -190,6 +190,7 @@ TEST_F(SharingPoolTest, TheLargestImageOfABatchSetsHowManyItHolds) {
   std::vector<ExtractTask> tasks;
   std::vector<std::future<Completion>> futures;
   const auto caller = std::make_shared<Caller>();
+  futures.reserve(sizes.size());
   for (const Size size : sizes)
     futures.push_back(Submit(tasks.emplace_back(MakeTask(1, caller, size))));
   faults_.Clear("hold.any");
