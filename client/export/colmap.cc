@@ -120,6 +120,10 @@ class ColmapDatabase final : public Output {
  private:
   // As COLMAP would, so that readers and a writer need not wait for each other.
   void UseWriteAheadLog() try {
+    // SQLite deletes a journal that was kept only on the way through this mode.
+    if (database_->Bytes("PRAGMA journal_mode") == "persist") {
+      database_->Execute("PRAGMA journal_mode = DELETE");
+    }
     database_->Execute("PRAGMA journal_mode = WAL");
   } catch (const OutputError&) {  // NOLINT(bugprone-empty-catch): either journal is sound.
   }
@@ -130,7 +134,7 @@ class ColmapDatabase final : public Output {
     if (is_new) {
       // A write-ahead log would write every page twice. A kill still spoils nothing, and a power
       // cut only what this run has made.
-      database_->Execute("PRAGMA journal_mode = TRUNCATE; PRAGMA synchronous = OFF");
+      database_->Execute("PRAGMA journal_mode = PERSIST; PRAGMA synchronous = OFF");
     } else {
       // A power cut may then lose the last images, but spoils nothing.
       database_->Execute("PRAGMA synchronous = NORMAL");

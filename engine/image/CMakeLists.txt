@@ -6,8 +6,8 @@ fovea_library(image
   SOURCES camera_raw.cc canvas.cc child_process.cc decode.cc formats.cc gaps.cc levels.cc
           orientation.cc planes.cc reader.cc
           av1.cc bmp.cc heif.cc heif_file.cc heif_transform.cc hevc.cc jpeg.cc jpeg2000.cc
-          jpeg2000_codestream.cc jpeg_staging.cc jpeg_unstuffing.cc jpeg_xl.cc png.cc pnm.cc raw.cc
-          tiff.cc tiff_file.cc tiff_samples.cc webp.cc
+          jpeg2000_codestream.cc jpeg_staging.cc jpeg_unstuffing.cc jpeg_xl.cc jpeg_xl_header.cc
+          png.cc pnm.cc raw.cc tiff.cc tiff_file.cc tiff_samples.cc webp.cc
   PUBLIC fovea::core
   PRIVATE fovea::kernels JPEG::JPEG PkgConfig::FOVEA_CODECS)
 

@@ -2,7 +2,8 @@
 // header, which the standard puts before the one in its EXIF block.
 //
 // A tiny file can make libjxl take gigabytes, run for hours or abort, and it offers no limit for
-// any of these. So the pixels are decoded by jpeg_xl_main.cc, in a process that has limits.
+// any of these. It also prints what it dislikes. So a server reads the header itself, and the
+// pixels are decoded by jpeg_xl_main.cc, in a process that has limits.
 
 #include <jxl/decode.h>
 
@@ -14,6 +15,7 @@
 #include "fovea/core/error.h"
 #include "fovea/image/child_process.h"
 #include "fovea/image/exif.h"
+#include "fovea/image/jpeg_xl_header.h"
 #include "fovea/image/reader.h"
 
 namespace fovea::image {
@@ -21,46 +23,25 @@ namespace {
 
 constexpr std::string_view kName = "JPEG XL";
 
-using Decoder = Owned<JxlDecoder, JxlDecoderDestroy>;
-
 void Check(JxlDecoderStatus status, JxlDecoderStatus expected = JXL_DEC_SUCCESS) {
   if (status == expected) return;
   if (status == JXL_DEC_NEED_MORE_INPUT) ThrowTruncated(kName);
   ThrowCorrupt(kName, "its header or its compressed pixels are damaged");
 }
 
-// The input is left open, so that libjxl asks for more where the file is truncated.
-Decoder Start(Bytes data, int events) {
-  Decoder decoder(JxlDecoderCreate(nullptr));
-  if (!decoder) throw std::bad_alloc();
-  Check(JxlDecoderSubscribeEvents(decoder.get(), events));
-  Check(JxlDecoderSetKeepOrientation(decoder.get(), JXL_TRUE));
-  Check(JxlDecoderSetInput(decoder.get(), AsUint8(data), data.size()));
-  return decoder;
-}
-
 class JpegXlReader final : public Reader {
  public:
   JpegXlReader(Bytes data, const Limits& limits) : data_(data), checkpoint_(limits.checkpoint) {
-    const Decoder decoder = Start(data, JXL_DEC_BASIC_INFO);
-    JxlBasicInfo info;
-    Check(JxlDecoderProcessInput(decoder.get()), JXL_DEC_BASIC_INFO);
-    Check(JxlDecoderGetBasicInfo(decoder.get(), &info));
-    stored_.size = CheckedSize(info.xsize, info.ysize, limits);
-    stored_.exif_orientation = info.orientation;
-    for (size_t i = 0; i < info.num_extra_channels; ++i) {
-      JxlExtraChannelInfo extra;
-      Check(JxlDecoderGetExtraChannelInfo(decoder.get(), i, &extra));
-      if (extra.type == JXL_CHANNEL_BLACK) ThrowUnsupported("JPEG XL in CMYK");
-    }
+    const JpegXlHeader header = ReadJpegXlHeader(data);
+    stored_.size = CheckedSize(header.width, header.height, limits);
+    stored_.exif_orientation = header.orientation;
+    if (header.has_black) ThrowUnsupported("JPEG XL in CMYK");
 
-    layout_.sample = info.bits_per_sample <= 8 ? Sample::kUint8 : Sample::kUint16;
-    if (info.bits_per_sample > 16 || info.exponent_bits_per_sample > 0) {
-      layout_.sample = Sample::kFloat32;
-    }
-    layout_.colour = info.num_color_channels == 1 ? Colour::kGrey : Colour::kRgb;
-    layout_.has_alpha = info.alpha_bits > 0;
-    layout_.channels = static_cast<int>(info.num_color_channels) + (layout_.has_alpha ? 1 : 0);
+    layout_.sample = header.bits <= 8 ? Sample::kUint8 : Sample::kUint16;
+    if (header.bits > 16 || header.is_float) layout_.sample = Sample::kFloat32;
+    layout_.colour = header.is_grey ? Colour::kGrey : Colour::kRgb;
+    layout_.has_alpha = header.has_alpha;
+    layout_.channels = (header.is_grey ? 1 : 3) + (header.has_alpha ? 1 : 0);
     stored_.depth = layout_.depth();
     stored_.has_floats = layout_.sample == Sample::kFloat32;
 
@@ -70,8 +51,8 @@ class JpegXlReader final : public Reader {
     constexpr size_t kPaddingPx = 256;
     const size_t pixels = stored_.size.pixels();
     const size_t samples =
-        (info.xsize + kPaddingPx) * (info.ysize + kPaddingPx) * (3 + info.num_extra_channels);
-    if (4.0 * static_cast<double>(pixels * (3 + info.num_extra_channels)) >
+        (header.width + kPaddingPx) * (header.height + kPaddingPx) * (3 + header.extra_channels);
+    if (4.0 * static_cast<double>(pixels * (3 + header.extra_channels)) >
         MostDecodedBytes(limits)) {
       throw Error(Reason::kLimitExceeded,
                   "the JPEG XL file's channels hold far more than the largest image allowed; save "
@@ -87,6 +68,7 @@ class JpegXlReader final : public Reader {
     constexpr std::array kTypes = {JXL_TYPE_UINT8, JXL_TYPE_UINT16, JXL_TYPE_FLOAT};
     ChildProcess child({"fovea-jpegxl", std::to_string(layout_.channels),
                         std::to_string(kTypes[static_cast<size_t>(layout_.sample)]),
+                        std::to_string(RowBytes() * stored_.size.height),
                         std::to_string(child_bytes_), std::to_string(child_seconds_)},
                        data_, checkpoint_);
     const auto read = [&](auto out) {
@@ -125,8 +107,11 @@ std::unique_ptr<Reader> OpenJpegXl(Bytes data, const Limits& limits) {
 std::string JpegXlExif(Bytes file) {
   constexpr size_t kMostBytes = 1 << 17;  // Twice what fits a JPEG.
   std::string block(kMostBytes, '\0');
-  const Decoder owner = Start(file, JXL_DEC_BOX);
+  const Owned<JxlDecoder, JxlDecoderDestroy> owner(JxlDecoderCreate(nullptr));
   JxlDecoder* decoder = owner.get();
+  if (decoder == nullptr) throw std::bad_alloc();
+  Check(JxlDecoderSubscribeEvents(decoder, JXL_DEC_BOX));
+  Check(JxlDecoderSetInput(decoder, AsUint8(file), file.size()));
   JxlDecoderCloseInput(decoder);
   Check(JxlDecoderSetDecompressBoxes(decoder, JXL_TRUE));
   while (JxlDecoderProcessInput(decoder) == JXL_DEC_BOX) {

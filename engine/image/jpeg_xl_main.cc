@@ -1,4 +1,4 @@
-// fovea-jpegxl CHANNELS TYPE MEMORY_BYTES CPU_SECONDS <FILE
+// fovea-jpegxl CHANNELS TYPE PIXEL_BYTES MEMORY_BYTES CPU_SECONDS <FILE
 //
 // Decodes the first frame of a JPEG XL file for jpeg_xl.cc, within these limits. It writes libjxl's
 // last status and then, if that is JXL_DEC_FULL_IMAGE, the pixels as they are stored.
@@ -15,6 +15,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <span>
+#include <vector>
 
 namespace {
 
@@ -51,7 +52,7 @@ JxlDecoderStatus AvoidLinearLight(JxlDecoder* decoder) {
 // The input is left open, so that libjxl asks for more where the file is truncated. The end of the
 // process frees everything.
 JxlDecoderStatus Decode(std::span<const uint8_t> file, const JxlPixelFormat& format,
-                        std::span<uint8_t>& pixels) {
+                        std::span<uint8_t> pixels) {
   JxlDecoder* decoder = JxlDecoderCreate(nullptr);
   JxlDecoderSubscribeEvents(decoder, JXL_DEC_COLOR_ENCODING | JXL_DEC_FULL_IMAGE);
   JxlDecoderSetKeepOrientation(decoder, JXL_TRUE);
@@ -63,7 +64,7 @@ JxlDecoderStatus Decode(std::span<const uint8_t> file, const JxlPixelFormat& for
     if (status == JXL_DEC_NEED_IMAGE_OUT_BUFFER) {
       size_t bytes = 0;
       JxlDecoderImageOutBufferSize(decoder, &format, &bytes);
-      pixels = {new uint8_t[bytes], bytes};
+      if (bytes != pixels.size()) return JXL_DEC_ERROR;
       status = JxlDecoderSetImageOutBuffer(decoder, &format, pixels.data(), bytes);
     }
   }
@@ -73,20 +74,20 @@ JxlDecoderStatus Decode(std::span<const uint8_t> file, const JxlPixelFormat& for
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 5) {
+  if (argc != 6) {
     std::fputs("fovea and fovea-server run this program to decode JPEG XL.\n", stderr);
     return 2;
   }
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   prctl(PR_SET_DUMPABLE, 0);
-  if (!Limit(RLIMIT_AS, argv[3]) || !Limit(RLIMIT_CPU, argv[4])) return 1;
+  if (!Limit(RLIMIT_AS, argv[4]) || !Limit(RLIMIT_CPU, argv[5])) return 1;
   const auto size = static_cast<size_t>(lseek(STDIN_FILENO, 0, SEEK_END));
   const void* file = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, STDIN_FILENO, 0);
   if (file == MAP_FAILED) return 1;
 
   const JxlPixelFormat format = {static_cast<uint32_t>(std::strtoul(argv[1], nullptr, 10)),
                                  static_cast<JxlDataType>(std::strtoul(argv[2], nullptr, 10))};
-  std::span<uint8_t> pixels;
+  std::vector<uint8_t> pixels(std::strtoull(argv[3], nullptr, 10));
   const JxlDecoderStatus status = Decode({static_cast<const uint8_t*>(file), size}, format, pixels);
   std::fwrite(&status, sizeof(status), 1, stdout);
   if (status == JXL_DEC_FULL_IMAGE) std::fwrite(pixels.data(), pixels.size(), 1, stdout);

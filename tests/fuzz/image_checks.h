@@ -57,12 +57,13 @@ inline int CheckDecode(std::span<const std::byte> file, std::string_view signatu
       const std::span levels(static_cast<const float*>(image.view().pixels), image.size.pixels());
       Require(std::ranges::all_of(levels, [](float level) { return level >= 0 && level <= 255; }));
     }
-    Require(image::DecodeMask({file}, {}, kLimits, AllocateOnHeap).size == header->size);
     Require(image::DecodeColour({file}, {}, kLimits).size == header->size);
     const image::Decoded small = image::Decode({file}, {}, kLimits, AllocateOnHeap, /*max_size=*/8);
     Require(small.image.size == small.reduction.value_or(Reduction{header->size}).reduced());
+    Require(image::DecodeMask({file}, {}, kLimits, AllocateOnHeap).size == header->size);
   } catch (const Error& error) {
-    Require(BlamesTheFile(error));
+    // Only a mask's alpha is decoded, so that can fail alone.
+    Require(BlamesTheFile(error) || error.reason() == Reason::kInvalidMask);
   }
   return 0;
 }

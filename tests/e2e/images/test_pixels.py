@@ -283,3 +283,13 @@ def test_a_small_jpeg_xl_cannot_hide_a_huge_frame():
     sizes = bits((0, 2), (4, 10), (0, 12 * (1 + 16 + 1024)))
     with pytest.raises(InvalidError, match="far more memory"):
         decode(image + frame + sizes + b"\5\0\0\0" + bytes(64))
+
+
+@pytest.mark.parametrize(
+    "size", [(8, 8), (48, 40), (64, 48), (96, 64), (128, 72), (80, 64), (64, 32), (40, 8), (7, 600)]
+)
+@pytest.mark.parametrize("container", [0, 1])
+def test_jpeg_xl_of_every_coding_of_its_size_is_read(size, container):
+    grey = np.ascontiguousarray(specimens.picture(*size)[..., 0])
+    file = specimens.jxl(specimens.pillow(grey, "PNG"), "-d", "0", f"--container={container}")
+    np.testing.assert_array_equal(decode(file), grey, strict=True)
