@@ -120,10 +120,6 @@ class ColmapDatabase final : public Output {
  private:
   // As COLMAP would, so that readers and a writer need not wait for each other.
   void UseWriteAheadLog() try {
-    // SQLite deletes a journal that was kept only on the way through this mode.
-    if (database_->Bytes("PRAGMA journal_mode") == "persist") {
-      database_->Execute("PRAGMA journal_mode = DELETE");
-    }
     database_->Execute("PRAGMA journal_mode = WAL");
   } catch (const OutputError&) {  // NOLINT(bugprone-empty-catch): either journal is sound.
   }
