@@ -1,3 +1,4 @@
+add_subdirectory(files)
 add_subdirectory(cpp)
 add_subdirectory(export)
 add_subdirectory(load)

@@ -22,6 +22,9 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initial
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   add_compile_options(-Wno-restrict) # False alarms inside std::string (GCC bug 105329).
 endif()
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_compile_options(-ffp-contract=off) # The host's arithmetic then rounds as it does there.
+endif()
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${FOVEA_WARNINGS_AS_ERRORS})
 
 if(FOVEA_SANITIZERS)

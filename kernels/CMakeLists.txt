@@ -1,4 +1,4 @@
-file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cl */*.h)
+file(GLOB files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cl */*.h */*.txt)
 if(NOT FOVEA_WITH_SURF)
   list(FILTER files EXCLUDE REGEX "^surf/")
 endif()

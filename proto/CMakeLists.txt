@@ -30,3 +30,5 @@ target_link_libraries(fovea_stubs PUBLIC fovea::messages PkgConfig::GRPC)
 
 target_compile_options(fovea_messages PRIVATE -w)
 target_compile_options(fovea_stubs PRIVATE -w)
+
+add_subdirectory(convert)

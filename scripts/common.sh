@@ -54,9 +54,11 @@ install_packages() {
   "${apt[@]}" install -y --no-install-recommends "${missing[@]}" </dev/null >&2
 }
 
-# Brings .venv up to date with requirements.txt, and puts it first on PATH.
+# use_python [FOLDER REQUIREMENTS]: brings an environment up to date, by default the tests' .venv,
+# and puts it first on PATH.
+# shellcheck disable=SC2120
 use_python() {
-  local venv=$root/.venv requirements=$root/tests/requirements.txt
+  local venv=$root/${1:-.venv} requirements=$root/${2:-tests/requirements.txt}
   local wanted installed
   wanted=$(readlink -f "$venv" && cat "$requirements")
   installed=$(cat "$venv/installed" 2>/dev/null || true)
@@ -69,6 +71,17 @@ use_python() {
     printf '%s\n' "$wanted" >"$venv/installed"
   fi
   PATH=$venv/bin:$PATH
+}
+
+# use_conda FOLDER PACKAGE...: installs these from conda-forge into .cache/FOLDER, once.
+use_conda() {
+  local prefix=$root/.cache/$1
+  shift
+  [[ ! -e $prefix/installed ]] || return 0
+  command -v micromamba >/dev/null || return
+  say "Installing with micromamba into $prefix: $*"
+  micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "$@" >&2 &&
+    touch "$prefix/installed"
 }
 
 folder_of() { if [[ $1 == release ]]; then echo "$root/build"; else echo "$root/build-$1"; fi; }

@@ -6,7 +6,7 @@ fovea_library(cli
     inputs.cc interruption.cc load.cc mask_folder.cc match.cc match_all.cc match_file.cc
     match_summary.cc named_files.cc option_flags.cc pair_choice.cc reorder_buffer.cc session.cc
   PUBLIC fovea::client fovea::export fovea::project
-  PRIVATE fovea::image fovea::load fovea::opencl fovea::pairing fovea::picture CLI11::CLI11
+  PRIVATE fovea::convert fovea::image fovea::load fovea::opencl fovea::pairing fovea::picture CLI11::CLI11
           Threads::Threads)
 
 add_executable(fovea main.cc)

@@ -39,6 +39,17 @@ CLI::Option* AddSwitch(CLI::App& app, const std::string& name, const std::string
   return app.add_flag_callback(name, set, help)->disable_flag_override();
 }
 
+// A switch also gets its opposite, and gives `set` "true" or "false".
+void AddOption(CLI::App& app, const OptionFlag& flag, const std::string& help,
+               const std::function<void(const std::string&)>& set) {
+  if (flag.value.empty()) {
+    AddSwitch(app, "--" + flag.name, help, [set] { set("true"); });
+    AddSwitch(app, "--no-" + flag.name, "", [set] { set("false"); })->group("");
+  } else {
+    AddValue(app, "--" + flag.name, flag.value, help, set);
+  }
+}
+
 template <typename Text>
 auto Into(Text& target) {
   return [&target](const std::string& text) { target = text; };
@@ -127,23 +138,23 @@ void AddRequestFlags(CLI::App& app, RequestArguments& request, FlagValues& value
   AddValue(app, "--keypoints", "FILE.npz", "Describe these keypoints, and detect none",
            Into(request.keypoints));
   app.footer("Every switch of an algorithm has an opposite, such as --no-upsample.");
-  for (const OptionFlag& flag : OptionFlags()) {
-    const std::string name(flag.name);
-    const std::string help(flag.help);
-    app.option_defaults()->group(std::string(flag.group));
-    if (!flag.value.empty()) {
-      AddValue(app, "--" + name, std::string(flag.value), help,
-               [&values, name](const std::string& text) { values[name] = text; });
-      continue;
+  for (const OptionFlag& flag : ExtractFlags()) {
+    const std::string name = flag.name;
+    if (app.get_option_no_throw("--" + name) != nullptr) continue;
+    // A flag that several algorithms have is listed once, with a line for each.
+    const auto count = std::ranges::count(ExtractFlags(), name, &OptionFlag::name);
+    std::string help;
+    for (const OptionFlag& each : ExtractFlags()) {
+      if (each.name == name)
+        help += count == 1 ? each.help() : fmt::format("\n{}: {}", each.owner, each.help());
     }
-    const auto sets = [&](const char* text) {
-      return [&values, name, text] {
-        if (values.emplace(name, text).second) return;
-        throw UsageError(fmt::format("give --{0} or --no-{0}, not both", name));
-      };
-    };
-    AddSwitch(app, "--" + name, help, sets("true"));
-    AddSwitch(app, "--no-" + name, "", sets("false"))->group("");
+    app.option_defaults()->group(flag.owner.empty() ? "Every algorithm"
+                                 : count > 1        ? "Several algorithms"
+                                                    : "For " + std::string(flag.owner));
+    AddOption(app, flag, help.substr(count == 1 ? 0 : 1), [&values, name](const std::string& text) {
+      if (values.emplace(name, text).second) return;
+      throw UsageError(fmt::format("give --{0} or --no-{0}, not both", name));
+    });
   }
 }
 
@@ -197,29 +208,28 @@ void AddExtract(CLI::App& root, Command& chosen) {
   });
 }
 
+// These need no server to be checked.
+void SetInRange(const OptionFlag& flag, const std::string& text,
+                google::protobuf::Message& options) {
+  if (!flag.value.empty()) Parse("--" + flag.name, text, flag.option.least, flag.option.most);
+  SetField(flag, text, options);
+}
+
 // Help gives as the defaults what `options` holds now.
 void AddMatchFlags(CLI::App& app, v1::MatchOptions& options) {
   app.option_defaults()->group("Matching");
-  AddValue(
-      app, "--ratio", "X", "Of the two nearest distances (default 0.8; 0: no test)",
-      [&options](const std::string& text) { options.set_ratio(Parse("--ratio", text, 0.0, 1.0)); });
-  AddValue(app, "--max-distance", "X", "Keep no match that is farther (default 0: no limit)",
-           [&options](const std::string& text) {
-             options.set_max_distance(Parse("--max-distance", text, 0.0, 1e30));
-           });
-  CLI::Option* two_way = AddSwitch(app, "--two-way-ratio",
-                                   fmt::format("Test the ratio in both directions (default {})",
-                                               options.two_way_ratio() ? "on" : "off"),
-                                   [&options] { options.set_two_way_ratio(true); });
-  AddSwitch(app, "--no-two-way-ratio", "Test it from the first image only", [&options] {
-    options.set_two_way_ratio(false);
-  })->excludes(two_way);
-  AddSwitch(app, "--mutual", "Keep only pairs that are each other's nearest (default on)",
-            [&options] { options.set_mutual(true); });
-  AddSwitch(app, "--no-mutual", "Make no such check", [&options] {
-    options.set_mutual(false);
-    options.clear_two_way_ratio();
-  })->excludes("--mutual", two_way);
+  for (const OptionFlag& flag : MatchFlags(options)) {
+    AddOption(app, flag, flag.help(), [flag, &options](const std::string& text) {
+      SetInRange(flag, text, options);
+      if (options.has_mutual() && !options.mutual()) options.clear_two_way_ratio();
+    });
+    if (!flag.value.empty()) continue;
+    app.get_option("--no-" + flag.name)
+        ->group("Matching")
+        ->description("The opposite")
+        ->excludes("--" + flag.name);
+  }
+  app.get_option("--no-mutual")->excludes("--two-way-ratio");
 }
 
 // `options` is set now if the command verifies by default.
@@ -241,21 +251,12 @@ void AddVerifyFlags(CLI::App& app, std::optional<v1::VerifyOptions>& options) {
         }
         options.emplace().set_model(model);
       });
-  const auto add = [&](const std::string& name, const char* value_name, const char* help,
-                       auto least, auto most, auto set) {
-    AddValue(app, name, value_name, help, [=, &options](const std::string& text) {
-      if (!options) throw UsageError(fmt::format("{} needs --verify with a model", name));
-      std::invoke(set, *options, Parse(name, text, least, most));
+  for (const OptionFlag& flag : VerifyFlags()) {
+    AddOption(app, flag, flag.help(), [flag, &options](const std::string& text) {
+      if (!options) throw UsageError(fmt::format("--{} needs --verify with a model", flag.name));
+      SetInRange(flag, text, *options);
     });
-  };
-  add("--max-error", "PIXELS", "An inlier's greatest error (default 4)", 1e-6, 1e9,
-      &v1::VerifyOptions::set_max_error);
-  add("--min-inliers", "N", "Images with fewer are unrelated (default 15)", 8U, 1'000'000'000U,
-      &v1::VerifyOptions::set_min_inliers);
-  add("--confidence", "X", "At which the search for a model stops (default 0.999)", 0.001,
-      0.999999999, &v1::VerifyOptions::set_confidence);
-  add("--max-trials", "N", "The most samples for each model (default 10000)", 1U, 100'000U,
-      &v1::VerifyOptions::set_max_trials);
+  }
 }
 
 // Sends those who give `fovea match` a whole collection to the command for that.
@@ -423,7 +424,7 @@ class PlainHelp : public CLI::Formatter {
 
 Command ParseCommandLine(int argc, const char* const* argv) {
   Command chosen;
-  CLI::App app("SIFT, SURF and FREAK features from OpenCL devices.", "fovea");
+  CLI::App app("Image features, matching and verification on OpenCL devices.", "fovea");
   app.formatter(std::make_shared<PlainHelp>());
   app.set_version_flag("--version", fmt::format("fovea {}", Version()));
   app.require_subcommand(0, 1);

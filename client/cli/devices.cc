@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "fovea/cli/usage_error.h"
-#include "fovea/opencl/discovery.h"
+#include "fovea/opencl/drivers.h"
 
 namespace fovea::cli {
 namespace {
@@ -52,15 +52,17 @@ int ShowDevices(const ServerChoice& choice, Console& console) {
   const bool local = choice.address.empty();
   const std::vector<DeviceInfo> devices =
       local ? opencl::ListDevices() : DevicesOfServer(choice, console);
-  if (!devices.empty()) PrintTable(devices);
+  if (devices.empty()) {
+    console.Error(local ? "there is no OpenCL device; " +
+                              opencl::AdviseOnDrivers(devices, opencl::Machine::This())
+                        : "the server has no usable device");
+    return kExitFailure;
+  }
+  PrintTable(devices);
   if (const auto hidden = local ? opencl::ExplainHiddenGpu(devices) : std::nullopt) {
     console.Warn(*hidden);
   }
-  if (!devices.empty()) return 0;
-  console.Error(local ? "there is no OpenCL device; install your GPU's OpenCL driver, or "
-                        "pocl-opencl-icd to use the CPU"
-                      : "the server has no usable device");
-  return kExitFailure;
+  return 0;
 }
 
 }  // namespace fovea::cli

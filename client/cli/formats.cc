@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "fovea/cli/usage_error.h"
-#include "fovea/client/internal/descriptor_kind.h"
+#include "fovea/convert/options.h"
 
 namespace fovea::cli {
 namespace {
@@ -122,8 +122,10 @@ void RefuseUnfit(const Tool& tool, const v1::ExtractOptions& options) {
   };
   const std::string_view holds = tool.takes_floats ? "it holds SIFT or SURF descriptors, as floats"
                                                    : "it holds SIFT descriptors, as bytes";
-  refuse_if(options.has_freak(), "--algorithm freak", holds);
-  refuse_if(options.has_surf() && !tool.takes_floats, "--algorithm surf", holds);
+  const std::string_view algorithm = convert::AlgorithmName(options);
+  refuse_if(
+      algorithm != SiftOptions::kName && (algorithm != SurfOptions::kName || !tool.takes_floats),
+      fmt::format("--algorithm {}", algorithm), holds);
   refuse_if(options.detect_only(), "--detect-only", holds);
   const v1::DescriptorType type = options.sift().descriptor_type();
   refuse_if(type == (tool.takes_floats ? v1::DESCRIPTOR_TYPE_UINT8 : v1::DESCRIPTOR_TYPE_FLOAT32),
@@ -165,7 +167,7 @@ Format ChooseFormat(const FormatFlags& flags, const fs::path& output, v1::Extrac
   format.framing = {.turns_upright = options.sift().upright() || options.surf().upright(),
                     .masks_are_upright = tool.name == "opensfm"};
   format.settings.descriptor_length = options.has_surf() && !options.surf().extended() ? 64 : 128;
-  format.settings.descriptor_kind = client::internal::KindOf(options);
+  format.settings.descriptor_kind = convert::KindOf(options);
   return format;
 }
 

@@ -81,7 +81,7 @@ ImageWithFeatures Open(const MatchArguments& arguments, size_t side) {
 std::string KindOf(const ImageWithFeatures& item) {
   const Features& features = item.result().features;
   const DescriptorType type = features.descriptor_format.type;
-  if (type == DescriptorType::kBinary) return features.descriptor_kind;
+  if (IsHamming(type)) return features.descriptor_kind;
   return (type == DescriptorType::kFloat32 ? "float32 " : "uint8 ") + features.descriptor_kind;
 }
 

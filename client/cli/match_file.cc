@@ -5,18 +5,18 @@
 #include <string>
 #include <vector>
 
-#include "fovea/client/internal/json.h"
-#include "fovea/client/internal/npz.h"
+#include "fovea/files/json.h"
+#include "fovea/files/npz.h"
 
 namespace fovea::cli {
 namespace {
 
-using client::internal::ArrayView;
-using client::internal::kBool;
-using client::internal::kFloat32;
-using client::internal::kFloat64;
-using client::internal::kInt32;
-using client::internal::TextOfLength;
+using files::ArrayView;
+using files::kBool;
+using files::kFloat32;
+using files::kFloat64;
+using files::kInt32;
+using files::TextOfLength;
 
 constexpr int32_t kFormatVersion = 1;
 
@@ -29,7 +29,7 @@ std::u32string MetadataOf(const v1::MatchHeader& header) {
     lasting.mutable_geometry()->set_kind(header.geometry().kind());
     *lasting.mutable_geometry()->mutable_options() = header.geometry().options();
   }
-  return std::filesystem::path(client::internal::ToJson(lasting)).u32string();
+  return std::filesystem::path(files::ToJson(lasting)).u32string();
 }
 
 }  // namespace
@@ -70,7 +70,7 @@ void WriteMatchFile(const std::filesystem::path& file, const client::Result& a,
     add("essential", geometry->essential);
     add("homography", geometry->homography);
   }
-  client::internal::WriteNpz(file, arrays);
+  files::WriteNpz(file, arrays);
 }
 
 }  // namespace fovea::cli

@@ -10,8 +10,8 @@
 #include <system_error>
 
 #include "fovea/cli/usage_error.h"
-#include "fovea/client/internal/atomic_file.h"
 #include "fovea/export/folders.h"
+#include "fovea/files/atomic_file.h"
 #include "fovea/picture/encode.h"
 
 namespace fovea::cli {
@@ -66,7 +66,7 @@ void WritePicture(const fs::path& file, const image::ColourImage& picture) {
   const std::string bytes =
       EndsIn(file, ".png") ? picture::EncodePng(picture) : picture::EncodeJpeg(picture);
   CreateFolderOf(file);
-  client::internal::AtomicFile output(file);
+  files::AtomicFile output(file);
   if (std::fwrite(bytes.data(), bytes.size(), 1, output.stream()) != 1) output.Fail(errno);
   output.Commit();
 }

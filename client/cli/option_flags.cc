@@ -4,7 +4,6 @@
 #include <google/protobuf/descriptor.h>
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <charconv>
 #include <fstream>
@@ -12,6 +11,7 @@
 #include <vector>
 
 #include "fovea/cli/usage_error.h"
+#include "fovea/convert/options.h"
 
 namespace fovea::cli {
 namespace {
@@ -19,71 +19,68 @@ namespace {
 using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 using google::protobuf::OneofDescriptor;
-using Scope = OptionFlag::Scope;
 
-constexpr std::string_view kAll = "Every algorithm";
-constexpr std::string_view kScales = "SIFT and SURF";
-constexpr std::string_view kSift = "SIFT";
-constexpr std::string_view kSurf = "SURF";
-constexpr std::string_view kFreak = "FREAK";
+// The one option that an algorithm and the detector that it borrows both have.
+constexpr std::string_view kDetector = "detector";
+constexpr Option kDetectorOctaves = {.name = "octaves",
+                                     .help = "The octaves of FREAK's sift or surf detector",
+                                     .flag = "detector_octaves"};
 
-// Flags apply in this order, so a choice comes before the options of what it chooses.
-constexpr auto kFlags = std::to_array<OptionFlag>({
-    {"algorithm", "algorithm", "NAME", kAll, "sift (the default), surf or freak"},
-    {"preset", "preset", "NAME", kAll,
-     "opencv, colmap, lightglue, opensfm or accurate; flags override it"},
-    {"max-features", "max_features", "N", kAll, "Keep at most N (default 0: all)"},
-    {"selection", "selection", "NAME", kAll,
-     "Which to keep: strongest, largest, response-size or even"},
-    {"min-features", "min_features", "N", kAll,
-     "Lower the threshold until N are found (default 0: never)"},
-    {"one-per-pixel", "one_per_pixel", "", kAll, "Keep only the strongest keypoint of each pixel"},
-    {"max-size", "max_size", "PIXELS", kAll, "Shrink to this longer side first (default 0: never)"},
-    {"detect-only", "detect_only", "", kAll, "Compute no descriptors"},
-    {"opencv-conventions", "opencv_conventions", "", kAll,
-     "Keep OpenCV's 0.25 px SIFT bias and signed FREAK angles"},
-    {"stored-pixels", "stored_pixels", "", kAll, "Ignore EXIF orientation"},
-    {"stretch-contrast", "stretch_contrast", "", kAll, "Stretch grey levels over the full range"},
-    {"octaves", "octaves", "N", kAll, "Octaves (default: SIFT all that fit, SURF 4, FREAK 4)"},
+std::string Dashed(std::string_view name) {
+  std::string text(name);
+  std::ranges::replace(text, '_', '-');
+  return text;
+}
 
-    {"detector", "detector", "NAME", kFreak, "fast (the default), sift or surf, with its flags"},
-    {"detector-octaves", "octaves", "N", kFreak, "Octaves of the sift or surf detector",
-     Scope::kDetector},
-    {"fast-threshold", "threshold", "N", kFreak, "Least contrast of a corner (default 20)"},
-    {"fast-levels", "levels", "N", kFreak, "Levels of the fast detector's pyramid (default 8)"},
-    {"pattern-scale", "pattern_scale", "X", kFreak, "The pattern's size in pixels (default 22)"},
-    {"normalize-orientation", "normalize_orientation", "", kFreak,
-     "Turn the pattern with the keypoint (default on)"},
-    {"normalize-scale", "normalize_scale", "", kFreak,
-     "Scale the pattern with the keypoint (default on)"},
-    {"pairs", "pairs", "FILE", kFreak, "A text file of 512 pair numbers (default: the trained)"},
+// "b" for 2 and "a, b or c".
+std::string ChoiceNumber(std::string_view choices, int number) {
+  std::istringstream words{Dashed(choices)};
+  std::string word;
+  while (number > 0 && words >> word) number -= word == "or" ? 0 : 1;
+  return word.substr(0, word.find(','));
+}
 
-    {"layers", "layers", "N", kScales, "Layers an octave (default 3)"},
-    {"upright", "upright", "", kScales, "Compute no orientations"},
+template <typename T>
+OptionFlag FlagOf(std::string_view owner, const Option& option, const T& value) {
+  OptionFlag flag = {owner, option, Dashed(option.flag.empty() ? option.name : option.flag),
+                     "NAME"};
+  if constexpr (kIsChoice<T>) {
+    std::vector<std::string_view> names;
+    ForEachMember(value, [&](const auto& member) { names.push_back(member.kName); });
+    flag.details =
+        fmt::format(": {} or {} (default {})", fmt::join(names.begin(), names.end() - 1, ", "),
+                    names.back(), names.front());
+  } else if constexpr (std::is_same_v<T, bool>) {
+    flag.value = "";
+    flag.details = value ? " (default on)" : "";
+  } else if constexpr (std::is_arithmetic_v<T>) {
+    flag.value = std::is_integral_v<T> ? "N" : "X";
+    const std::string range =
+        option.most < UINT32_MAX ? fmt::format("{} to {}; ", option.least, option.most) : "";
+    flag.details = fmt::format(" ({}default {:.5g})", range, static_cast<double>(value));
+  } else if constexpr (std::is_same_v<T, std::vector<uint32_t>>) {
+    flag.value = "FILE";
+  } else {
+    flag.details = ": " + Dashed(option.choices);
+    if constexpr (std::is_enum_v<T>) {
+      if (const int number = static_cast<int>(value); number != 0)
+        flag.details += fmt::format(" (default {})", ChoiceNumber(option.choices, number));
+    }
+  }
+  return flag;
+}
 
-    {"contrast-threshold", "contrast_threshold", "X", kSift, "Least contrast (default 0.04)"},
-    {"edge-threshold", "edge_threshold", "X", kSift, "Greatest ratio of curvatures (default 10)"},
-    {"sigma", "sigma", "X", kSift, "Blur of an octave's first level (default 1.6)"},
-    {"upsample", "upsample", "", kSift, "Double the image's size first (default on)"},
-    {"max-orientations", "max_orientations", "N", kSift,
-     "Most keypoints at one point (default 0: all)"},
-    {"orientation-method", "orientation_method", "NAME", kSift, "opencv (the default) or lowe"},
-    {"root", "root", "", kSift, "RootSIFT descriptors", Scope::kAlgorithm},
-    {"descriptor-type", "descriptor_type", "NAME", kSift, "uint8 (the default) or float32",
-     Scope::kAlgorithm},
-    {"dsp", "dsp", "", kSift, "Pool each descriptor over several window sizes", Scope::kAlgorithm},
-    {"dsp-scales", "dsp_scales", "N", kSift, "Sizes that --dsp pools (default 10)",
-     Scope::kAlgorithm},
-    {"dsp-min-scale", "dsp_min_scale", "X", kSift, "The least of them (default 0.167)",
-     Scope::kAlgorithm},
-    {"dsp-max-scale", "dsp_max_scale", "X", kSift, "The greatest of them (default 3)",
-     Scope::kAlgorithm},
-    {"affine", "affine", "", kSift, "Adapt each keypoint's shape to the slant of the surface",
-     Scope::kAlgorithm},
-
-    {"hessian-threshold", "hessian_threshold", "X", kSurf, "Least response (default 100)"},
-    {"extended", "extended", "", kSurf, "128 floats in place of 64", Scope::kAlgorithm},
-});
+template <typename Options>
+void AddFlags(const Options& defaults, std::string_view owner, std::vector<OptionFlag>& flags) {
+  if (std::ranges::count(flags, owner, &OptionFlag::owner) != 0) return;
+  Options::ForEach(defaults, [&](const auto& value, const Option& option) {
+    if (!option.help.empty()) flags.push_back(FlagOf(owner, option, value));
+  });
+  Options::ForEach(defaults, [&]<typename T>(const T& value, const Option& /*option*/) {
+    if constexpr (kIsChoice<T>)
+      ForEachMember(value, [&](const auto& member) { AddFlags(member, member.kName, flags); });
+  });
+}
 
 [[noreturn]] void Refuse(const OptionFlag& flag, std::string_view text, std::string_view wanted) {
   throw UsageError(fmt::format("--{} takes {}, not \"{:.40}\"", flag.name, wanted, text));
@@ -131,7 +128,7 @@ std::vector<uint32_t> ReadNumbers(const OptionFlag& flag, const std::string& fil
   return numbers;
 }
 
-void SetField(const OptionFlag& flag, const std::string& text, Message& message,
+void SetValue(const OptionFlag& flag, const std::string& text, Message& message,
               const FieldDescriptor* field) {
   const auto& reflection = *message.GetReflection();
   if (field->is_repeated()) {
@@ -163,59 +160,92 @@ void SetMember(const OptionFlag& flag, const std::string& text, Message& message
   message.GetReflection()->MutableMessage(&message, oneof.field(Choose(flag, text, names)));
 }
 
-// The options, their algorithm's and, for FREAK, its detector's. An unset choice is its first
+// The options, their algorithm's and its detector's, if it has one. An unset choice is its first
 // member.
-struct Levels {
-  std::vector<Message*> messages;
-  std::vector<std::string> choices;
+struct Level {
+  Message* message;
+  std::string_view owner;
+  std::string_view choice;
 };
 
-Levels LevelsOf(v1::ExtractOptions& options) {
-  Levels levels = {{&options}};
-  while (levels.messages.back()->GetDescriptor()->real_oneof_decl_count() > 0) {
-    Message& message = *levels.messages.back();
+std::vector<Level> LevelsOf(v1::ExtractOptions& options) {
+  std::vector<Level> levels = {{&options}};
+  while (levels.back().message->GetDescriptor()->real_oneof_decl_count() > 0) {
+    Message& message = *levels.back().message;
     const OneofDescriptor* oneof = message.GetDescriptor()->oneof_decl(0);
     const FieldDescriptor* member =
         message.GetReflection()->GetOneofFieldDescriptor(message, oneof);
     if (member == nullptr) member = oneof->field(0);
-    levels.messages.push_back(message.GetReflection()->MutableMessage(&message, member));
-    levels.choices.push_back(fmt::format("--{} {}", oneof->name(), member->name()));
+    levels.push_back(
+        {message.GetReflection()->MutableMessage(&message, member), member->name(), oneof->name()});
   }
   return levels;
 }
 
-void Apply(const OptionFlag& flag, const std::string& text, v1::ExtractOptions& options) {
-  constexpr size_t kDetectorLevel = 2;
-  const Levels levels = LevelsOf(options);
-  const std::string name(flag.field);
-  for (size_t level = 0; level < levels.messages.size(); ++level) {
-    if (flag.scope == (level == kDetectorLevel ? Scope::kAlgorithm : Scope::kDetector)) continue;
-    Message& message = *levels.messages[level];
-    if (const FieldDescriptor* field = message.GetDescriptor()->FindFieldByName(name)) {
-      return SetField(flag, text, message, field);
+bool Suits(const OptionFlag& flag, const Level& level) {
+  if (level.choice != kDetector) return flag.owner == level.owner;
+  if (flag.owner != kDetector) return flag.owner == level.owner && !flag.option.describes;
+  return level.message->GetDescriptor()->FindFieldByName(std::string(flag.option.name)) != nullptr;
+}
+
+// To the first level that has the flag.
+void Apply(const std::string& name, const std::string& text, v1::ExtractOptions& options) {
+  std::string choices;
+  for (const Level& level : LevelsOf(options)) {
+    for (const OptionFlag& flag : ExtractFlags()) {
+      if (flag.name == name && Suits(flag, level)) return SetField(flag, text, *level.message);
     }
-    if (const OneofDescriptor* oneof = message.GetDescriptor()->FindOneofByName(name)) {
-      return SetMember(flag, text, message, *oneof);
-    }
+    if (!level.choice.empty()) choices += fmt::format(" --{} {}", level.choice, level.owner);
   }
+  const bool has_other_name = name == "upright" && choices.find(kDetector) != std::string::npos;
   throw UsageError(fmt::format(
-      "--{} does not apply to {}{}", flag.name, fmt::join(levels.choices, " "),
-      flag.name == "upright" ? "; for upright descriptors use --no-normalize-orientation" : ""));
+      "--{} does not apply to{}{}", name, choices,
+      has_other_name ? "; for upright descriptors use --no-normalize-orientation" : ""));
 }
 
 }  // namespace
 
-std::span<const OptionFlag> OptionFlags() { return kFlags; }
+const std::vector<OptionFlag>& ExtractFlags() {
+  static const std::vector<OptionFlag> kFlags = [] {
+    std::vector<OptionFlag> flags;
+    AddFlags(ExtractOptions(), "", flags);
+    flags.push_back({kDetector, kDetectorOctaves, Dashed(kDetectorOctaves.flag), "N"});
+    return flags;
+  }();
+  return kFlags;
+}
+
+std::vector<OptionFlag> MatchFlags(const v1::MatchOptions& defaults) {
+  std::vector<OptionFlag> flags;
+  AddFlags(convert::ReadOptions(defaults), "", flags);
+  return flags;
+}
+
+std::vector<OptionFlag> VerifyFlags() {
+  std::vector<OptionFlag> flags;
+  AddFlags(VerifyOptions(), "", flags);
+  return flags;
+}
+
+void SetField(const OptionFlag& flag, const std::string& text, Message& message) {
+  const std::string name(flag.option.name);
+  if (const OneofDescriptor* oneof = message.GetDescriptor()->FindOneofByName(name))
+    return SetMember(flag, text, message, *oneof);
+  SetValue(flag, text, message, message.GetDescriptor()->FindFieldByName(name));
+}
 
 v1::ExtractOptions BuildOptions(const FlagValues& values) {
   v1::ExtractOptions options;
-  for (const OptionFlag& flag : kFlags) {
-    const auto given = values.find(flag.name);
-    if (given == values.end()) continue;
+  const auto is_choice = [](const auto& given) {
+    return given.first == "algorithm" || given.first == kDetector;
+  };
+  std::vector<std::pair<std::string, std::string>> in_order(values.begin(), values.end());
+  std::ranges::stable_partition(in_order, is_choice);
+  for (const auto& [name, text] : in_order) {
     try {
-      Apply(flag, given->second, options);
+      Apply(name, text, options);
     } catch (const UsageError& error) {
-      if (flag.name != "pairs") throw;
+      if (name != "pairs") throw;
       throw UsageError(fmt::format(
           "{}; to match listed pairs of images, use fovea match-all DIR --pair-list FILE",
           error.what()));

@@ -10,36 +10,31 @@
 #include <string>
 #include <vector>
 
-#include "fovea/client/internal/descriptor_kind.h"
-#include "fovea/client/internal/json.h"
-#include "fovea/client/internal/npz.h"
 #include "fovea/client/internal/wire.h"
+#include "fovea/convert/options.h"
 #include "fovea/core/error.h"
 #include "fovea/core/options.h"
+#include "fovea/files/json.h"
+#include "fovea/files/metadata.h"
+#include "fovea/files/npz.h"
 
 namespace fovea::client {
 namespace {
 
 namespace json = google::protobuf::util;
-using internal::Array;
-using internal::ArrayView;
-using internal::ElementType;
+using files::Array;
+using files::ArrayView;
+using files::ElementType;
+using files::NpzReader;
+using files::RefuseFile;
 using internal::kKeypointColumns;
-using internal::NpzReader;
-using internal::RefuseFile;
 
 constexpr int32_t kFormatVersion = 1;
-
-std::string_view AlgorithmName(const v1::ExtractOptions& options) {
-  if (options.has_surf()) return SurfOptions::kName;
-  if (options.has_freak()) return FreakOptions::kName;
-  return SiftOptions::kName;
-}
 
 std::string JsonMember(std::string_view key, std::string_view text) {
   google::protobuf::Value value;
   value.set_string_value(std::string(text));
-  return fmt::format(R"("{}":{},)", key, internal::ToJson(value));
+  return fmt::format(R"("{}":{},)", key, files::ToJson(value));
 }
 
 // The metadata is the lasting part of the header in protobuf's JSON, after what the features are.
@@ -51,16 +46,14 @@ std::u32string MetadataOf(const Result& result) {
   lasting.set_found_count(header.found_count());
   if (header.has_lowered_threshold()) lasting.set_lowered_threshold(header.lowered_threshold());
   lasting.set_version(header.version());
-  std::string members = JsonMember("algorithm", AlgorithmName(header.options()));
+  std::string members = JsonMember("algorithm", convert::AlgorithmName(header.options()));
   const Features& features = result.features;
   if (features.descriptor_format.length > 0) {
     const std::string& kind = features.descriptor_kind;
-    members +=
-        JsonMember(internal::kKindKey, kind.empty() ? internal::KindOf(header.options()) : kind);
-    members +=
-        JsonMember(internal::kDistanceKey, internal::DistanceOf(features.descriptor_format.type));
+    members += JsonMember(files::kKindKey, kind.empty() ? convert::KindOf(header.options()) : kind);
+    members += JsonMember(files::kDistanceKey, files::DistanceOf(features.descriptor_format.type));
   }
-  const std::string text = internal::ToJson(lasting).insert(1, members);
+  const std::string text = files::ToJson(lasting).insert(1, members);
   return std::filesystem::path(text).u32string();  // The standard library's only UTF-8 decoder.
 }
 
@@ -87,13 +80,12 @@ KindRecord ReadKindRecord(const NpzReader& npz) {
   google::protobuf::Struct metadata;
   if (!json::JsonStringToMessage(npz.Read("metadata").AsciiText(), &metadata).ok()) return {};
   auto& members = *metadata.mutable_fields();
-  return {members[internal::kKindKey].string_value(),
-          members[internal::kDistanceKey].string_value()};
+  return {members[files::kKindKey].string_value(), members[files::kDistanceKey].string_value()};
 }
 
 std::vector<Keypoint> ReadKeypointRows(const NpzReader& npz) {
   const Array array = npz.Read("keypoints");
-  if (array.shape == internal::Shape{0}) return {};  // What numpy makes of an empty list.
+  if (array.shape == files::Shape{0}) return {};  // What numpy makes of an empty list.
   if (array.shape.size() != 2 || array.shape[1] < 3 || !array.IsNumeric()) {
     RefuseFile(
         fmt::format("`keypoints` is {}; it must hold numbers in rows of x, y, size and "
@@ -134,7 +126,7 @@ std::vector<int32_t> ReadIntegersIfAny(const NpzReader& npz, const std::string& 
 
 std::vector<AffineFrame> ReadAffineFrames(const NpzReader& npz, size_t count) {
   const Array array = npz.Read("affine");
-  if (!array.IsNumeric() || array.shape != internal::Shape{count, 2, 2}) {
+  if (!array.IsNumeric() || array.shape != files::Shape{count, 2, 2}) {
     RefuseFile(
         fmt::format("`affine` is {}; it must hold {} matrices of 2x2", array.Describe(), count));
   }
@@ -164,20 +156,24 @@ Result ReadResult(const NpzReader& npz) {
   if (header->options().sift().affine()) arrays.affine_frames = ReadAffineFrames(npz, count);
 
   Array descriptors = npz.Read("descriptors");
-  const bool floats = descriptors.type == internal::kFloat32;
+  const bool floats = descriptors.type == files::kFloat32;
   if (descriptors.shape.size() != 2 || descriptors.shape[0] != count ||
-      descriptors.shape[1] > UINT32_MAX || (!floats && descriptors.type != internal::kUint8)) {
+      descriptors.shape[1] > UINT32_MAX || (!floats && descriptors.type != files::kUint8)) {
     RefuseFile(fmt::format("`descriptors` is {}; it must be {} rows of uint8 or float32",
                            descriptors.Describe(), count));
   }
   arrays.descriptors = std::move(descriptors.data);
   const KindRecord record = ReadKindRecord(npz);
-  const bool binary = record.distance.empty()
-                          ? header->options().has_freak()
-                          : record.distance == internal::DistanceOf(DescriptorType::kBinary);
-  const v1::DescriptorType byte_type =
-      binary ? v1::DESCRIPTOR_TYPE_BINARY : v1::DESCRIPTOR_TYPE_UINT8;
-  header->set_descriptor_type(floats ? v1::DESCRIPTOR_TYPE_FLOAT32 : byte_type);
+  // In release 0.1, only FREAK's bytes were bits.
+  DescriptorType type = record.distance.empty() && header->options().has_freak()
+                            ? DescriptorType::kBinary
+                            : DescriptorType::kUint8;
+  for (const DescriptorType each : {DescriptorType::kBinary, DescriptorType::kTwoBit}) {
+    if (record.distance == files::DistanceOf(each)) type = each;
+  }
+  header->set_descriptor_type(floats ? v1::DESCRIPTOR_TYPE_FLOAT32
+                                     : static_cast<v1::DescriptorType>(type));
+  header->set_descriptor_kind(record.kind);
   header->set_descriptor_length(descriptors.shape[1]);
 
   const std::vector<int32_t> size = ReadIntegers(npz, "image_size", 2);
@@ -185,9 +181,7 @@ Result ReadResult(const NpzReader& npz) {
   header->set_width(size[0]);
   header->set_height(size[1]);
   header->set_feature_count(count);
-  Result result = internal::MakeResult(*std::move(header), std::move(arrays));
-  if (!record.kind.empty()) result.features.descriptor_kind = record.kind;
-  return result;
+  return internal::MakeResult(*std::move(header), std::move(arrays));
 }
 
 // Names the other .npz files that lie about in a project.
@@ -218,27 +212,25 @@ void WriteFeatureFile(const std::filesystem::path& file, const Result& result) {
   const size_t count = features.size();
   const DescriptorFormat format = features.descriptor_format;
   const ElementType descriptor_type =
-      format.type == DescriptorType::kFloat32 ? internal::kFloat32 : internal::kUint8;
+      format.type == DescriptorType::kFloat32 ? files::kFloat32 : files::kUint8;
   const std::array<uint32_t, 2> size = {result.header.width(), result.header.height()};
   const std::u32string metadata = MetadataOf(result);
 
   std::vector<ArrayView> arrays = {
-      {"keypoints", internal::kFloat32, {count, kKeypointColumns}, as_bytes(features.keypoints)},
-      {"octave", internal::kInt32, {count}, as_bytes(features.octaves)},
-      {"class_id", internal::kInt32, {count}, as_bytes(features.class_ids)},
+      {"keypoints", files::kFloat32, {count, kKeypointColumns}, as_bytes(features.keypoints)},
+      {"octave", files::kInt32, {count}, as_bytes(features.octaves)},
+      {"class_id", files::kInt32, {count}, as_bytes(features.class_ids)},
       {"descriptors", descriptor_type, {count, format.length}, features.descriptors},
-      {"image_size", internal::kInt32, {size.size()}, as_bytes(std::span(size))},
-      {"metadata", internal::TextOfLength(metadata.size()), {}, as_bytes(std::span(metadata))},
-      {"format_version", internal::kInt32, {}, as_bytes(std::span(&kFormatVersion, 1))}};
+      {"image_size", files::kInt32, {size.size()}, as_bytes(std::span(size))},
+      {"metadata", files::TextOfLength(metadata.size()), {}, as_bytes(std::span(metadata))},
+      {"format_version", files::kInt32, {}, as_bytes(std::span(&kFormatVersion, 1))}};
   if (result.keypoints_supplied) {
-    arrays.push_back(
-        {"source_index", internal::kInt32, {count}, as_bytes(features.source_indices)});
+    arrays.push_back({"source_index", files::kInt32, {count}, as_bytes(features.source_indices)});
   }
   if (result.header.options().sift().affine()) {
-    arrays.push_back(
-        {"affine", internal::kFloat32, {count, 2, 2}, as_bytes(features.affine_frames)});
+    arrays.push_back({"affine", files::kFloat32, {count, 2, 2}, as_bytes(features.affine_frames)});
   }
-  internal::WriteNpz(file, arrays);
+  files::WriteNpz(file, arrays);
 }
 
 Result ReadFeatureFile(const std::filesystem::path& file) {

@@ -17,14 +17,14 @@
 #include <string_view>
 #include <thread>
 
-#include "fovea/client/internal/files.h"
 #include "fovea/core/error.h"
+#include "fovea/files/system.h"
 
 namespace fovea::client {
 namespace {
 
 namespace fs = std::filesystem;
-using internal::FileDescriptor;
+using files::UniqueFd;
 
 constexpr auto kExitGrace = std::chrono::seconds(5);
 
@@ -59,7 +59,7 @@ fs::path FindProgram() {
 // The socket has no folder of its own, which a killed client would leave behind. The server's umask
 // keeps it private.
 fs::path ChooseSocket() {
-  const std::string name = fmt::format("fovea-{}.sock", internal::RandomName());
+  const std::string name = fmt::format("fovea-{}.sock", files::RandomName());
   for (const std::string& folder :
        {Variable("TMPDIR"), Variable("XDG_RUNTIME_DIR"), std::string("/tmp")}) {
     fs::path socket = fs::path(folder) / name;
@@ -74,14 +74,14 @@ fs::path ChooseSocket() {
 }
 
 struct Pipe {
-  FileDescriptor read_end;
-  FileDescriptor write_end;
+  UniqueFd read_end;
+  UniqueFd write_end;
 };
 
 Pipe MakePipe() {
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) CannotStart(internal::LastSystemError());
-  return {FileDescriptor(ends[0]), FileDescriptor(ends[1])};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) CannotStart(files::LastSystemError());
+  return {UniqueFd(ends[0]), UniqueFd(ends[1])};
 }
 
 std::vector<char*> InheritedEnvironment() {
@@ -97,14 +97,14 @@ std::vector<char*> InheritedEnvironment() {
 // Uses fork because posix_spawn cannot set a umask.
 pid_t Spawn(std::vector<std::string> command, std::array<int, 2> inherited_fds) {
   if (access(command[0].c_str(), X_OK) != 0) {
-    CannotStart(fmt::format("{}: {}", command[0], internal::LastSystemError()));
+    CannotStart(fmt::format("{}: {}", command[0], files::LastSystemError()));
   }
   std::vector<char*> arguments(command.size() + 1);
   std::ranges::transform(command, arguments.begin(), [](std::string& word) { return word.data(); });
   const std::vector<char*> environment = InheritedEnvironment();
 
   const pid_t pid = fork();
-  if (pid < 0) CannotStart(internal::LastSystemError());
+  if (pid < 0) CannotStart(files::LastSystemError());
   if (pid > 0) return pid;
 
   // Only async-signal-safe calls from here on.

@@ -3,8 +3,8 @@
 #include <span>
 #include <string>
 
-#include "fovea/client/internal/files.h"
 #include "fovea/client/internal/wire.h"
+#include "fovea/files/system.h"
 
 namespace fovea::client {
 namespace {
@@ -18,7 +18,7 @@ std::string BytesOf(std::span<const T> values) {
 
 v1::Image ReadImage(const std::filesystem::path& file, uint64_t max_bytes) {
   v1::Image image;
-  image.set_data(internal::ReadFile(file, max_bytes, Reason::kInvalidImage));
+  image.set_data(files::ReadFile(file, max_bytes, Reason::kInvalidImage));
   return image;
 }
 

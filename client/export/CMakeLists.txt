@@ -9,7 +9,7 @@ fovea_library(export
   SOURCES
     cameras.cc colmap.cc colmap_schema.cc conventions.cc exif.cc exif_block.cc file_per_image.cc
     folders.cc framing.cc hdf5_file.cc hloc.cc opensfm.cc sqlite.cc stored_kind.cc
-  PUBLIC fovea::client
+  PUBLIC fovea::client fovea::files
   PRIVATE
     fovea::image SQLite::SQLite3 PkgConfig::LIBEXIF PkgConfig::WEBPDEMUX ${HDF5_C_LIBRARIES})
 target_include_directories(fovea_export SYSTEM PRIVATE ${HDF5_C_INCLUDE_DIRS})

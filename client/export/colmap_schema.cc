@@ -6,8 +6,8 @@
 #include <string_view>
 #include <utility>
 
-#include "fovea/client/internal/descriptor_kind.h"
 #include "fovea/export/stored_kind.h"
+#include "fovea/files/metadata.h"
 
 namespace fovea::exports {
 namespace {
@@ -144,9 +144,9 @@ void RecordKindInColmap(Sqlite& database, int64_t image_id, const Features& feat
     if (features.descriptor_kind == "RootSIFT") return;
     database.Execute(kKindsTable);
   }
-  database.Row("REPLACE INTO fovea_descriptors VALUES (?, ?, ?)",
-               {image_id, features.descriptor_kind,
-                client::internal::DistanceOf(features.descriptor_format.type)});
+  database.Row(
+      "REPLACE INTO fovea_descriptors VALUES (?, ?, ?)",
+      {image_id, features.descriptor_kind, files::DistanceOf(features.descriptor_format.type)});
 }
 
 }  // namespace fovea::exports

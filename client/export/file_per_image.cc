@@ -10,11 +10,11 @@
 #include <utility>
 
 #include "fovea/client/feature_file.h"
-#include "fovea/client/internal/atomic_file.h"
 #include "fovea/export/conventions.h"
 #include "fovea/export/folders.h"
 #include "fovea/export/output.h"
 #include "fovea/export/stored_kind.h"
+#include "fovea/files/atomic_file.h"
 
 namespace fovea::exports {
 namespace {
@@ -59,7 +59,7 @@ class FilePerImage : public Output {
 void WriteColmapText(const fs::path& path, const client::Result& result) {
   const Features& features = result.features;
   const size_t length = features.descriptor_format.length;
-  client::internal::AtomicFile file(path);
+  files::AtomicFile file(path);
   fmt::memory_buffer line;
   const auto end_line = [&] {
     line.push_back('\n');

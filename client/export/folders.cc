@@ -18,9 +18,9 @@ void CreateFolder(const fs::path& folder) {
   if (error) throw std::system_error(error, "cannot create the folder " + folder.string());
 }
 
-client::internal::FileDescriptor ClaimFolder(const fs::path& folder) {
+files::UniqueFd ClaimFolder(const fs::path& folder) {
   CreateFolder(folder);
-  client::internal::FileDescriptor fd(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  files::UniqueFd fd(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   // Any other error is from a file system without such locks, which is no reason to stop.
   if (flock(fd.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     throw OutputError("another run is writing to " + folder.string() + "; wait for it to end");

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string>
 
-#include "fovea/client/internal/files.h"
+#include "fovea/files/system.h"
 
 namespace fovea::exports {
 
@@ -11,7 +11,7 @@ namespace fovea::exports {
 void CreateFolder(const std::filesystem::path& folder);
 
 // Creates `folder`, and keeps other runs out of it for as long as the result lives.
-[[nodiscard]] client::internal::FileDescriptor ClaimFolder(const std::filesystem::path& folder);
+[[nodiscard]] files::UniqueFd ClaimFolder(const std::filesystem::path& folder);
 
 // A power cut can leave an empty file, which does not count.
 bool IsWritten(const std::filesystem::path& file);

@@ -11,13 +11,13 @@
 #include <system_error>
 #include <vector>
 
-#include "fovea/client/internal/descriptor_kind.h"
 #include "fovea/client/request.h"
 #include "fovea/export/conventions.h"
 #include "fovea/export/folders.h"
 #include "fovea/export/hdf5_file.h"
 #include "fovea/export/output.h"
 #include "fovea/export/stored_kind.h"
+#include "fovea/files/metadata.h"
 
 namespace fovea::exports {
 namespace {
@@ -104,7 +104,7 @@ class HlocFile final : public Output {
     if (!is_sound_) throw OutputError("nothing was added to " + file_.string());
     copy_->Close();
     // Or a power cut could leave neither the original nor the copy.
-    const client::internal::FileDescriptor copy(open(copy_file_.c_str(), O_RDONLY | O_CLOEXEC));
+    const files::UniqueFd copy(open(copy_file_.c_str(), O_RDONLY | O_CLOEXEC));
     if (fsync(copy.get()) != 0) {
       throw OutputError(fmt::format("cannot write {}: {}", file_.string(), CauseOf(errno)));
     }
@@ -165,10 +165,9 @@ class HlocFile final : public Output {
     copy_->SetAttribute(group + "keypoints", "uncertainty", Uncertainty(result.header));
     copy_->Write(group + "descriptors", {features.descriptor_format.length, count},
                  DescriptorColumns(features));
-    copy_->SetAttribute(group + "descriptors", client::internal::kKindKey,
-                        features.descriptor_kind);
-    copy_->SetAttribute(group + "descriptors", client::internal::kDistanceKey,
-                        std::string(client::internal::DistanceOf(features.descriptor_format.type)));
+    copy_->SetAttribute(group + "descriptors", files::kKindKey, features.descriptor_kind);
+    copy_->SetAttribute(group + "descriptors", files::kDistanceKey,
+                        std::string(files::DistanceOf(features.descriptor_format.type)));
     copy_->Write(group + "scores", {count}, scores);
     copy_->Write(group + "scales", {count}, scales);
     copy_->Write(group + "oris", {count}, oris);
@@ -177,7 +176,7 @@ class HlocFile final : public Output {
                  std::array<int64_t, 2>{result.header.width(), result.header.height()});
   }
 
-  client::internal::FileDescriptor claim_;
+  files::UniqueFd claim_;
   fs::path file_;
   fs::path copy_file_;
   bool in_radians_;

@@ -9,21 +9,21 @@
 #include <system_error>
 #include <vector>
 
-#include "fovea/client/internal/descriptor_kind.h"
-#include "fovea/client/internal/npz.h"
 #include "fovea/client/request.h"
 #include "fovea/core/error.h"
 #include "fovea/export/conventions.h"
 #include "fovea/export/folders.h"
 #include "fovea/export/output.h"
 #include "fovea/export/stored_kind.h"
+#include "fovea/files/metadata.h"
+#include "fovea/files/npz.h"
 #include "fovea/image/colour.h"
 
 namespace fovea::exports {
 namespace {
 
 namespace fs = std::filesystem;
-namespace numpy = client::internal;
+namespace numpy = files;
 
 constexpr std::string_view kSuffix = ".features.npz";
 constexpr int64_t kFeaturesVersion = 3;
@@ -159,7 +159,7 @@ class OpenSfmFolder final : public Output {
     return filling_ / (input.name + std::string(kSuffix));
   }
 
-  client::internal::FileDescriptor claim_;
+  files::UniqueFd claim_;
   fs::path folder_;
   bool is_published_;
   fs::path filling_;

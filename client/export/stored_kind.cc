@@ -9,12 +9,12 @@
 #include <sstream>
 #include <vector>
 
-#include "fovea/client/internal/descriptor_kind.h"
+#include "fovea/files/metadata.h"
 
 namespace fovea::exports {
 namespace {
 
-using client::internal::kKindKey;
+using files::kKindKey;
 
 constexpr size_t kSiftLength = 128;
 constexpr size_t kSurfLength = 64;
@@ -70,7 +70,7 @@ StoredKind GuessKind(const Descriptors& descriptors) {
   if (rows == 0) return {};
   const std::vector<float> values =
       AsFloats(descriptors.bytes.first(rows * descriptors.format.bytes()), type);
-  if (type == DescriptorType::kBinary || length != kSiftLength ||
+  if (IsHamming(type) || length != kSiftLength ||
       std::ranges::any_of(values, [](float v) { return v < 0; })) {
     return {type == DescriptorType::kFloat32 ? SurfOrOther(values, length) : kOther, true};
   }
@@ -116,12 +116,12 @@ StoredKind KindInHloc(const Hdf5File& file, const std::string& image) {
   return GuessKind({as_bytes(std::span(rows)), {DescriptorType::kFloat32, shape[0]}});
 }
 
-StoredKind KindInOpenSfm(const client::internal::NpzReader& file) {
+StoredKind KindInOpenSfm(const files::NpzReader& file) {
   if (file.Has(kKindKey)) return {file.Read(kKindKey).AsciiText()};
-  const client::internal::Array array = file.Read("descriptors");
+  const files::Array array = file.Read("descriptors");
   if (array.size() == 0) return {};
   // Its bytes are HAHOG's, ORB's or AKAZE's.
-  if (array.type != client::internal::kFloat32 || array.shape.size() != 2) return {kOther, true};
+  if (array.type != files::kFloat32 || array.shape.size() != 2) return {kOther, true};
   return GuessKind({array.data, {DescriptorType::kFloat32, array.shape[1]}});
 }
 
@@ -146,8 +146,7 @@ StoredKind KindInColmapText(std::string_view text) {
 
 std::string ColmapTextRecord(const Features& features) {
   return fmt::format("{}{}; {}: {}", kTextRecord.substr(1), features.descriptor_kind,
-                     client::internal::kDistanceKey,
-                     client::internal::DistanceOf(features.descriptor_format.type));
+                     files::kDistanceKey, files::DistanceOf(features.descriptor_format.type));
 }
 
 bool RequireKind(const StoredKind& found, const std::filesystem::path& place,

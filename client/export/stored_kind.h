@@ -7,11 +7,11 @@
 #include <string>
 #include <string_view>
 
-#include "fovea/client/internal/npz.h"
 #include "fovea/core/matches.h"
 #include "fovea/export/hdf5_file.h"
 #include "fovea/export/output.h"
 #include "fovea/export/sqlite.h"
+#include "fovea/files/npz.h"
 
 namespace fovea::exports {
 
@@ -30,7 +30,7 @@ StoredKind GuessKind(const Descriptors& descriptors);
 // Each gives what is recorded for one image, or else the guess.
 StoredKind KindInColmap(const Sqlite& database, int64_t image_id);
 StoredKind KindInHloc(const Hdf5File& file, const std::string& image);
-StoredKind KindInOpenSfm(const client::internal::NpzReader& file);
+StoredKind KindInOpenSfm(const files::NpzReader& file);
 // From as much of a text file's start or end as is at hand.
 StoredKind KindInColmapText(std::string_view text);
 

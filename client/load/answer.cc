@@ -17,6 +17,8 @@ namespace fovea::load {
 namespace {
 
 using google::protobuf::io::CodedInputStream;
+// Parsing a chunk would copy its arrays, which costs the load tester more than receiving them. No
+// public part of protobuf skips a field or reads a nested message, so this file alone uses this.
 using Wire = google::protobuf::internal::WireFormatLite;
 
 constexpr uint32_t NestedTag(int field) {

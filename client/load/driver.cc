@@ -58,7 +58,8 @@ class Traffic {
       const uint64_t total = std::max(1LL, std::llround(*plan.rate * plan.duration.count()));
       unfinished_ = total;
       for (size_t link = 0; link < links_.size(); ++link) {
-        pacers_.emplace_back([=, this](const std::stop_token& stop) { Pace(link, total, stop); });
+        pacers_.emplace_back(
+            [=, this](const std::stop_token& stop) { SendOnSchedule(link, total, stop); });
       }
     } else {
       unfinished_ = plan.concurrency;
@@ -81,7 +82,7 @@ class Traffic {
  private:
   // Sends the link's share of an open loop. It has a thread of its own because gRPC's timers count
   // whole milliseconds, which is longer than a GPU takes for an image.
-  void Pace(size_t link, uint64_t total, const std::stop_token& stop) {
+  void SendOnSchedule(size_t link, uint64_t total, const std::stop_token& stop) {
     prctl(PR_SET_TIMERSLACK, 1);
     std::mutex mutex;
     std::unique_lock lock(mutex);

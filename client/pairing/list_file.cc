@@ -8,7 +8,7 @@
 #include <memory>
 #include <string_view>
 
-#include "fovea/client/internal/files.h"
+#include "fovea/files/system.h"
 
 namespace fovea::pairing {
 namespace {
@@ -36,8 +36,7 @@ std::string ToUtf8(std::string text) {
 }  // namespace
 
 std::vector<ListLine> ReadListFile(const std::filesystem::path& file) {
-  const std::string text =
-      ToUtf8(client::internal::ReadFile(file, kMostBytes, Reason::kInvalidRequest));
+  const std::string text = ToUtf8(files::ReadFile(file, kMostBytes, Reason::kInvalidRequest));
   if (text.find('\0') != std::string::npos) {
     throw Error(Reason::kInvalidRequest, fmt::format("{} is not a text file", file.string()));
   }

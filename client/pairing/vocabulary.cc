@@ -44,7 +44,7 @@ Vector Fold(size_t length, Element element) {
 }
 
 Vector Fold(const std::byte* row, DescriptorFormat format) {
-  if (format.type == DescriptorType::kBinary) {
+  if (IsHamming(format.type)) {
     return Fold(8 * format.length, [row](size_t i) {
       return static_cast<float>(std::to_integer<int>(row[i / 8] >> i % 8) % 2) - 0.5F;
     });

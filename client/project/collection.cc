@@ -126,8 +126,8 @@ bool AreOfOneKind(const Collection::Image& a, const Collection::Image& b) {
 std::string DescribeKind(const Collection::Image& image) {
   const DescriptorType type = image.format.type;
   return fmt::format("{}{}{} {}", image.kind, image.kind.empty() ? "" : ", ",
-                     image.format.length * (type == DescriptorType::kBinary ? 8 : 1),
-                     type == DescriptorType::kBinary  ? "bits"
+                     image.format.length * (IsHamming(type) ? 8 : 1),
+                     IsHamming(type)                  ? "bits"
                      : type == DescriptorType::kUint8 ? "bytes"
                                                       : "floats");
 }

@@ -277,7 +277,7 @@ class ColmapDatabase final : public Project {
          blob(geometry.fundamental), blob(geometry.essential), blob(geometry.homography)});
   }
 
-  client::internal::FileDescriptor claim_;
+  files::UniqueFd claim_;
   fs::path file_;
   Sqlite database_;
   bool has_types_ = false;

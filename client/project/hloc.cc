@@ -14,10 +14,10 @@
 #include <system_error>
 #include <unordered_map>
 
-#include "fovea/client/internal/atomic_file.h"
-#include "fovea/client/internal/descriptor_kind.h"
 #include "fovea/export/folders.h"
 #include "fovea/export/hdf5_file.h"
+#include "fovea/files/atomic_file.h"
+#include "fovea/files/metadata.h"
 #include "fovea/project/files.h"
 #include "fovea/project/pair_set.h"
 #include "fovea/project/project.h"
@@ -110,9 +110,8 @@ class HlocFiles final : public Project {
           fmt::format("its keypoints are {} and its descriptors {}; they must be N x 2 and D x N",
                       fmt::join(points, " x "), fmt::join(shape, " x ")));
     }
-    ImageFeatures features = {
-        features_.TextAttribute(group + "descriptors", client::internal::kKindKey),
-        {DescriptorType::kFloat32, shape[0]}};
+    ImageFeatures features = {features_.TextAttribute(group + "descriptors", files::kKindKey),
+                              {DescriptorType::kFloat32, shape[0]}};
     if (features_.Has(group + "image_size")) {
       const std::vector<int32_t> size = features_.ReadIntegers(group + "image_size");
       if (size.size() == 2) features.size = {size[0], size[1]};
@@ -148,7 +147,7 @@ class HlocFiles final : public Project {
       copy_->Close();
       copy_.reset();
       // Or a power cut could leave neither the original nor the copy.
-      const client::internal::FileDescriptor copy(open(copy_file_.c_str(), O_RDONLY | O_CLOEXEC));
+      const files::UniqueFd copy(open(copy_file_.c_str(), O_RDONLY | O_CLOEXEC));
       if (fsync(copy.get()) != 0) {
         throw std::system_error(errno, std::generic_category(), "cannot write " + file_.string());
       }
@@ -228,7 +227,7 @@ class HlocFiles final : public Project {
   // The list may be the user's own, so it keeps its lines, except ours for images that have gone.
   void UpdateListOfPairs() {
     if (unlisted_.size() == 0 && orphans_.empty()) return;
-    client::internal::AtomicFile list(pairs_file_);
+    files::AtomicFile list(pairs_file_);
     const auto add = [&](const std::string& line) {
       if (std::fputs((line + '\n').c_str(), list.stream()) < 0) list.Fail(errno);
     };
@@ -254,7 +253,7 @@ class HlocFiles final : public Project {
     orphans_.clear();
   }
 
-  client::internal::FileDescriptor claim_;
+  files::UniqueFd claim_;
   mutable std::mutex mutex_;  // For the whole of HDF5.
   Hdf5File features_;
   fs::path file_;

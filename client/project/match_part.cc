@@ -8,15 +8,15 @@
 #include <numeric>
 #include <stdexcept>
 
-#include "fovea/client/internal/json.h"
-#include "fovea/client/internal/npz.h"
 #include "fovea/core/version.h"
+#include "fovea/files/json.h"
+#include "fovea/files/npz.h"
 
 namespace fovea::project {
 namespace {
 
 namespace fs = std::filesystem;
-namespace numpy = client::internal;
+namespace numpy = files;
 
 constexpr int32_t kFormatVersion = 1;
 constexpr uint8_t kNotVerified = 0;  // The other kinds are GeometryKind's.
@@ -145,7 +145,7 @@ std::string MetadataOf(const Rules& rules) {
   *header.mutable_options() = rules.match;
   if (rules.verify) *header.mutable_geometry()->mutable_options() = *rules.verify;
   header.set_version(std::string(Version()));
-  return client::internal::ToJson(header);
+  return files::ToJson(header);
 }
 
 void WriteMatchPart(const fs::path& file, std::span<const std::string> names,

@@ -6,8 +6,8 @@
 #include <tuple>
 
 #include "fovea/client/feature_file.h"
-#include "fovea/client/internal/npz.h"
 #include "fovea/export/folders.h"
+#include "fovea/files/npz.h"
 #include "fovea/project/files.h"
 #include "fovea/project/match_part.h"
 #include "fovea/project/project.h"
@@ -29,7 +29,7 @@ std::optional<size_t> PartNumber(std::string_view name) {
 // Such as a file from `fovea match`. One that is damaged is for Load to report.
 bool HoldsSomethingElse(const fs::path& file) {
   try {
-    const client::internal::NpzReader npz(file);
+    const files::NpzReader npz(file);
     return !npz.Has("keypoints") && !npz.Has("descriptors");
   } catch (const Error&) {
     return false;
@@ -124,7 +124,7 @@ class NpzFiles final : public Project {
     WriteMatchPart(file, part.names, pairs, part.metadata);
   }
 
-  client::internal::FileDescriptor claim_;
+  files::UniqueFd claim_;
   fs::path folder_;
   std::vector<fs::path> parts_;
   size_t next_part_ = 1;

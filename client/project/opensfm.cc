@@ -9,9 +9,9 @@
 #include <numbers>
 #include <stdexcept>
 
-#include "fovea/client/internal/descriptor_kind.h"
-#include "fovea/client/internal/npz.h"
 #include "fovea/export/folders.h"
+#include "fovea/files/metadata.h"
+#include "fovea/files/npz.h"
 #include "fovea/project/files.h"
 #include "fovea/project/pickle.h"
 #include "fovea/project/project.h"
@@ -20,7 +20,7 @@ namespace fovea::project {
 namespace {
 
 namespace fs = std::filesystem;
-namespace numpy = client::internal;
+namespace numpy = files;
 using nlohmann::json;
 
 constexpr std::string_view kFeaturesSuffix = ".features.npz";
@@ -206,7 +206,7 @@ class OpenSfmFolder final : public Project {
     return exports::IsWritten(FileOf(image)) ? ReadPickledMatches(FileOf(image)) : PickledMatches();
   }
 
-  client::internal::FileDescriptor claim_;
+  files::UniqueFd claim_;
   fs::path folder_;
   fs::path filling_;
   json cameras_;

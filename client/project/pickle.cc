@@ -12,8 +12,8 @@
 #include <stdexcept>
 #include <utility>
 
-#include "fovea/client/internal/atomic_file.h"
-#include "fovea/client/internal/files.h"
+#include "fovea/files/atomic_file.h"
+#include "fovea/files/system.h"
 
 namespace fovea::project {
 namespace {
@@ -302,7 +302,7 @@ using GzFile = std::unique_ptr<gzFile_s, int (*)(gzFile)>;
 
 std::string Gunzip(const std::filesystem::path& file) {
   const GzFile input(gzopen(file.c_str(), "rbe"), gzclose);
-  if (!input) throw std::runtime_error(client::internal::LastSystemError());
+  if (!input) throw std::runtime_error(files::LastSystemError());
   std::string bytes;
   std::array<char, 1U << 16U> buffer{};
   for (int count = 0; (count = gzread(input.get(), buffer.data(), buffer.size())) > 0;) {
@@ -345,7 +345,7 @@ PickledMatches ReadPickledMatches(const std::filesystem::path& file) {
 
 void WritePickledMatches(const std::filesystem::path& file, const PickledMatches& matches) {
   const std::string bytes = Pickler().Pickle(matches);
-  client::internal::AtomicFile output(file);
+  files::AtomicFile output(file);
   GzFile zipped(gzdopen(dup(fileno(output.stream())), "wb1"), gzclose);
   if (!zipped || gzfwrite(bytes.data(), bytes.size(), 1, zipped.get()) != 1 ||
       gzclose(zipped.release()) != Z_OK) {

@@ -13,11 +13,15 @@ HERE = Path(__file__).resolve().parent
 # An sdist carries a copy.
 PROTOS = HERE / "proto" if (HERE / "PKG-INFO").exists() else HERE.parents[1] / "proto"
 
-# protoc's modules refuse any protobuf older than protoc itself, which would make whichever release
-# built the wheel the oldest that can run it. Apart from this check they only hand a descriptor to
-# the runtime, as they have since 3.20, and the tests run them there.
-VERSION_CHECK = re.compile(
-    r"^from google\.protobuf import runtime_version.*\n|^_runtime_version\.\w+\([^)]*\)\n",
+# The generated modules refuse any protobuf or grpcio older than their generator, which would make
+# whichever release built the wheel the oldest that can run it. Without these parts they run on the
+# oldest that the package declares, and the tests run them there.
+NEEDS_THE_NEWEST = re.compile(
+    r"^from google\.protobuf import runtime_version.*\n"
+    r"|^_runtime_version\.\w+\([^)]*\)\n"
+    r"|^GRPC_GENERATED_VERSION(?s:.*?)^    \)\n"
+    r"|,\s+_registered_method=True"
+    r"|^    server\.add_registered_method_handlers.*\n",
     re.MULTILINE,
 )
 
@@ -36,8 +40,8 @@ def generate_stubs() -> None:
     run("*.proto", "python", "pyi")
     run("service.proto", "grpc_python")  # For callers of the bare API; the client does not use it.
     (stubs / "__init__.py").touch()
-    for module in stubs.glob("*_pb2.py"):
-        module.write_bytes(VERSION_CHECK.sub("", module.read_bytes().decode()).encode())
+    for module in stubs.glob("*_pb2*.py"):
+        module.write_bytes(NEEDS_THE_NEWEST.sub("", module.read_bytes().decode()).encode())
 
 
 class StubsHook(BuildHookInterface):  # type: ignore[type-arg]

@@ -4,8 +4,10 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "fovea/common/pipeline.h"
+#include "fovea/common/threshold_search.h"
 #include "fovea/core/features.h"
 #include "fovea/core/options.h"
 
@@ -31,9 +33,12 @@ struct KeypointScale {
 // What the registry needs to know of an algorithm. The options that its functions get are its own.
 struct Algorithm {
   AlgorithmOptions defaults;
+  // For the self-test: options that reach the kernels and branches which the defaults do not.
+  std::vector<AlgorithmOptions> variants;
   bool reads_floats = false;       // Otherwise deep images are rounded to bytes for it.
   bool describes_in_parts = true;  // Whether Pipeline::DescribesInParts is always true.
   DescriptorFormat (*descriptor_format)(const AlgorithmOptions&);
+  ThresholdRange (*thresholds)(const AlgorithmOptions&);  // Of its own detector.
   // For an image of this working size, and a mask of that size or none.
   DeviceNeed (*device_need)(Size image, Size mask, const AlgorithmOptions&);
   // The work on a pixel, where that of SIFT at its defaults is 1.
@@ -41,6 +46,10 @@ struct Algorithm {
   // The work of describing a supplied keypoint, or else a usual detected one, in the samples of
   // opencl::Grid. Null if it is small whatever the keypoint.
   double (*row_samples)(const AlgorithmOptions&, Size image, const KeypointScale* supplied);
+  // Whether the octaves of keypoints that were detected with other options, or else by OpenCV,
+  // stand for the same levels here. Null if it only passes octaves on.
+  bool (*shares_octaves)(const AlgorithmOptions&, const AlgorithmOptions* detected_with,
+                         const SuppliedKeypoints&);
   std::unique_ptr<Pipeline> (*make_pipeline)(PipelineContext&);
 };
 

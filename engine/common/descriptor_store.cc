@@ -26,7 +26,7 @@ void DescriptorStore::Extend(const KeypointList& list, uint32_t end, uint32_t mo
   while (count_ < end) {
     const uint32_t count = std::min(end - count_, part_rows);
     lane_.Launch(key_in_order_, lane_.Items(count), count_, count, keys_);
-    pipeline.Describe({image, list.keypoints()[image], keys_, count, /*just_found=*/true}, part_);
+    pipeline.DescribeFound({image, list.keypoints()[image], keys_, count}, part_);
     lane_.Copy(part_, 0, rows_, count * row_bytes_, count_ * row_bytes_);
     count_ += count;
   }

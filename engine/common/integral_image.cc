@@ -7,7 +7,7 @@
 namespace fovea {
 namespace {
 
-constexpr size_t kLanes = 8;
+constexpr size_t kSimdWidth = 8;
 constexpr size_t kSlackEntries = 16;  // Vector loads may overshoot the last row.
 
 size_t PitchOf(Size image) { return kernels::IntegralPitch(image.width); }
@@ -40,7 +40,7 @@ void IntegralImage::Build(const Batch& batch, Of what) {
                  {extent.height + size_t{1}, tuning.team_size, bytes + bytes / sizeof(uint32_t)},
                  batch.table, int{of_masks}, of_masks ? batch.masks : batch.pixels, sums_);
   const size_t columns_a_team =
-      tuning.shape == opencl::KernelShape::kGpu ? kLanes : tuning.tile_columns;
+      tuning.shape == opencl::KernelShape::kGpu ? kSimdWidth : tuning.tile_columns;
   lane_.LaunchOn(batch.all(), columns_,
                  {opencl::CeilDiv(PitchOf(extent), columns_a_team), tuning.team_size, 2 * bytes},
                  batch.table, int{of_masks}, sums_);

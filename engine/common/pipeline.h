@@ -21,9 +21,7 @@ struct PipelineJob {
   const ExtractOptions& options;
   const SuppliedKeypoints* supplied = nullptr;  // Only for a lone image.
   size_t max_scale_space_bytes = SIZE_MAX;      // A larger one is done in bands of rows.
-  // If set, a pipeline that can describe only the band in memory calls it after searching each.
-  std::function<void()> after_band;
-  double row_samples = 0;  // The work of describing a keypoint.
+  double row_samples = 0;                       // The work of describing a keypoint.
 };
 
 // The keypoints that an image's result will hold: row i is keypoints[index_of(keys[i])].
@@ -32,8 +30,6 @@ struct Selection {
   const opencl::Memory& keypoints;
   const opencl::Memory& keys;
   uint32_t count = 0;
-  // These come straight from the list: they lie on the band in memory, and some may be left out.
-  bool just_found = false;
 };
 
 // What is particular to one algorithm. Masks, supplied keypoints, max_features, order and max_size
@@ -47,10 +43,14 @@ class Pipeline {
   // other calls.
   virtual void Prepare(const PipelineJob& job) = 0;
 
-  // Adds keypoints to the empty lists of list.images(). It is called again with longer ones if any
-  // overflows, and for one image with other thresholds for min_features; and not at all when
-  // keypoints are supplied.
-  virtual void Detect(KeypointList& list, double threshold) = 0;
+  // A scale space that is too large for memory is built and searched in this many bands of rows.
+  // A pipeline need report them only if it overrides DescribeFound.
+  virtual size_t Bands() const { return 1; }
+
+  // Adds a band's keypoints to the lists of list.images(). The bands come in order, and then again
+  // if a list overflows, or for one image with another threshold for min_features. It is not called
+  // when keypoints are supplied.
+  virtual void Detect(KeypointList& list, double threshold, size_t band) = 0;
 
   // Marks the listed keypoints that cannot be described, and completes those that were supplied.
   virtual void Screen(KeypointList& /*list*/) {}
@@ -59,9 +59,19 @@ class Pipeline {
   // the weight of each.
   virtual std::vector<double> GroupWeights() const { return {}; }
 
+  // Whether a share that its group cannot fill goes to the others. If not, the weights are the
+  // shares themselves.
+  virtual bool PassesSharesOn() const { return true; }
+
   // Fills in what the selected keypoints still lack, such as their angles, and unless the job only
   // detects, writes a row of `descriptors` for each. A long result is done in several parts.
   virtual void Describe(const Selection& selection, const opencl::Buffer& descriptors) = 0;
+
+  // The same for keypoints straight from the list, which all lie on the band that was searched
+  // last. Some may be marked as left out. See DescriptorStore.
+  virtual void DescribeFound(const Selection& found, const opencl::Buffer& descriptors) {
+    Describe(found, descriptors);
+  }
 
   // Whether several parts are as good as one.
   virtual bool DescribesInParts() const { return true; }

@@ -104,9 +104,10 @@ int Selector::RankingOrder() const {
 // The order of a result's rows.
 int Selector::RowOrder() const { return supplied_ ? kernels::kByIndex : kernels::kByResponse; }
 
-void Selector::Admit(KeypointList& list, std::vector<double> group_weights) {
+void Selector::Admit(KeypointList& list, const Pipeline& pipeline) {
   const bool shared = max_features_ != 0 && !supplied_ && method_ == SelectionMethod::kUsual;
-  group_weights_ = shared ? std::move(group_weights) : std::vector<double>();
+  group_weights_ = shared ? pipeline.GroupWeights() : std::vector<double>();
+  passes_shares_on_ = pipeline.PassesSharesOn();
   keys_a_.Reserve(list.images(), list.capacity() * sizeof(uint64_t));
   keys_b_.Reserve(list.images(), list.capacity() * sizeof(uint64_t));
   lane_.LaunchOn(list.images(), admit_, list.Looping(lane_.tuning().group_size), batch_->table,
@@ -120,8 +121,7 @@ void Selector::Admit(KeypointList& list, std::vector<double> group_weights) {
 
 Selection Selector::Select(const KeypointList& list, size_t image,
                            const kernels::ListCounts& counts) {
-  const uint32_t rows =
-      max_features_ == 0 ? counts.admitted : std::min(counts.admitted, max_features_);
+  uint32_t rows = max_features_ == 0 ? counts.admitted : std::min(counts.admitted, max_features_);
   keys_ = &keys_a_;
   spare_keys_ = &keys_b_;
   Sort(list, image, counts.admitted, kEarlyPasses);
@@ -132,7 +132,16 @@ Selection Selector::Select(const KeypointList& list, size_t image,
   }
   if (!group_weights_.empty()) {
     const std::span available(counts.admitted_by_group, group_weights_.size());
-    TakeShares(list, image, available, ShareLimit(rows, group_weights_, available));
+    std::vector<uint32_t> shares(available.size());
+    if (passes_shares_on_) {
+      shares = ShareLimit(rows, group_weights_, available);
+    } else {
+      std::ranges::transform(
+          available, group_weights_, shares.begin(),
+          [](uint32_t has, double share) { return std::min(has, static_cast<uint32_t>(share)); });
+      rows = std::reduce(shares.begin(), shares.end());
+    }
+    TakeShares(list, image, available, shares);
   } else if (spread || RankingOrder() != RowOrder()) {
     TakeShares(list, image, {&counts.admitted, 1}, {&rows, 1});
   }

@@ -41,7 +41,7 @@ class Selector {
 
   // Decides which keypoints may be returned. The list's counts then say how many. The sort starts
   // while they are on their way, and is shared by a batch.
-  void Admit(KeypointList& list, std::vector<double> group_weights);
+  void Admit(KeypointList& list, const Pipeline& pipeline);
 
   // From here on, for one image at a time.
   Selection Select(const KeypointList& list, size_t image, const kernels::ListCounts& counts);
@@ -96,6 +96,7 @@ class Selector {
   SelectionMethod method_ = SelectionMethod::kUsual;
   bool one_per_pixel_ = false;
   std::vector<double> group_weights_;
+  bool passes_shares_on_ = true;
 };
 
 }  // namespace fovea

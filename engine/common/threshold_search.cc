@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <variant>
 
 namespace fovea {
 namespace {
@@ -11,25 +10,6 @@ namespace {
 // divided.
 constexpr int kMostDivisions = 3;
 constexpr double kTolerableExcess = 1.25;
-
-ThresholdRange RangeOf(const SiftOptions& sift) {
-  return {.given = sift.contrast_threshold, .lowest = 0.0005, .pixels_a_keypoint = 24};
-}
-
-ThresholdRange RangeOf(const SurfOptions& surf) {
-  return {.given = surf.hessian_threshold, .lowest = 0.01, .step = 4, .pixels_a_keypoint = 32};
-}
-
-ThresholdRange RangeOf(const FastOptions& fast) {
-  return {.given = static_cast<double>(fast.threshold),
-          .lowest = 1,
-          .whole = true,
-          .pixels_a_keypoint = 3};
-}
-
-ThresholdRange RangeOf(const FreakOptions& freak) {
-  return std::visit([](const auto& detector) { return RangeOf(detector); }, freak.detector);
-}
 
 // To two digits, so that a caller can read the threshold and give it back.
 double Rounded(const ThresholdRange& range, double threshold) {
@@ -40,10 +20,6 @@ double Rounded(const ThresholdRange& range, double threshold) {
 }
 
 }  // namespace
-
-ThresholdRange ThresholdsOf(const AlgorithmOptions& algorithm) {
-  return std::visit([](const auto& options) { return RangeOf(options); }, algorithm);
-}
 
 int MostRetries(const ThresholdRange& range) {
   if (range.given <= range.lowest) return 0;

@@ -4,8 +4,6 @@
 #include <cstddef>
 #include <functional>
 
-#include "fovea/core/options.h"
-
 namespace fovea {
 
 // The thresholds that a detector can be given.
@@ -16,8 +14,6 @@ struct ThresholdRange {
   bool whole = false;  // Only whole numbers will do.
   size_t pixels_a_keypoint = 1;  // Photographs do not come this dense, even at the lowest.
 };
-
-ThresholdRange ThresholdsOf(const AlgorithmOptions& algorithm);
 
 // The most times that LowerThreshold detects.
 int MostRetries(const ThresholdRange& range);

@@ -1,18 +1,10 @@
-// The Python client has these names too, in _kinds.py.
+// Files keep these names, so they never change.
 #include <fmt/format.h>
-
-#include <string>
-#include <vector>
 
 #include "fovea/core/options.h"
 
 namespace fovea {
 namespace {
-
-struct Kind {
-  std::string_view base;
-  std::vector<std::string> variants;
-};
 
 // FNV-1a, a number at a time.
 uint32_t Checksum(std::span<const uint32_t> numbers) {
@@ -21,41 +13,45 @@ uint32_t Checksum(std::span<const uint32_t> numbers) {
   return sum;
 }
 
-Kind KindOf(const SiftOptions& sift) {
-  Kind kind = {sift.root ? "RootSIFT" : "SIFT"};
-  if (sift.dsp) {
-    kind.variants.push_back(
-        fmt::format("DSP {:.2g} to {:.2g}", sift.dsp_min_scale, sift.dsp_max_scale));
-  }
-  if (sift.affine) kind.variants.emplace_back("affine");
-  if (sift.upright) kind.variants.emplace_back("upright");
-  return kind;
-}
-
-Kind KindOf(const SurfOptions& surf) {
-  Kind kind = {surf.extended ? "extended SURF" : "SURF"};
-  if (surf.upright) kind.variants.emplace_back("upright");
-  return kind;
-}
-
-Kind KindOf(const FreakOptions& freak) {
-  Kind kind = {"FREAK"};
-  if (!freak.pairs.empty()) {
-    kind.variants.push_back(fmt::format("with the pairs {:08x}", Checksum(freak.pairs)));
-  }
-  if (freak.pattern_scale != FreakOptions().pattern_scale) {
-    kind.variants.push_back(fmt::format("pattern scale {:.3g}", freak.pattern_scale));
-  }
-  if (!freak.normalize_scale) kind.variants.emplace_back("fixed scale");
-  if (!freak.normalize_orientation) kind.variants.emplace_back("upright");
-  return kind;
-}
-
 }  // namespace
+
+KindName SiftOptions::kind() const {
+  KindName kind = {root ? "RootSIFT" : "SIFT"};
+  if (dsp)
+    kind.variants.push_back(fmt::format("DSP {:.2g} to {:.2g}", dsp_min_scale, dsp_max_scale));
+  if (affine) kind.variants.emplace_back("affine");
+  if (upright) kind.variants.emplace_back("upright");
+  return kind;
+}
+
+KindName SurfOptions::kind() const {
+  KindName kind = {extended ? "extended SURF" : "SURF"};
+  if (upright) kind.variants.emplace_back("upright");
+  return kind;
+}
+
+KindName FreakOptions::kind() const {
+  KindName kind = {"FREAK"};
+  if (!pairs.empty())
+    kind.variants.push_back(fmt::format("with the pairs {:08x}", Checksum(pairs)));
+  if (pattern_scale != FreakOptions().pattern_scale)
+    kind.variants.push_back(fmt::format("pattern scale {:.3g}", pattern_scale));
+  if (!normalize_scale) kind.variants.emplace_back("fixed scale");
+  if (!normalize_orientation) kind.variants.emplace_back("upright");
+  return kind;
+}
+
+KindName OrbOptions::kind() const {
+  KindName kind = {"ORB"};
+  if (patch_size != OrbOptions().patch_size)
+    kind.variants.push_back(fmt::format("patch size {}", patch_size));
+  if (wta_k != OrbOptions().wta_k) kind.variants.push_back(fmt::format("WTA_K {}", wta_k));
+  return kind;
+}
 
 std::string DescriptorKind(const ExtractOptions& options) {
   if (options.detect_only) return {};
-  const Kind kind = std::visit([](const auto& each) { return KindOf(each); }, options.algorithm);
+  const KindName kind = std::visit([](const auto& each) { return each.kind(); }, options.algorithm);
   if (kind.variants.empty()) return std::string(kind.base);
   return fmt::format("{} ({})", kind.base, fmt::join(kind.variants, ", "));
 }

@@ -25,8 +25,13 @@ struct Keypoint {
 // pixels. Its determinant is (size / 2)^2, and its first column points along the keypoint's angle.
 using AffineFrame = std::array<float, 4>;
 
-// The values are those of fovea.v1.DescriptorType.
-enum class DescriptorType { kUint8 = 1, kFloat32 = 2, kBinary = 3 };
+// kTwoBit is bytes of four cells each, which are compared as by OpenCV's NORM_HAMMING2.
+enum class DescriptorType { kUint8 = 1, kFloat32 = 2, kBinary = 3, kTwoBit = 4 };
+
+// Whether a distance is a count of what differs. Otherwise it is L2.
+constexpr bool IsHamming(DescriptorType type) {
+  return type == DescriptorType::kBinary || type == DescriptorType::kTwoBit;
+}
 
 struct DescriptorFormat {
   DescriptorType type = DescriptorType::kUint8;

@@ -11,8 +11,6 @@
 namespace fovea {
 namespace {
 
-constexpr uint32_t kFewestInliers = 8;  // Any seven matches fit a fundamental matrix.
-constexpr uint32_t kMostTrials = 100'000;
 constexpr double kFarthestPx = 1e9;
 constexpr double kShortestFocalPx = 1e-3;
 
@@ -48,20 +46,13 @@ void Validate(const Camera& camera) {
 
 size_t TwoViewGeometry::inlier_count() const { return std::ranges::count(inliers, 1); }
 
-void Validate(const VerifyOptions& options) {
-  constexpr Reason kReason = Reason::kInvalidOption;
-  Require(options.model >= GeometryModel::kAuto && options.model <= GeometryModel::kEssential,
-          kReason, "model", static_cast<int>(options.model),
-          "auto, fundamental, homography or essential");
-  Require(options.max_error > 0 && options.max_error <= kFarthestPx, kReason, "max_error",
-          options.max_error, "a number of pixels above 0");
-  Require(options.confidence > 0 && options.confidence < 1, kReason, "confidence",
-          options.confidence, "above 0 and below 1");
-  Require(options.min_inliers >= kFewestInliers, kReason, "min_inliers", options.min_inliers,
-          fmt::format("at least {}", kFewestInliers));
-  Require(options.max_trials >= 1 && options.max_trials <= kMostTrials, kReason, "max_trials",
-          options.max_trials, fmt::format("from 1 to {}", kMostTrials));
+void VerifyOptions::Check() const {
+  Require(max_error > 0, Reason::kInvalidOption, "max_error", max_error, "above 0");
+  Require(confidence > 0 && confidence < 1, Reason::kInvalidOption, "confidence", confidence,
+          "above 0 and below 1");
 }
+
+void Validate(const VerifyOptions& options) { CheckFields(options); }
 
 void Validate(const View& view, size_t rows) {
   if (view.keypoints.size() != rows) {

@@ -9,6 +9,8 @@
 #include <span>
 #include <vector>
 
+#include "fovea/core/option.h"
+
 namespace fovea {
 
 struct ImagePoint {
@@ -40,6 +42,16 @@ struct VerifyOptions {
   uint32_t min_inliers = 15;
   uint32_t max_trials = 10000;
 
+  static void ForEach(auto& o, auto visit) {
+    visit(o.model, {"model", "", 1, 4, "auto, fundamental, homography or essential"});
+    visit(o.max_error, {"max_error", "An inlier's greatest error, in pixels", 0, 1e9});
+    visit(o.confidence,
+          {"confidence", "The confidence at which the search for a model stops", 0, 1});
+    // Any seven matches fit a fundamental matrix.
+    visit(o.min_inliers, {"min_inliers", "Images with fewer inliers are unrelated", 8, 1e9});
+    visit(o.max_trials, {"max_trials", "The most samples for each model", 1, 100'000});
+  }
+  void Check() const;
   bool operator==(const VerifyOptions&) const = default;
 };
 

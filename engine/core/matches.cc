@@ -15,7 +15,8 @@ constexpr size_t kLongestDescriptor = 4096;
 std::string Describe(DescriptorFormat format) {
   const char* const type = format.type == DescriptorType::kUint8     ? "uint8"
                            : format.type == DescriptorType::kFloat32 ? "float32"
-                                                                     : "binary";
+                           : format.type == DescriptorType::kBinary  ? "binary"
+                                                                     : "two-bit";
   return fmt::format("{} x {}", type, format.length);
 }
 
@@ -25,27 +26,19 @@ std::string Describe(DescriptorFormat format) {
 
 }  // namespace
 
-void Validate(const MatchOptions& options) {
-  if (const bool valid = options.ratio >= 0 && options.ratio <= 1; !valid) {  // NaN fails both.
-    throw Error(Reason::kInvalidOption,
-                fmt::format("ratio is {}; it must be from 0 (no ratio test) to 1", options.ratio));
-  }
-  if (const bool valid = options.max_distance >= 0; !valid) {
-    throw Error(
-        Reason::kInvalidOption,
-        fmt::format("max_distance is {}; it must be 0 (no limit) or more", options.max_distance));
-  }
-  if (options.two_way_ratio && !options.mutual) {
+void MatchOptions::Check() const {
+  if (two_way_ratio && !mutual)
     throw Error(Reason::kInvalidOption, "two_way_ratio needs mutual, which is off");
-  }
 }
+
+void Validate(const MatchOptions& options) { CheckFields(options); }
 
 void Validate(DescriptorFormat format, size_t rows) {
   if (format.length == 0) {
     Refuse("the descriptors' length is 0; features from detect_only have none to match");
   }
-  if (format.type < DescriptorType::kUint8 || format.type > DescriptorType::kBinary) {
-    Refuse("the descriptors' type must be uint8, float32 or binary");
+  if (format.type < DescriptorType::kUint8 || format.type > DescriptorType::kTwoBit) {
+    Refuse("the descriptors' type must be uint8, float32, binary or two-bit");
   }
   if (format.length > kLongestDescriptor) {
     Refuse(fmt::format("the descriptors' length is {}; it must be at most {}", format.length,

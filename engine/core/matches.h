@@ -3,10 +3,12 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <span>
 #include <string>
 
 #include "fovea/core/features.h"
+#include "fovea/core/option.h"
 
 namespace fovea {
 
@@ -24,14 +26,24 @@ inline Descriptors DescriptorsOf(const Features& features) {
   return {features.descriptors, features.descriptor_format, features.descriptor_kind};
 }
 
-// Which nearest neighbours count as matches. fovea.v1.MatchOptions explains each field.
+// Which nearest neighbours count as matches.
 struct MatchOptions {
-  double ratio = 0.8;  // 0 turns the ratio test off.
+  double ratio = 0.8;
   bool mutual = true;
-  double max_distance = 0;  // 0 is no limit.
+  double max_distance = 0;
   bool two_way_ratio = false;
   bool second_nearest = false;
 
+  static void ForEach(auto& o, auto visit) {
+    visit(o.ratio,
+          {"ratio", "The greatest ratio of the two nearest distances; 0 makes no test", 0, 1});
+    visit(o.mutual, {"mutual", "Keep only features that are each other's nearest"});
+    visit(o.max_distance, {"max_distance", "The greatest distance of a match; 0 is no limit", 0,
+                           std::numeric_limits<double>::infinity()});
+    visit(o.two_way_ratio, {"two_way_ratio", "Make the ratio test in both directions"});
+    visit(o.second_nearest, {"second_nearest", ""});  // Without help, it has no flag.
+  }
+  void Check() const;
   bool operator==(const MatchOptions&) const = default;
 };
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "fovea/core/error.h"
 
@@ -13,66 +14,37 @@ namespace {
 constexpr auto kPresetNames =
     std::to_array<std::string_view>({"opencv", "colmap", "lightglue", "opensfm", "accurate"});
 constexpr size_t kFreakSelectedPairs = 512;
-constexpr uint32_t kFreakAllPairs = 903;
-
-void CheckRange(std::string_view field, double value, double least, double most) {
-  if (value >= least && value <= most) return;  // NaN fails both.
-  throw Error(Reason::kInvalidOption,
-              fmt::format("{} is {}; it must be from {} to {}", field, value, least, most));
-}
-
-void Check(const SiftOptions& sift) {
-  CheckRange("sift.layers", sift.layers, 1, 16);
-  CheckRange("sift.contrast_threshold", sift.contrast_threshold, 0, 1);
-  CheckRange("sift.edge_threshold", sift.edge_threshold, 1, 1e6);
-  CheckRange("sift.sigma", sift.sigma, 0.5, 8);
-  CheckRange("sift.octaves", sift.octaves, 0, 32);
-  CheckRange("sift.max_orientations", sift.max_orientations, 0, 18);
-  CheckRange("sift.dsp_scales", sift.dsp_scales, 1, 32);
-  CheckRange("sift.dsp_max_scale", sift.dsp_max_scale, 0.05, 8);
-  CheckRange("sift.dsp_min_scale", sift.dsp_min_scale, 0.05, 8);
-  if (sift.dsp_min_scale > sift.dsp_max_scale) {
-    throw Error(Reason::kInvalidOption,
-                fmt::format("sift.dsp_min_scale is {}; it must not exceed sift.dsp_max_scale, {}",
-                            sift.dsp_min_scale, sift.dsp_max_scale));
-  }
-  if (sift.orientation_method != SiftOrientationMethod::kOpenCv &&
-      sift.orientation_method != SiftOrientationMethod::kLowe) {
-    throw Error(Reason::kInvalidOption, "sift.orientation_method must be opencv or lowe");
-  }
-  if (sift.descriptor_type != DescriptorType::kUint8 &&
-      sift.descriptor_type != DescriptorType::kFloat32) {
-    throw Error(Reason::kInvalidOption, "sift.descriptor_type must be uint8 or float32");
-  }
-}
-
-void Check(const SurfOptions& surf) {
-  CheckRange("surf.hessian_threshold", surf.hessian_threshold, 0, 1e9);
-  CheckRange("surf.octaves", surf.octaves, 1, 12);
-  CheckRange("surf.layers", surf.layers, 1, 16);
-}
-
-void Check(const FastOptions& fast) {
-  CheckRange("fast.threshold", fast.threshold, 1, 254);
-  CheckRange("fast.levels", fast.levels, 1, 16);
-}
-
-void Check(const FreakOptions& freak) {
-  CheckRange("freak.pattern_scale", freak.pattern_scale, 1, 256);
-  CheckRange("freak.octaves", freak.octaves, 1, 8);
-  if (!freak.pairs.empty() && freak.pairs.size() != kFreakSelectedPairs) {
-    throw Error(
-        Reason::kInvalidOption,
-        fmt::format("freak.pairs has {} entries; give exactly {}, or none for the trained pairs",
-                    freak.pairs.size(), kFreakSelectedPairs));
-  }
-  for (const uint32_t pair : freak.pairs) {
-    CheckRange("an entry of freak.pairs", pair, 0, kFreakAllPairs - 1);
-  }
-  std::visit([](const auto& detector) { Check(detector); }, freak.detector);
-}
+constexpr double kMostOrbEnlargement = 4;
 
 }  // namespace
+
+void SiftOptions::Check() const {
+  if (dsp_min_scale <= dsp_max_scale) return;
+  throw Error(Reason::kInvalidOption,
+              fmt::format("sift.dsp_min_scale is {}; it must not exceed sift.dsp_max_scale, {}",
+                          dsp_min_scale, dsp_max_scale));
+}
+
+void FreakOptions::Check() const {
+  if (pairs.empty() || pairs.size() == kFreakSelectedPairs) return;
+  throw Error(
+      Reason::kInvalidOption,
+      fmt::format("freak.pairs has {} entries; give exactly {}, or none for the trained pairs",
+                  pairs.size(), kFreakSelectedPairs));
+}
+
+void OrbOptions::Check() const {
+  if (scale_factor == 1 && levels > 1) {
+    throw Error(Reason::kInvalidOption,
+                "orb.scale_factor is 1, so every level would be the same; set orb.levels to 1");
+  }
+  const double enlargement = std::pow(scale_factor, first_level);
+  if (enlargement <= kMostOrbEnlargement) return;
+  throw Error(Reason::kInvalidOption,
+              fmt::format("orb.first_level is {}, which would enlarge the image {:.3g} times; the "
+                          "most is {}",
+                          first_level, enlargement, kMostOrbEnlargement));
+}
 
 std::string_view NameOf(const AlgorithmOptions& algorithm) {
   return std::visit([](const auto& options) { return options.kName; }, algorithm);
@@ -97,13 +69,19 @@ uint32_t LeastFeatures(const ExtractOptions& options) {
                                    : std::min(options.min_features, options.max_features);
 }
 
-void Validate(const ExtractOptions& options) {
-  if (options.selection < SelectionMethod::kUsual || options.selection > SelectionMethod::kEven) {
-    throw Error(Reason::kInvalidOption,
-                "selection must be strongest, largest, response_size or even");
-  }
-  std::visit([](const auto& algorithm) { Check(algorithm); }, options.algorithm);
+bool SelectsByLevel(const AlgorithmOptions& algorithm) {
+  return std::visit(
+      [](const auto& options) {
+        if constexpr (requires { options.selects_by_level(); }) {
+          return options.selects_by_level();
+        } else {
+          return false;
+        }
+      },
+      algorithm);
 }
+
+void Validate(const ExtractOptions& options) { CheckFields(options); }
 
 std::span<const std::string_view> PresetNames() { return kPresetNames; }
 

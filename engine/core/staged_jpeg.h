@@ -26,6 +26,7 @@ enum class JpegDecline {
   kUnsynchronised,  // Its pieces cannot be decoded side by side, as in an exactly periodic texture.
   kOutOfRange,      // It has coefficients that no encoder makes.
   kFaint,           // It may need a warning about its contrast.
+  kSelfTest,        // The device has decoded a known file wrongly.
 };
 
 // Such as "out_of_range".

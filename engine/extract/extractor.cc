@@ -18,7 +18,9 @@
 #include "fovea/common/threshold_search.h"
 #include "fovea/extract/memory.h"
 #include "fovea/extract/registry.h"
+#include "fovea/extract/self_test.h"
 #include "fovea/extract/work.h"
+#include "fovea/jpeg/self_test.h"
 #include "fovea/opencl/lane.h"
 
 namespace fovea {
@@ -42,9 +44,9 @@ struct Request {
   size_t first_image = 0;   // The number by which `control` knows the first.
   size_t least_listed = 0;  // Set once a list has overflowed.
 
-  MemoryPlan Plan(const opencl::Context& context) const {
+  MemoryPlan Plan(const opencl::Lane& lane) const {
     const size_t limit_bytes = inputs.size() == 1 ? control.device_limit_bytes : kNoMemoryLimit;
-    return PlanMemory(WorkloadOf(inputs[0]), options, least_listed, limit_bytes, context);
+    return PlanMemory(WorkloadOf(inputs[0]), options, least_listed, limit_bytes, lane);
   }
 };
 
@@ -67,28 +69,18 @@ class Workspace {
   void Extract(Request& request) {
     const std::span<const ExtractInput> inputs = request.inputs;
     const ExtractOptions& options = request.options;
-    const MemoryPlan memory = request.Plan(context_.lane.context());
+    const MemoryPlan memory = request.Plan(context_.lane);
     const ExtractInput& first = inputs.front();
     const Algorithm& algorithm = FindAlgorithm(NameOf(options.algorithm));
     Pipeline& pipeline = PipelineFor(NameOf(options.algorithm));
     const SuppliedKeypoints* supplied = first.keypoints ? &*first.keypoints : nullptr;
 
     as_found_ = memory.describes_as_found && inputs.size() == 1;
-    const auto describe_band = [&] {
-      const uint32_t listed = list_.ReadCounts().front().keypoints;
-      if (listed <= list_.capacity()) store_.Extend(list_, listed, list_.capacity(), pipeline);
-    };
-
     const Batch batch = images_.Upload(inputs, options.max_size, algorithm.reads_floats);
     double row_samples = 0;
     for (const ExtractInput& input : inputs)
       row_samples = std::max(row_samples, RowSamples(input.full_size(), options, supplied));
-    const PipelineJob job = {batch,
-                             options,
-                             supplied,
-                             memory.scale_space_bytes,
-                             as_found_ ? std::function(describe_band) : nullptr,
-                             row_samples};
+    const PipelineJob job = {batch, options, supplied, memory.scale_space_bytes, row_samples};
     integral_.Forget();
     pipeline.Prepare(job);
     selector_.Begin(job);
@@ -103,7 +95,7 @@ class Workspace {
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (const std::optional<JpegDecline> decline = images_.DeclineOf(i)) {
         request.results[i] = *decline;
-      } else if (counts[i].admitted < wanted) {
+      } else if (counts[i].admitted + counts[i].passed_over < wanted) {
         too_few.push_back(i);
       } else {
         request.results[i] = Conclude(request, i, pipeline, job, counts[i]);
@@ -114,7 +106,7 @@ class Workspace {
         counts[i] =
             FillLists(request, pipeline, job, opencl::Images::Only(i), threshold, list_.capacity())
                 .front();
-        return counts[i].admitted;
+        return counts[i].admitted + counts[i].passed_over;
       });
       ExtractResult& result =
           request.results[i].emplace(Conclude(request, i, pipeline, job, counts[i]));
@@ -129,6 +121,18 @@ class Workspace {
     return *pipeline;
   }
 
+  void Detect(Pipeline& pipeline, double threshold) {
+    const size_t bands = pipeline.Bands();
+    for (size_t band = 0; band < bands; ++band) {
+      if (band > 0) list_.StartBand();
+      pipeline.Detect(list_, threshold, band);
+      if (!as_found_ || bands == 1) continue;
+      // Describing its keypoints now saves building the band again.
+      const uint32_t listed = list_.ReadCounts().front().keypoints;
+      if (listed <= list_.capacity()) store_.Extend(list_, listed, list_.capacity(), pipeline);
+    }
+  }
+
   // If a list overflows, they are filled again with more room, so nothing is ever dropped.
   std::vector<kernels::ListCounts> FillLists(Request& request, Pipeline& pipeline,
                                              const PipelineJob& job, opencl::Images images,
@@ -139,11 +143,11 @@ class Workspace {
       if (job.supplied) {
         selector_.Adopt(list_);
       } else {
-        pipeline.Detect(list_, threshold);
+        Detect(pipeline, threshold);
       }
       pipeline.Screen(list_);
       images_.RequestVerdicts();  // Ahead of the counts, which Admit may request.
-      selector_.Admit(list_, pipeline.GroupWeights());
+      selector_.Admit(list_, pipeline);
       std::vector<kernels::ListCounts> counts = list_.ReadCounts();
       size_t needed = 0;
       for (size_t i = 0; i < counts.size(); ++i) {
@@ -152,16 +156,17 @@ class Workspace {
       }
       if (needed <= list_.capacity()) return counts;
       capacity = needed + needed / 4;  // Later stages saw only part, and may need more.
-      const MemoryPlan before = request.Plan(context_.lane.context());
+      const MemoryPlan before = request.Plan(context_.lane);
       request.least_listed = capacity;
-      if (request.Plan(context_.lane.context()) != before) throw StartAgain();
+      if (request.Plan(context_.lane) != before) throw StartAgain();
     }
   }
 
   ExtractResult Conclude(const Request& request, size_t image, Pipeline& pipeline,
                          const PipelineJob& job, const kernels::ListCounts& counts) {
     const DescriptorFormat format = FormatOf(job.options);
-    if (counts.admitted == 0) return Features{.descriptor_format = format};
+    if (counts.admitted == 0)
+      return Features{.descriptor_format = format, .found_count = counts.passed_over};
     const Selection selection = selector_.Select(list_, image, counts);
     if (request.control.approve) {
       try {
@@ -180,7 +185,7 @@ class Workspace {
     };
     Features features = selector_.Collect(selection, describe, pipeline.AffineFrames(), format,
                                           as_found_ || pipeline.DescribesInParts());
-    features.found_count = counts.admitted;
+    features.found_count = counts.admitted + counts.passed_over;
     return features;
   }
 
@@ -239,7 +244,10 @@ class Extractor::Impl {
     std::optional<Error> failure;
     try {
       Check(request.inputs, request.options);
-      while (!TryToExtract(request)) continue;
+      UseTrustedKernels(request.options);
+      if (!DeclineUntrustedJpegs(request)) {
+        while (!TryToExtract(request)) continue;
+      }
     } catch (const cl::Error& error) {
       failure = opencl::Translate(error, lane.device().info().name);
     } catch (const Error& error) {
@@ -247,6 +255,24 @@ class Extractor::Impl {
     }
     lane.SetCheckpoint(nullptr);
     return failure;
+  }
+
+  void UseTrustedKernels(const ExtractOptions& options) {
+    const opencl::Tuning& trusted = TrustedTuning(lane.device(), SelfTestsFor(options.algorithm));
+    if (trusted == lane.tuning()) return;
+    workspace.reset();
+    lane.Retune(trusted);
+  }
+
+  // Whether it declined any. The other images are then left to run alone.
+  bool DeclineUntrustedJpegs(const Request& request) const {
+    bool declined = false;
+    for (size_t i = 0; i < request.inputs.size(); ++i) {
+      if (!request.inputs[i].jpeg || Passes(lane.device(), lane.tuning(), JpegSelfTest())) continue;
+      request.results[i] = JpegDecline::kSelfTest;
+      declined = true;
+    }
+    return declined;
   }
 
   bool TryToExtract(Request& request) {
@@ -326,6 +352,10 @@ std::vector<ExtractResult> Extractor::ExtractEach(std::span<const ExtractInput> 
     }
   }
   return each;
+}
+
+void Extractor::SelfTest(const AlgorithmOptions& algorithm) {
+  RequireRight(impl_->lane.device().info(), NameOf(algorithm), QuickCheck(*this, algorithm));
 }
 
 size_t Extractor::device_bytes() const { return impl_->lane.device_bytes(); }

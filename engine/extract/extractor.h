@@ -79,10 +79,11 @@ class Extractor {
   Extractor& operator=(Extractor&&) noexcept;
   ~Extractor();
 
-  // Builds the algorithm's kernels if this is their first use. Throws an Error: for bad input or
-  // options; kLimitExceeded if the image can never fit the device; kOutOfMemory if it does not fit
-  // now; kDeviceFault if the driver fails. It throws kUnsupportedFormat if the device declines a
-  // staged JPEG. The input is no longer read once it returns or throws.
+  // Builds and tests the algorithm's kernels if this is their first use. Throws an Error: for bad
+  // input or options; kLimitExceeded if the image can never fit the device; kOutOfMemory if it does
+  // not fit now; kDeviceFault if the driver fails or gives wrong results. It throws
+  // kUnsupportedFormat if the device declines a staged JPEG. The input is no longer read once it
+  // returns or throws.
   //
   // A scale space that would take it over `device_limit_bytes`, or that is more than the device can
   // allocate at once, is done in overlapping bands of rows, with the same result. Input in memory
@@ -103,8 +104,8 @@ class Extractor {
                                          const ExtractOptions& options,
                                          const ExtractControl& control = {});
 
-  // Builds and runs the algorithm's kernels on a small built-in image, and throws
-  // Error(kDeviceFault) unless they find what is in it.
+  // Runs the algorithm at its defaults on a small built-in image, even if it has passed before, and
+  // throws Error(kDeviceFault) unless it gets the known answer.
   void SelfTest(const AlgorithmOptions& algorithm);
 
   // Device memory that is held for reuse.

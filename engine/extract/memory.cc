@@ -103,9 +103,9 @@ MemoryEstimate EstimateMemory(const Workload& workload, const ExtractOptions& op
 }
 
 MemoryPlan PlanMemory(const Workload& workload, const ExtractOptions& options, size_t least_listed,
-                      size_t device_limit_bytes, const opencl::Context& context) {
-  const size_t largest_bytes = context.info().max_allocation_bytes;
-  Need need = BestNeed(workload, options, least_listed, device_limit_bytes, context.tuning());
+                      size_t device_limit_bytes, const opencl::Lane& lane) {
+  const size_t largest_bytes = lane.device().info().max_allocation_bytes;
+  Need need = BestNeed(workload, options, least_listed, device_limit_bytes, lane.tuning());
   if (need.store_bytes > largest_bytes) need = NeedOf(workload, options, least_listed, false);
   MemoryPlan plan = {largest_bytes, need.store_bytes != 0};
   if (device_limit_bytes >= need.whole_bytes()) return plan;

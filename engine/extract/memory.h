@@ -3,7 +3,7 @@
 #include <cstddef>
 
 #include "fovea/extract/extractor.h"
-#include "fovea/opencl/context.h"
+#include "fovea/opencl/lane.h"
 
 namespace fovea {
 
@@ -19,6 +19,6 @@ struct MemoryPlan {
 
 // `least_listed` is for an image that has turned out to have more keypoints than most.
 MemoryPlan PlanMemory(const Workload& workload, const ExtractOptions& options, size_t least_listed,
-                      size_t device_limit_bytes, const opencl::Context& context);
+                      size_t device_limit_bytes, const opencl::Lane& lane);
 
 }  // namespace fovea

@@ -6,6 +6,7 @@
 
 #include "fovea/extract/extractor.h"
 #include "fovea/freak/freak.h"
+#include "fovea/orb/orb.h"
 #include "fovea/sift/sift.h"
 #ifdef FOVEA_WITH_SURF
 #include "fovea/surf/surf.h"
@@ -21,6 +22,7 @@ const std::vector<Algorithm>& Algorithms() {
       surf::MakeAlgorithm(),
 #endif
       freak::MakeAlgorithm(),
+      orb::MakeAlgorithm(),
   };
   return kAlgorithms;
 }
@@ -35,6 +37,11 @@ const Algorithm& FindAlgorithm(std::string_view name) {
               fmt::format("this build of fovea leaves {} out, as patents may cover it; choose "
                           "another algorithm, or build with -DFOVEA_WITH_SURF=ON",
                           name));
+}
+
+ThresholdRange ThresholdsOf(const AlgorithmOptions& algorithm) {
+  const AlgorithmOptions detector = BorrowedDetector(algorithm).value_or(algorithm);
+  return FindAlgorithm(NameOf(detector)).thresholds(detector);
 }
 
 DescriptorFormat FormatOf(const ExtractOptions& options) {

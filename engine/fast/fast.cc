@@ -12,7 +12,7 @@ constexpr double kPyramidKeypointSize =
     10;  // At level 0. A lone level has OpenCV's, the ring's side.
 
 cl::Program Program(const opencl::Lane& lane) {
-  return lane.context().Program({"common/list.cl", "common/tiles.cl", "fast/fast.cl"});
+  return lane.Program({"common/list.cl", "common/tiles.cl", "fast/corners.cl", "fast/fast.cl"});
 }
 
 // Those of the levels that the ring fits in.

@@ -5,11 +5,16 @@
 
 #include "fovea/common/batch.h"
 #include "fovea/common/keypoint_list.h"
+#include "fovea/common/threshold_search.h"
 #include "fovea/common/tiled_planes.h"
 #include "fovea/core/options.h"
 #include "fovea/opencl/lane.h"
 
 namespace fovea::fast {
+
+inline ThresholdRange Thresholds(uint32_t given) {
+  return {.given = static_cast<double>(given), .lowest = 1, .whole = true, .pixels_a_keypoint = 3};
+}
 
 // FAST-9/16 corners on a pyramid, with Harris's response. A keypoint's `octave` is its level.
 class Detector {

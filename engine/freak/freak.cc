@@ -14,8 +14,7 @@ constexpr size_t kOffsetsBytes = sizeof(kernels::FreakOffset) * kernels::kFreakS
                                  kernels::kFreakTurns * kernels::kFreakPoints;
 
 cl::Program Program(const opencl::Lane& lane) {
-  return lane.context().Program(
-      {"common/list.cl", "common/boxes.cl", "freak/types.h", "freak/freak.cl"});
+  return lane.Program({"common/list.cl", "common/boxes.cl", "freak/types.h", "freak/freak.cl"});
 }
 
 class FreakPipeline final : public Pipeline {
@@ -41,11 +40,12 @@ class FreakPipeline final : public Pipeline {
     if (job.supplied == nullptr) PrepareDetector(job, options);
   }
 
-  void Detect(KeypointList& list, double threshold) override {
-    if (borrowed_ != nullptr) {
-      borrowed_->Detect(list, threshold);
-    } else {
-      fast_->Detect(list, static_cast<int>(threshold));
+  // Its descriptors read the whole image, so a borrowed detector's bands are its own affair.
+  void Detect(KeypointList& list, double threshold, size_t /*band*/) override {
+    if (borrowed_ == nullptr) return fast_->Detect(list, static_cast<int>(threshold));
+    for (size_t band = 0; band < borrowed_->Bands(); ++band) {
+      if (band > 0) list.StartBand();
+      borrowed_->Detect(list, threshold, band);
     }
   }
 
@@ -122,9 +122,15 @@ DeviceNeed Need(Size image, Size /*mask*/, const AlgorithmOptions& algorithm) {
 Algorithm MakeAlgorithm() {
   return {
       .defaults = FreakOptions(),
+      .variants = {FreakOptions{.pattern_scale = 4, .normalize_orientation = false}},
       .descriptor_format =
           [](const AlgorithmOptions&) {
             return DescriptorFormat{DescriptorType::kBinary, kernels::kFreakDescriptorBytes};
+          },
+      .thresholds =
+          [](const AlgorithmOptions& options) {
+            return fast::Thresholds(
+                std::get<FastOptions>(std::get<FreakOptions>(options).detector).threshold);
           },
       .device_need = Need,
       .weight = [](const AlgorithmOptions&) { return 0.5; },  // With FAST.

@@ -29,16 +29,16 @@ size_t PixelTeams(const kernels::JpegPicture& picture) {
   return CeilDiv(CeilDiv(picture.width, side) * CeilDiv(picture.height, side), kJpegPixelTeam);
 }
 
-cl::Program Build(opencl::Context& context) {
-  if (!JpegDecoder::RunsOn(context.info())) {
+cl::Program Build(const opencl::Lane& lane) {
+  if (!JpegDecoder::RunsOn(lane.device().info())) {
     throw Error(
         Reason::kLimitExceeded,
         fmt::format("the work-groups of {} are too small to decode JPEG; decode it on the host",
-                    context.info().name));
+                    lane.device().info().name));
   }
-  return context.Program({"jpeg/types.h", "jpeg/huffman.cl", "jpeg/guess.cl", "jpeg/link.cl",
-                          "jpeg/chain.cl", "jpeg/index.cl", "jpeg/transform.cl", "jpeg/pixels.cl",
-                          "jpeg/contrast.cl"});
+  return lane.Program({"jpeg/types.h", "jpeg/huffman.cl", "jpeg/guess.cl", "jpeg/link.cl",
+                       "jpeg/chain.cl", "jpeg/index.cl", "jpeg/transform.cl", "jpeg/pixels.cl",
+                       "jpeg/contrast.cl"});
 }
 
 }  // namespace
@@ -59,7 +59,7 @@ size_t JpegDecoder::DeviceBytes(const StagedJpeg& jpeg) {
 
 JpegDecoder::JpegDecoder(opencl::Lane& lane)
     : lane_(lane),
-      program_(Build(lane.context())),
+      program_(Build(lane)),
       host_verdicts_(lane.device().AllocateHost(opencl::kMostImages * sizeof(JpegVerdict))) {}
 
 void JpegDecoder::Decode(std::span<const Item> items, const opencl::Memory& pixels) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -12,6 +13,7 @@
 
 #include "fovea/core/error.h"
 #include "fovea/match/search.h"
+#include "fovea/match/self_test.h"
 
 namespace fovea {
 namespace {
@@ -46,7 +48,7 @@ void RequireFinite(std::string_view name, const Descriptors& set) {
 
 // On the host, whose square root is correctly rounded, as OpenCV's is. A device's need not be.
 float Distance(int sum, DescriptorType type) {
-  if (type == DescriptorType::kBinary) return static_cast<float>(sum);
+  if (IsHamming(type)) return static_cast<float>(sum);
   return std::sqrt(type == DescriptorType::kFloat32 ? std::bit_cast<float>(sum)
                                                     : static_cast<float>(sum));
 }
@@ -76,6 +78,13 @@ FoundMatches KeepDistinct(const Search::Result& result, DescriptorType type,
     if (options.second_nearest) found.seconds.push_back(NeighbourOf(result.seconds[i], type));
   }
   return found;
+}
+
+opencl::SelfTest MatchSelfTest() {
+  return {"match", [](const opencl::Device& device) {
+            Matcher matcher(device);
+            return CheckMatching(matcher);
+          }};
 }
 
 }  // namespace
@@ -115,7 +124,10 @@ class Matcher::Impl {
   std::vector<FoundMatches> Find(std::span<const DescriptorPair> pairs, const MatchOptions& options,
                                  size_t kept_bytes, const Checkpoint& checkpoint) {
     try {
-      if (!lane) lane.emplace(device, /*profiling=*/false);
+      if (!lane) {
+        const opencl::Tuning& trusted = TrustedTuning(device, std::array{MatchSelfTest()});
+        lane.emplace(device, /*profiling=*/false).Retune(trusted);
+      }
       if (!search) search.emplace(*lane);
       lane->SetCheckpoint(checkpoint);
       std::vector<FoundMatches> matches;
@@ -163,7 +175,7 @@ std::vector<PairMatches> Matcher::FindEach(std::span<const DescriptorPair> pairs
                                            const MatchOptions& options, size_t kept_bytes,
                                            const Checkpoint& checkpoint) {
   Validate(options);
-  const size_t most = impl_->device.context().tuning().match_pairs;
+  const size_t most = impl_->device.tuning().match_pairs;
   std::vector<PairMatches> results(pairs.size());
   for (size_t next = 0; next < pairs.size();) {
     std::vector<DescriptorPair> batch;
@@ -182,6 +194,10 @@ std::vector<PairMatches> Matcher::FindEach(std::span<const DescriptorPair> pairs
     for (size_t i = 0; i < numbers.size(); ++i) results[numbers[i]] = std::move(found[i]);
   }
   return results;
+}
+
+void Matcher::SelfTest() {
+  RequireRight(impl_->device.info(), MatchSelfTest().name, CheckMatching(*this));
 }
 
 size_t Matcher::device_bytes() const { return impl_->lane ? impl_->lane->device_bytes() : 0; }

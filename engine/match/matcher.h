@@ -56,9 +56,9 @@ class Matcher {
   // Each query row's exact nearest train row, where it passes the options' tests, by ascending
   // query row. Among equally near rows the first wins. Only FindEach returns second neighbours.
   //
-  // Builds the kernels if this is their first use. Throws an Error: for bad descriptors or options;
-  // kLimitExceeded if a set can never fit the device; kOutOfMemory if it does not fit now;
-  // kDeviceFault if the driver fails. The sets are no longer read once it returns or throws.
+  // Builds and tests the kernels if this is their first use. Throws an Error: for bad descriptors
+  // or options; kLimitExceeded if a set can never fit the device; kOutOfMemory if it does not fit
+  // now; kDeviceFault if the driver fails. The sets are no longer read once it returns or throws.
   std::vector<Match> Find(const Descriptors& query, const Descriptors& train,
                           const MatchOptions& options = {}, const Checkpoint& checkpoint = {});
 

@@ -26,20 +26,21 @@ constexpr size_t kCachedSliceBytes = size_t{256} << 10;
 constexpr size_t kMostStagedBytes = size_t{16} << 20;
 
 // Ten times the major version, plus the minor; 0 unless PTX is to be used.
-cl_uint ComputeCapability(const opencl::Context& context) {
-  if (context.tuning().match_ptx == 0 || !context.info().platform.starts_with("NVIDIA")) return 0;
+cl_uint ComputeCapability(const opencl::Lane& lane) {
+  const opencl::Context& context = lane.context();
+  if (lane.tuning().match_ptx == 0 || !context.info().platform.starts_with("NVIDIA")) return 0;
   return 10 * context.device().getInfo<CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV>() +
          context.device().getInfo<CL_DEVICE_COMPUTE_CAPABILITY_MINOR_NV>();
 }
 
-cl::Program PortableProgram(opencl::Context& context) {
+cl::Program PortableProgram(const opencl::Lane& lane) {
   constexpr cl_uint kHasDp4a = 61;
-  if (ComputeCapability(context) >= kHasDp4a) {
-    return context.Program({"match/nvidia.cl", "match/types.h", "match/pass.cl", "match/words_*.cl",
-                            "match/pack.cl", "match/search.cl", "match/decide.cl"});
+  if (ComputeCapability(lane) >= kHasDp4a) {
+    return lane.Program({"match/nvidia.cl", "match/types.h", "match/pass.cl", "match/words_*.cl",
+                         "match/pack.cl", "match/search.cl", "match/decide.cl"});
   }
-  return context.Program({"match/types.h", "match/pass.cl", "match/words_*.cl", "match/pack.cl",
-                          "match/search.cl", "match/decide.cl"});
+  return lane.Program({"match/types.h", "match/pass.cl", "match/words_*.cl", "match/pack.cl",
+                       "match/search.cl", "match/decide.cl"});
 }
 
 size_t PackedBytes(size_t rows, size_t words) {
@@ -49,8 +50,7 @@ size_t PackedBytes(size_t rows, size_t words) {
 // The bound for match_test_ratio, with room for any rounding.
 float SumRatio(const MatchOptions& options, DescriptorType type) {
   if (options.ratio == 0) return 0;
-  const double exact =
-      type == DescriptorType::kBinary ? options.ratio : options.ratio * options.ratio;
+  const double exact = IsHamming(type) ? options.ratio : options.ratio * options.ratio;
   return static_cast<float>(std::max(exact * 1.00001, 1e-30));
 }
 
@@ -81,12 +81,11 @@ size_t Search::StagingBytes(const Descriptors& query, const Descriptors& train) 
          RoundUp(query.size(), kMostTeamRows) * (sizeof(Candidate) + sizeof(Second));
 }
 
-Search::Search(opencl::Lane& lane) : Search(lane, PortableProgram(lane.context())) {
+Search::Search(opencl::Lane& lane) : Search(lane, PortableProgram(lane)) {
   constexpr cl_uint kHasByteMatrices = 80;
   if (lane.tuning().shape == opencl::KernelShape::kGpu &&
-      ComputeCapability(lane.context()) >= kHasByteMatrices) {
-    const cl::Program program =
-        lane.context().Program({"match/types.h", "match/pass.cl", "match/matrix.cl"});
+      ComputeCapability(lane) >= kHasByteMatrices) {
+    const cl::Program program = lane.Program({"match/types.h", "match/pass.cl", "match/matrix.cl"});
     matrix_.emplace(MatrixKernels{{program, "match_pack_matrix"},
                                   {program, "match_matrix"},
                                   {program, "match_matrix_seconds"}});
@@ -100,6 +99,7 @@ Search::Search(opencl::Lane& lane, const cl::Program& program)
       bytes_(program, "match_bytes"),
       floats_(program, "match_floats"),
       bits_(program, "match_bits"),
+      cells_(program, "match_cells"),
       test_ratio_(program, "match_test_ratio"),
       test_mutual_(program, "match_test_mutual") {}
 
@@ -240,7 +240,8 @@ void Search::Seek(const kernels::MatchPass& pass) {
   }
   opencl::Kernel& kernel = Metric() == kernels::kMatchBytes    ? bytes_
                            : Metric() == kernels::kMatchFloats ? floats_
-                                                               : bits_;
+                           : Metric() == kernels::kMatchBits   ? bits_
+                                                               : cells_;
   lane_.Launch(kernel, grid, pass, pairs_, cache_.buffer(), pick_counts_, gathered_, by_slice_);
 }
 
@@ -253,14 +254,15 @@ bool Search::OnMatrixUnits() const {
 
 int Search::Metric() const {
   if (format_.type == DescriptorType::kUint8) return kernels::kMatchBytes;
+  if (format_.type == DescriptorType::kTwoBit) return kernels::kMatchCells;
   return format_.type == DescriptorType::kFloat32 ? kernels::kMatchFloats : kernels::kMatchBits;
 }
 
 int Search::TeamRows() const {
-  constexpr int kCpuLanes = 8;
+  constexpr int kSimdWidth = 8;
   if (OnMatrixUnits()) return kernels::kMatrixTeamRows;
   const bool gpu = lane_.tuning().shape == opencl::KernelShape::kGpu;
-  return lane_.tuning().match_queries * (gpu ? int{kernels::kMatchItems} : kCpuLanes);
+  return lane_.tuning().match_queries * (gpu ? int{kernels::kMatchItems} : kSimdWidth);
 }
 
 int Search::WordBytes() const {

@@ -76,6 +76,7 @@ class Search {
   opencl::Kernel bytes_;
   opencl::Kernel floats_;
   opencl::Kernel bits_;
+  opencl::Kernel cells_;
   opencl::Kernel test_ratio_;
   opencl::Kernel test_mutual_;
   std::optional<MatrixKernels> matrix_;

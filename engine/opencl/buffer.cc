@@ -9,7 +9,7 @@
 namespace fovea::opencl {
 
 Buffer::~Buffer() {
-  lane_.context().budget().Return(bytes_);
+  lane_.budget().Return(bytes_);
   lane_.device_bytes_ -= bytes_;
 }
 
@@ -30,9 +30,9 @@ void Buffer::Grow(size_t needed_bytes, size_t wanted_bytes) {
   const size_t bytes = std::min<size_t>(wanted_bytes, device.max_allocation_bytes);
   if (bytes <= bytes_) return;
   handle_ = cl::Buffer();  // First, so that the old and the new are never held together.
-  context.budget().Return(bytes_);
+  lane_.budget().Return(bytes_);
   lane_.device_bytes_ -= std::exchange(bytes_, 0);
-  context.budget().Take(bytes);
+  lane_.budget().Take(bytes);
   bytes_ = bytes;
   lane_.device_bytes_ += bytes;
   handle_ = cl::Buffer(context.handle(), CL_MEM_READ_WRITE, bytes);

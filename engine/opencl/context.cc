@@ -24,10 +24,16 @@ std::string SourceOf(std::string_view name, KernelShape shape) {
   if (const size_t star = path.find('*'); star != std::string::npos) {
     path.replace(star, 1, shape == KernelShape::kGpu ? "gpu" : "cpu");
   }
-  for (const kernels::File& file : kernels::EmbeddedFiles()) {
-    if (file.path == path) return fmt::format("#line 1 \"{}\"\n{}", path, file.text);
-  }
-  throw Error(Reason::kInternal, fmt::format("there is no kernel file {}", path));
+  const std::string_view text = kernels::TextOf(path);
+  if (text.empty()) throw Error(Reason::kInternal, fmt::format("there is no kernel file {}", path));
+  return fmt::format("#line 1 \"{}\"\n{}", path, text);
+}
+
+// The platform's version is the only place where PoCL names its compiler's.
+std::string Identity(const DeviceInfo& info, const cl::Device& device) {
+  const cl::Platform platform(device.getInfo<CL_DEVICE_PLATFORM>());
+  return fmt::format("{}\n{}\n{}\n{}\n", info.platform, platform.getInfo<CL_PLATFORM_VERSION>(),
+                     info.name, info.driver_version);
 }
 
 }  // namespace
@@ -46,27 +52,26 @@ Context::Context(const DeviceInfo& info, const DeviceSettings& settings)
       device_(Find(info)),
       context_(device_),
       host_pool_(std::make_shared<HostPool>(context_, device_, settings.max_idle_host_bytes)),
-      cache_(settings.cache_folder) {}
+      cache_(settings.cache_folder, Identity(info, device_)),
+      verdicts_(info, tuning_, cache_, !settings.tuning || settings.test_tuning) {}
 
-cl::Program Context::Program(std::initializer_list<std::string_view> files) {
+cl::Program Context::Program(const Tuning& tuning, std::initializer_list<std::string_view> files) {
+  const std::string options = "-cl-std=CL1.2 " + tuning.Defines();
   std::string source;
-  for (const char* file : {"common/prelude.cl", "common/lanes_*.cl", "common/types.h"})
-    source += SourceOf(file, tuning_.shape);
-  for (const std::string_view file : files) source += SourceOf(file, tuning_.shape);
+  for (const char* file : {"common/prelude.cl", "common/simd_*.cl", "common/types.h"})
+    source += SourceOf(file, tuning.shape);
+  for (const std::string_view file : files) source += SourceOf(file, tuning.shape);
 
   std::unique_lock lock(mutex_);
-  LazyProgram& lazy = programs_[source];
+  LazyProgram& lazy = programs_[options + source];
   lock.unlock();
   const std::scoped_lock building(lazy.mutex);
-  if (lazy.program() == nullptr) lazy.program = Build(source);
+  if (lazy.program() == nullptr) lazy.program = Build(options, source);
   return lazy.program;
 }
 
-cl::Program Context::Build(const std::string& source) {
-  // Without -w, PoCL prints a count of its warnings about vector ABIs on our standard error.
-  const std::string options = "-cl-std=CL1.2 -w " + tuning_.Defines();
-  const std::string key = fmt::format("{}\n{}\n{}\n{}\n{}", info_.platform, info_.name,
-                                      info_.driver_version, options, source);
+cl::Program Context::Build(const std::string& options, const std::string& source) {
+  const std::string key = options + source;
   if (const auto binary = cache_.Load(key)) {
     try {
       cl::Program program(context_, {device_}, {*binary});
@@ -84,10 +89,12 @@ cl::Program Context::Build(const std::string& source) {
     program.build(options.c_str());
   } catch (const cl::BuildError& error) {
     if (error.err() != CL_BUILD_PROGRAM_FAILURE) throw;
-    throw Error(Reason::kDeviceFault,
-                fmt::format("{} could not build the kernels:\n{}", info_.name,
-                            program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_)));
+    throw Error(Reason::kUnavailable, "the kernels do not compile:\n" +
+                                          program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_));
   }
+  const std::string log = program.getBuildInfo<CL_PROGRAM_BUILD_LOG>(device_);
+  if (log.find("warning") != std::string::npos)
+    spdlog::info("the compiler for {} says: {}", info_.name, log);
   if (cache_.enabled()) cache_.Store(key, program.getInfo<CL_PROGRAM_BINARIES>().front());
   return program;
 }

@@ -13,6 +13,7 @@
 #include "fovea/opencl/host_pool.h"
 #include "fovea/opencl/memory_budget.h"
 #include "fovea/opencl/program_cache.h"
+#include "fovea/opencl/self_test.h"
 
 namespace fovea::opencl {
 
@@ -43,10 +44,12 @@ class Context {
   const cl::Context& handle() const { return context_; }
   HostPool& host_pool() { return *host_pool_; }
   MemoryBudget& budget() { return budget_; }
+  Verdicts& verdicts() { return verdicts_; }
 
   // The program made of the common prelude and these files of kernels/, in order, built at its
-  // first use. A * in a name stands for the kernel shape, "gpu" or "cpu".
-  cl::Program Program(std::initializer_list<std::string_view> files);
+  // first use. A * in a name stands for the kernel shape, "gpu" or "cpu". Throws
+  // Error(kUnavailable) if it does not compile.
+  cl::Program Program(const Tuning& tuning, std::initializer_list<std::string_view> files);
 
  private:
   // A build takes seconds, and holds up only the lanes that want its program.
@@ -55,7 +58,7 @@ class Context {
     cl::Program program;
   };
 
-  cl::Program Build(const std::string& source);
+  cl::Program Build(const std::string& options, const std::string& source);
 
   DeviceInfo info_;
   Tuning tuning_;
@@ -64,11 +67,12 @@ class Context {
   std::shared_ptr<HostPool> host_pool_;
   MemoryBudget budget_;
   ProgramCache cache_;
+  Verdicts verdicts_;
   std::atomic<int> waiters_ = 0;
   std::atomic<int> waits_until_alone_ = 0;
 
   std::mutex mutex_;
-  std::map<std::string, LazyProgram> programs_;  // By source.
+  std::map<std::string, LazyProgram> programs_;  // By options and source.
 };
 
 }  // namespace fovea::opencl

@@ -26,6 +26,14 @@ Device::Device(const DeviceInfo& info, const DeviceSettings& settings) {
 
 const DeviceInfo& Device::info() const { return context_->info(); }
 
+Device Device::OnTrial(const Tuning& tuning) const {
+  Device trial = *this;
+  trial.trial_ = tuning;
+  return trial;
+}
+
+const Tuning& Device::tuning() const { return trial_ ? *trial_ : context_->tuning(); }
+
 HostBlock Device::AllocateHost(size_t bytes) const {
   try {
     return context_->host_pool().Allocate(bytes);

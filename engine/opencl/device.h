@@ -15,12 +15,15 @@ namespace fovea::opencl {
 std::filesystem::path DefaultCacheFolder();
 
 struct DeviceSettings {
-  // Where built programs are kept between runs; empty keeps none.
+  // Where built programs and the verdicts of their self-tests are kept between runs; empty keeps
+  // none.
   std::filesystem::path cache_folder = DefaultCacheFolder();
-  // Unset takes the table's entry for the device.
+  // Unset takes the table's entry for the device, or another if that one fails a self-test.
   std::optional<Tuning> tuning;
   // Released pinned memory that is kept for reuse.
   size_t max_idle_host_bytes = size_t{512} << 20;
+  // Whether a given tuning is tested and replaced like the table's. Otherwise it is used as it is.
+  bool test_tuning = false;
 };
 
 class Context;
@@ -40,8 +43,15 @@ class Device {
 
   Context& context() const { return *context_; }
 
+  // What a self-test runs on: its lanes have this tuning, and stand outside the memory budget.
+  Device OnTrial(const Tuning& tuning) const;
+  bool on_trial() const { return trial_.has_value(); }
+  // What a new lane starts with.
+  const Tuning& tuning() const;
+
  private:
   std::shared_ptr<Context> context_;
+  std::optional<Tuning> trial_;
 };
 
 }  // namespace fovea::opencl

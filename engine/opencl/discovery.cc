@@ -1,20 +1,16 @@
 #include "fovea/opencl/discovery.h"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
-#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <charconv>
 #include <iterator>
-#include <mutex>
 
 #include "fovea/opencl/cl.h"
+#include "fovea/opencl/drivers.h"
 
 namespace fovea::opencl {
 namespace {
-
-constexpr const char* kNvidiaLibrary = "libnvidia-opencl.so.1";
 
 DeviceInfo Describe(const cl::Device& device, int index) {
   const cl_device_type type = device.getInfo<CL_DEVICE_TYPE>();
@@ -75,33 +71,6 @@ std::vector<DeviceInfo> ByIndex(std::span<const DeviceInfo> devices, std::string
 
 }  // namespace
 
-std::vector<cl::Device> AllDevices() {
-  // Drivers initialise themselves in these calls, and not all of them do it safely.
-  static std::mutex mutex;
-  const std::scoped_lock lock(mutex);
-
-  std::vector<cl::Platform> platforms;
-  try {
-    cl::Platform::get(&platforms);
-  } catch (const cl::Error& error) {
-    if (error.err() != CL_PLATFORM_NOT_FOUND_KHR) throw;
-  }
-  std::vector<cl::Device> all;
-  for (const cl::Platform& platform : platforms) {
-    try {
-      std::vector<cl::Device> devices;
-      platform.getDevices(CL_DEVICE_TYPE_ALL, &devices);
-      all.insert(all.end(), devices.begin(), devices.end());
-    } catch (const cl::Error& error) {
-      // One broken driver must not hide the others' devices.
-      if (error.err() != CL_DEVICE_NOT_FOUND) {
-        spdlog::warn("{}", Translate(error, platform.getInfo<CL_PLATFORM_NAME>()).what());
-      }
-    }
-  }
-  return all;
-}
-
 Error Translate(const cl::Error& error, std::string_view device_name) {
   if (error.err() == CL_MEM_OBJECT_ALLOCATION_FAILURE || error.err() == CL_OUT_OF_HOST_MEMORY) {
     return {Reason::kOutOfMemory,
@@ -139,33 +108,23 @@ std::vector<DeviceInfo> ChooseDevices(std::span<const DeviceInfo> devices,
   } else if (choice != "all") {
     return ByIndex(devices, choice);
   }
-  if (choice == "all" || (choice == "auto" && chosen.empty())) {
-    chosen.assign(devices.begin(), devices.end());
+  if (choice == "all") chosen.assign(devices.begin(), devices.end());
+  if (choice == "auto" && chosen.empty()) {
+    // Two drivers would compete for one CPU, and their results differ.
+    std::ranges::copy_if(devices, std::back_inserter(chosen), [&](const DeviceInfo& device) {
+      return device.platform == devices.front().platform;
+    });
   }
   if (chosen.empty()) {
     throw Error(Reason::kUnavailable,
                 fmt::format("no OpenCL device fits the choice \"{}\"; {}", choice,
-                            ExplainHiddenGpu(devices).value_or(
-                                "install your GPU's OpenCL driver, or pocl-opencl-icd for the CPU, "
-                                "which needs a cache folder that it can write (POCL_CACHE_DIR)")));
+                            AdviseOnDrivers(devices, Machine::This())));
   }
   return chosen;
 }
 
 std::optional<std::string> ExplainHiddenGpu(std::span<const DeviceInfo> devices) {
-  if (std::ranges::any_of(
-          devices, [](const DeviceInfo& device) { return device.vendor.starts_with("NVIDIA"); })) {
-    return std::nullopt;
-  }
-  void* library = dlopen(kNvidiaLibrary, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
-  if (library == nullptr) return std::nullopt;
-  dlclose(library);
-  return fmt::format(
-      "NVIDIA's OpenCL library is installed but none of its GPUs is visible, probably for want of "
-      "an ICD file: run `mkdir -p /etc/OpenCL/vendors && echo {} > "
-      "/etc/OpenCL/vendors/nvidia.icd`, "
-      "or point OCL_ICD_VENDORS at a folder that holds that file",
-      kNvidiaLibrary);
+  return ExplainHiddenGpu(devices, Machine::This());
 }
 
 }  // namespace fovea::opencl

@@ -32,16 +32,16 @@ struct DeviceInfo {
   bool shares_host_memory = false;  // As a CPU or an integrated GPU does.
 };
 
-// Every device of every installed driver; empty when there is none.
+// Every device of every registered driver, and of NVIDIA's even if it is not registered. Failing
+// those, the devices of the library that FOVEA_FALLBACK_DRIVER names. It may be empty.
 std::vector<DeviceInfo> ListDevices();
 
-// The devices that `choice` names: "auto" (the GPUs, or everything if there is none), "gpu", "cpu",
-// "all", or indices such as "0,2". Throws Error(kInvalidOption) for a malformed choice, and
+// The devices that `choice` names: "auto" (the GPUs, or else the first driver's devices), "gpu",
+// "cpu", "all", or indices such as "0,2". Throws Error(kInvalidOption) for a malformed choice, and
 // Error(kUnavailable) when nothing fits it.
 std::vector<DeviceInfo> ChooseDevices(std::span<const DeviceInfo> devices, std::string_view choice);
 
-// If NVIDIA's OpenCL library is installed but none of `devices` is NVIDIA's, as happens in
-// containers that lack its ICD file, says so and names the cure.
+// If this machine seems to have a GPU that is not among `devices`, says so and names the cure.
 std::optional<std::string> ExplainHiddenGpu(std::span<const DeviceInfo> devices);
 
 }  // namespace fovea::opencl

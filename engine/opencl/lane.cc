@@ -1,5 +1,7 @@
 #include "fovea/opencl/lane.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <chrono>
 #include <thread>
@@ -10,11 +12,23 @@ namespace fovea::opencl {
 constexpr std::chrono::microseconds kNap(50);
 constexpr size_t kMostDepth = 65'000;  // Groups along the third dimension, which drivers limit.
 
-Kernel::Kernel(const cl::Program& program, const char* name)
-    : kernel_(program, name), name_(name) {}
+Kernel::Kernel(const cl::Program& program, const char* name) : kernel_(program, name), name_(name) {
+  // A kernel that uses many registers may get smaller work-groups than its device's largest.
+  const cl::Device device = program.getInfo<CL_PROGRAM_DEVICES>().front();
+  const auto require = [&](size_t needed, size_t most, std::string_view what) {
+    if (needed <= most) return;
+    throw Error(Reason::kUnavailable,
+                fmt::format("{} needs {} {}, but the driver allows {}", name, needed, what, most));
+  };
+  require(kernel_.getWorkGroupInfo<CL_KERNEL_COMPILE_WORK_GROUP_SIZE>(device)[0],
+          kernel_.getWorkGroupInfo<CL_KERNEL_WORK_GROUP_SIZE>(device), "work-items in a group");
+  require(kernel_.getWorkGroupInfo<CL_KERNEL_LOCAL_MEM_SIZE>(device),
+          device.getInfo<CL_DEVICE_LOCAL_MEM_SIZE>(), "bytes of local memory");
+}
 
 Lane::Lane(const Device& device, bool profiling)
     : device_(device),
+      tuning_(device.tuning()),
       queue_(context().handle(), context().device(), profiling ? CL_QUEUE_PROFILING_ENABLE : 0),
       download_queue_(tuning().overlap_bytes == 0
                           ? queue_

@@ -15,6 +15,8 @@ namespace fovea::opencl {
 
 class Kernel {
  public:
+  // Throws Error(kUnavailable) if it needs larger work-groups or more local memory than it can
+  // have.
   Kernel(const cl::Program& program, const char* name);
 
  private:
@@ -52,8 +54,14 @@ class Lane {
 
   const Device& device() const { return device_; }
   Context& context() const { return device_.context(); }
-  const Tuning& tuning() const { return context().tuning(); }
+  const Tuning& tuning() const { return tuning_; }
   size_t device_bytes() const { return device_bytes_; }
+
+  // Whatever holds the lane's kernels or buffers must have been destroyed.
+  void Retune(const Tuning& tuning) { tuning_ = tuning; }
+  cl::Program Program(std::initializer_list<std::string_view> files) const {
+    return context().Program(tuning_, files);
+  }
 
   // `checkpoint` follows every wait for the device, and may throw to stop the work.
   void SetCheckpoint(std::function<void()> checkpoint) { checkpoint_ = std::move(checkpoint); }
@@ -132,7 +140,11 @@ class Lane {
   // The event for a command to fill in, or null when not profiling.
   cl::Event* Record(const char* name, size_t bytes);
 
+  MemoryBudget& budget() { return device_.on_trial() ? unlimited_ : context().budget(); }
+
   Device device_;
+  Tuning tuning_;
+  MemoryBudget unlimited_;
   cl::CommandQueue queue_;
   cl::CommandQueue download_queue_;  // The same queue, where nothing is gained by a second.
   cl::Event last_download_;

@@ -24,7 +24,7 @@ std::string Checksum(std::string_view key, std::string_view binary) {
 }  // namespace
 
 std::filesystem::path ProgramCache::PathOf(std::string_view key) const {
-  return folder_ / (Digest(key) + ".bin");
+  return folder_ / (Digest(device_ + Digest(key)) + ".bin");
 }
 
 std::optional<ProgramCache::Binary> ProgramCache::Load(std::string_view key) const {

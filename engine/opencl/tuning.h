@@ -52,7 +52,7 @@ struct Tuning {
 
   int step_samples = 1 << 25;  // For each compute unit, the most work that is queued at once.
 
-  int match_queries = 4;   // Query rows that a lane of the matcher holds at once.
+  int match_queries = 4;   // Query rows that a SIMD element of the matcher holds at once.
   int match_trains = 16;   // Train rows that it compares them with at once; 4, 8, or on a GPU 16.
   int match_pairs = 32;    // Pairs of ordinary sets that share their launches.
   int verify_pairs = 128;  // Pairs that are verified together.
@@ -67,6 +67,8 @@ struct Tuning {
 
   // The fields as options for the OpenCL compiler.
   std::string Defines() const;
+
+  bool operator==(const Tuning&) const = default;
 };
 
 }  // namespace fovea::opencl

@@ -13,6 +13,7 @@ namespace {
 opencl::Device Open(const Member& member, const PoolSettings& settings) {
   opencl::DeviceSettings device = settings.device;
   if (settings.batch_pixels != 0) {
+    device.test_tuning = true;
     device.tuning = device.tuning.value_or(opencl::Tuning::For(member.info));
     device.tuning->shared_pixels = static_cast<int>(settings.batch_pixels);
     device.tuning->match_pairs = opencl::Tuning().match_pairs;
@@ -42,7 +43,7 @@ size_t Lanes::MostTogether(const Task& task) const {
   const size_t room_bytes =
       std::min<size_t>(member_.share_bytes(), device_.info().max_allocation_bytes);
   return std::clamp<size_t>(room_bytes / std::max<size_t>(task.cost.device_bytes, 1), 1,
-                            task.MostTogether(device_.context().tuning()));
+                            task.MostTogether(device_.tuning()));
 }
 
 void Lanes::GiveBack(size_t lane, Reclaimer::What what) {

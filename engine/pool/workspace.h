@@ -16,6 +16,8 @@ class Workspace {
  public:
   explicit Workspace(opencl::Device device) : device_(std::move(device)) {}
 
+  const opencl::Device& device() const { return device_; }
+
   // The lane's own Extractor, Matcher or the like, made at its first use.
   template <typename Tool>
   Tool& Get() {

@@ -48,7 +48,7 @@ void PatchStages::Describe(const Selection& selection, const SiftOptions& option
                            double row_samples, const opencl::Buffer& descriptors) {
   sums_.Reserve(selection.count * kSumsBytes);
   lane_.Clear(sums_, selection.count * kSumsBytes);
-  for (size_t pass = 0; pass < space_.passes(); ++pass) {
+  for (size_t pass = 0; pass < space_.bands(); ++pass) {
     space_.Build(pass);
     lane_.Launch(pool_, opencl::Teams(selection.count, lane_.tuning().describe_team, row_samples),
                  space_.pyramid()[selection.image], space_.octaves()[selection.image], settings_,

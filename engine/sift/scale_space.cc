@@ -6,11 +6,11 @@
 namespace fovea::sift {
 
 cl::Program Program(const opencl::Lane& lane) {
-  return lane.context().Program(
-      {"common/pixels.cl", "common/list.cl", "common/angles.cl", "common/quadratic.cl",
-       "sift/types.h", "sift/base.cl", "sift/blur_*.cl", "sift/level.cl", "sift/refine.cl",
-       "sift/extrema.cl", "sift/extrema_*.cl", "sift/orient.cl", "sift/rows.cl", "sift/describe.cl",
-       "sift/patch.cl", "sift/shape.cl", "sift/pool.cl"});
+  return lane.Program({"common/pixels.cl", "common/list.cl", "common/angles.cl",
+                       "common/quadratic.cl", "sift/types.h", "sift/base.cl", "sift/blur_*.cl",
+                       "sift/level.cl", "sift/refine.cl", "sift/extrema.cl", "sift/extrema_*.cl",
+                       "sift/orient.cl", "sift/rows.cl", "sift/describe.cl", "sift/patch.cl",
+                       "sift/shape.cl", "sift/pool.cl"});
 }
 
 ScaleSpace::ScaleSpace(opencl::Lane& lane)
@@ -39,13 +39,13 @@ void ScaleSpace::Plan(const Batch& batch, const SiftOptions& options,
 void ScaleSpace::Build(size_t pass) {
   if (built_ == pass) return;
   const std::tuple whole(batch_->Each([](Size size) { return size; }), options_, octave_count());
-  if (passes() > 1 || scheduled_ != whole) {
+  if (bands() > 1 || scheduled_ != whole) {
     if (built_) lane_.Finish();  // The tables are about to change.
     schedule_ = MakeSchedule(layouts_, pass, blurs_, lane_.tuning());
     octaves_.Set(schedule_.octaves, {.width = 1, .scan_groups_end = UINT32_MAX});
     jobs_.Set(schedule_.jobs);
     taps_.Set(blurs_.taps);
-    scheduled_ = passes() > 1 ? std::nullopt : std::optional(whole);
+    scheduled_ = bands() > 1 ? std::nullopt : std::optional(whole);
   }
   built_ = pass;
   marks_.Reserve(batch_->all(), schedule_.marks * sizeof(uint16_t));

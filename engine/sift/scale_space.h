@@ -29,7 +29,7 @@ class ScaleSpace {
             size_t max_bytes, float least_extremum = 0);
 
   // Each pass needs those before it to have been built once. Building the current one does nothing.
-  size_t passes() const { return layouts_.front().passes.size(); }
+  size_t bands() const { return layouts_.front().passes.size(); }
   void Build(size_t pass);
 
   size_t octave_count(size_t image) const { return layouts_[image].passes.front().octaves.size(); }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
+#include <tuple>
 
 #include "fovea/common/threshold_search.h"
 #include "fovea/sift/patches.h"
@@ -37,6 +37,42 @@ float ExtremumThreshold(double contrast_threshold, int layers) {
   return static_cast<float>(std::max({std::floor(half), half / 8, 0.001}));
 }
 
+ThresholdRange Thresholds(const AlgorithmOptions& options) {
+  return {.given = std::get<SiftOptions>(options).contrast_threshold,
+          .lowest = 0.0005,
+          .pixels_a_keypoint = 24};
+}
+
+// What decides which blur an octave and a layer stand for.
+auto ScaleSpaceOf(const SiftOptions& sift) {
+  return std::tuple(sift.layers, sift.sigma, sift.upsample, sift.octaves);
+}
+
+bool SharesOctaves(const AlgorithmOptions& options, const AlgorithmOptions* detected_with,
+                   const SuppliedKeypoints& supplied) {
+  const auto& sift = std::get<SiftOptions>(options);
+  // OpenCV's SIFT has our defaults, and its callers can choose only the layers and sigma.
+  const SiftOptions theirs = detected_with
+                                 ? std::get<SiftOptions>(*detected_with)
+                                 : SiftOptions{.layers = sift.layers, .sigma = sift.sigma};
+  if (ScaleSpaceOf(theirs) != ScaleSpaceOf(sift)) return false;
+  if (detected_with != nullptr) return true;
+
+  // It packs a layer from 1 up into the second byte, where other detectors leave 0. People scale
+  // the sizes and keep the levels, so sizes are asked only for a rarer scale space.
+  const bool is_usual = ScaleSpaceOf(sift) == ScaleSpaceOf({});
+  for (size_t i = 0; i < supplied.octaves.size(); ++i) {
+    const auto packed = static_cast<uint32_t>(supplied.octaves[i]);
+    const uint32_t layer = (packed >> 8U) & 0xFFU;
+    if (packed >> 24U != 0 || layer < 1 || layer > sift.layers) return false;
+    if (is_usual) continue;
+    const double octaves_up = std::log2(supplied.keypoints[i].size / (2 * sift.sigma));
+    const double layer_by_size = (octaves_up - static_cast<int8_t>(packed)) * sift.layers;
+    if (std::abs(layer_by_size - layer) > 0.51) return false;
+  }
+  return true;
+}
+
 class SiftPipeline final : public Pipeline {
  public:
   explicit SiftPipeline(PipelineContext& context)
@@ -53,9 +89,8 @@ class SiftPipeline final : public Pipeline {
     options_ = options;
     supplied_ = job.supplied;
     detect_only_ = job.options.detect_only;
-    after_band_ = job.after_band;
     row_samples_ = job.row_samples;
-    const ThresholdRange range = ThresholdsOf(job.options.algorithm);
+    const ThresholdRange range = Thresholds(job.options.algorithm);
     const double lowest =
         job.options.min_features == 0 ? range.given : std::min(range.given, range.lowest);
     space_.Plan(job.batch, options, supplied_, job.max_scale_space_bytes,
@@ -64,17 +99,15 @@ class SiftPipeline final : public Pipeline {
     space_.Build(0);
   }
 
-  void Detect(KeypointList& list, double threshold) override {
+  size_t Bands() const override { return space_.bands(); }
+
+  void Detect(KeypointList& list, double threshold, size_t band) override {
     settings_.contrast_threshold = static_cast<float>(threshold);
     settings_.extremum_threshold = ExtremumThreshold(threshold, settings_.layers);
     settings_.octave_count = static_cast<int>(space_.octave_count());
     extrema_.Reserve(list.images(), list.capacity() * sizeof(kernels::SiftExtremum));
-    for (size_t pass = 0; pass < space_.passes(); ++pass) {
-      if (pass > 0) list.StartBand();
-      space_.Build(pass);
-      DetectInPass(list);
-      if (after_band_ && space_.passes() > 1) after_band_();
-    }
+    space_.Build(band);
+    DetectInBand(list);
   }
 
   void Screen(KeypointList& list) override {
@@ -85,20 +118,24 @@ class SiftPipeline final : public Pipeline {
 
   void Describe(const Selection& selection, const opencl::Buffer& descriptors) override {
     settings_.octave_count = static_cast<int>(space_.octave_count(selection.image));
-    if (selection.just_found) return CompleteInPass(selection, &descriptors);
     const bool from_pixels = !detect_only_ && !UsesPatches(options_);
     if (from_pixels || options_.affine || supplied_ != nullptr) {
-      for (size_t pass = 0; pass < space_.passes(); ++pass) {
-        space_.Build(pass);
-        CompleteInPass(selection, from_pixels ? &descriptors : nullptr);
+      for (size_t band = 0; band < space_.bands(); ++band) {
+        space_.Build(band);
+        CompleteInBand(selection, from_pixels ? &descriptors : nullptr);
       }
     }
     if (!detect_only_ && !from_pixels)
       patches_.Describe(selection, options_, row_samples_, descriptors);
   }
 
+  void DescribeFound(const Selection& found, const opencl::Buffer& descriptors) override {
+    Launch(describe_, opencl::Teams(found.count, lane_.tuning().describe_team, row_samples_), found,
+           none_, descriptors);
+  }
+
   // Each part would build the bands again.
-  bool DescribesInParts() const override { return space_.passes() == 1 && !options_.affine; }
+  bool DescribesInParts() const override { return space_.bands() == 1 && !options_.affine; }
 
   const opencl::Buffer* AffineFrames() const override {
     return options_.affine ? &patches_.frames() : nullptr;
@@ -106,8 +143,8 @@ class SiftPipeline final : public Pipeline {
 
  private:
   // Does what needs only a keypoint's own octave.
-  void CompleteInPass(const Selection& selection, const opencl::Buffer* descriptors) {
-    const bool banded = space_.passes() > 1 && !selection.just_found;
+  void CompleteInBand(const Selection& selection, const opencl::Buffer* descriptors) {
+    const bool banded = space_.bands() > 1;
     const opencl::Buffer& rows = banded ? band_rows_ : none_;
     const size_t count = banded ? ListBandRows(selection) : selection.count;
     if (options_.affine) {
@@ -121,7 +158,7 @@ class SiftPipeline final : public Pipeline {
            rows, *descriptors);
   }
 
-  void DetectInPass(KeypointList& list) {
+  void DetectInBand(KeypointList& list) {
     const opencl::Tuning& tuning = lane_.tuning();
     const opencl::Grid scan = {space_.schedule().scan_groups, tuning.team_size, 0,
                                2.0 * static_cast<double>(space_.floats())};
@@ -174,7 +211,6 @@ class SiftPipeline final : public Pipeline {
   const SuppliedKeypoints* supplied_ = nullptr;
   bool detect_only_ = false;
   double row_samples_ = 0;
-  std::function<void()> after_band_;
 };
 
 }  // namespace
@@ -182,6 +218,19 @@ class SiftPipeline final : public Pipeline {
 Algorithm MakeAlgorithm() {
   return {
       .defaults = SiftOptions(),
+      .variants = {SiftOptions{.layers = 4,
+                               .sigma = 1.3,
+                               .upsample = false,
+                               .max_orientations = 1,
+                               .orientation_method = SiftOrientationMethod::kLowe,
+                               .root = true,
+                               .descriptor_type = DescriptorType::kFloat32},
+                   SiftOptions{.upsample = false,
+                               .dsp = true,
+                               .dsp_scales = 3,
+                               .dsp_min_scale = 0.5,
+                               .dsp_max_scale = 2,
+                               .affine = true}},
       .reads_floats = true,
       .describes_in_parts = false,
       .descriptor_format =
@@ -189,6 +238,7 @@ Algorithm MakeAlgorithm() {
             return DescriptorFormat{std::get<SiftOptions>(options).descriptor_type,
                                     kernels::kSiftDescriptorLength};
           },
+      .thresholds = Thresholds,
       .device_need =
           [](Size image, Size /*mask*/, const AlgorithmOptions& algorithm) {
             const auto& options = std::get<SiftOptions>(algorithm);
@@ -202,6 +252,7 @@ Algorithm MakeAlgorithm() {
           },
       .weight = Weight,
       .row_samples = RowSamples,
+      .shares_octaves = SharesOctaves,
       .make_pipeline = MakePipeline<SiftPipeline>,
   };
 }

@@ -15,10 +15,9 @@ constexpr double kCubeSamples = 128;  // The work of refining a candidate.
 constexpr size_t kBandListBytes = kernels::kSurfPatchSide * sizeof(uint32_t);  // A window, at most.
 
 cl::Program Program(const opencl::Lane& lane) {
-  return lane.context().Program({"common/list.cl", "common/angles.cl", "common/tiles.cl",
-                                 "common/boxes.cl", "common/quadratic.cl", "surf/types.h",
-                                 "surf/hessian.cl", "surf/maxima.cl", "surf/window.cl",
-                                 "surf/orient.cl", "surf/describe.cl"});
+  return lane.Program({"common/list.cl", "common/angles.cl", "common/tiles.cl", "common/boxes.cl",
+                       "common/quadratic.cl", "surf/types.h", "surf/hessian.cl", "surf/maxima.cl",
+                       "surf/window.cl", "surf/orient.cl", "surf/describe.cl"});
 }
 
 // The grid of each octave that has room for a maximum: 11 cells of margin around the first layer's.
@@ -72,7 +71,7 @@ class SurfPipeline final : public Pipeline {
     if (!job.options.detect_only) PackQuads();
   }
 
-  void Detect(KeypointList& list, double threshold) override {
+  void Detect(KeypointList& list, double threshold, size_t /*band*/) override {
     candidates_.Reserve(list.images(), list.capacity() * kCandidateBytes);
     if (batch().masked) mask_integral_.Build(batch(), IntegralImage::Of::kMasks);
     const auto grids = batch().Each([&](Size image) { return OctaveGrids(image, options_); });
@@ -208,10 +207,18 @@ double RowSamples(const AlgorithmOptions& algorithm, Size image, const KeypointS
 Algorithm MakeAlgorithm() {
   return {
       .defaults = SurfOptions(),
+      .variants = {SurfOptions{.layers = 2, .extended = true, .upright = true}},
       .descriptor_format =
           [](const AlgorithmOptions& options) {
             return DescriptorFormat{DescriptorType::kFloat32,
                                     std::get<SurfOptions>(options).extended ? 128U : 64U};
+          },
+      .thresholds =
+          [](const AlgorithmOptions& options) {
+            return ThresholdRange{.given = std::get<SurfOptions>(options).hessian_threshold,
+                                  .lowest = 0.01,
+                                  .step = 4,
+                                  .pixels_a_keypoint = 32};
           },
       .device_need = Need,
       .weight =

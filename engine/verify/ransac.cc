@@ -17,7 +17,7 @@ using opencl::RoundUp;
 // The search sees an even spread of this many matches. More would make no model better, and would
 // let a caller make launches long.
 constexpr size_t kMostMatches = 2048;
-constexpr size_t kCpuLanes = 8;
+constexpr size_t kSimdWidth = 8;
 constexpr size_t kMatchFloats = 4;
 
 constexpr size_t kFirstRoundTrials = 128;
@@ -30,12 +30,12 @@ constexpr double kScoreSamples = 2;
 constexpr double kRefits = 11;
 constexpr double kSumSamples = 8;
 
-cl::Program ProgramFor(opencl::Context& context, GeometryModel model) {
+cl::Program ProgramFor(const opencl::Lane& lane, GeometryModel model) {
   if (model == GeometryModel::kHomography) {
-    return context.Program({"verify/types.h", "verify/matrix.cl", "verify/homography.cl",
-                            "verify/score.cl", "verify/draw.cl", "verify/optimise.cl"});
+    return lane.Program({"verify/types.h", "verify/matrix.cl", "verify/homography.cl",
+                         "verify/score.cl", "verify/draw.cl", "verify/optimise.cl"});
   }
-  return context.Program(
+  return lane.Program(
       {"verify/types.h", "verify/matrix.cl", "verify/epipolar.cl",
        model == GeometryModel::kEssential ? "verify/essential.cl" : "verify/fundamental.cl",
        "verify/roots.cl", "verify/score.cl", "verify/draw.cl", "verify/optimise.cl"});
@@ -92,11 +92,12 @@ Matrix3 Inverse(const Normalisation& n) {
 size_t Ransac::DeviceBytes(size_t matches) {
   return opencl::SizeClass(sizeof(ModelSearch)) +
          opencl::SizeClass(kMostTeams * sizeof(Hypothesis)) +
-         opencl::SizeClass(RoundUp(SeenMatches(matches), kCpuLanes) * kMatchFloats * sizeof(float));
+         opencl::SizeClass(RoundUp(SeenMatches(matches), kSimdWidth) * kMatchFloats *
+                           sizeof(float));
 }
 
 Ransac::Ransac(opencl::Lane& lane, GeometryModel model)
-    : Ransac(lane, model, ProgramFor(lane.context(), model)) {}
+    : Ransac(lane, model, ProgramFor(lane, model)) {}
 
 Ransac::Ransac(opencl::Lane& lane, GeometryModel model, const cl::Program& program)
     : lane_(lane),
@@ -118,10 +119,10 @@ void Ransac::Start(std::span<const MatchedPoints* const> pairs, const VerifyOpti
 
 void Ransac::Upload(std::span<const MatchedPoints* const> pairs, const VerifyOptions& options) {
   const bool gpu = lane_.tuning().shape == opencl::KernelShape::kGpu;
-  const size_t lanes = gpu ? 1 : kCpuLanes;
+  const size_t width = gpu ? 1 : kSimdWidth;
   size_t all_matches = 0;
   for (const MatchedPoints* pair : pairs)
-    all_matches += RoundUp(SeenMatches(pair->matches.size()), lanes);
+    all_matches += RoundUp(SeenMatches(pair->matches.size()), width);
   const size_t search_bytes = pairs.size() * sizeof(ModelSearch);
   const size_t match_bytes = all_matches * kMatchFloats * sizeof(float);
   searches_.Reserve(search_bytes);
@@ -151,16 +152,16 @@ void Ransac::Upload(std::span<const MatchedPoints* const> pairs, const VerifyOpt
 
     const double stride = static_cast<double>(pair->matches.size()) / static_cast<double>(seen);
     constexpr float kNone = std::numeric_limits<float>::quiet_NaN();
-    for (size_t first = 0; first < seen; first += lanes, ++block) {
-      for (size_t i = first; i < first + lanes; ++i) {
+    for (size_t first = 0; first < seen; first += width, ++block) {
+      for (size_t i = first; i < first + width; ++i) {
         const Correspondence match =
             i < seen ? pair->matches[static_cast<size_t>(static_cast<double>(i) * stride)]
                      : Correspondence{{kNone, kNone}, {kNone, kNone}};
-        float* const at = blocks + block * lanes * kMatchFloats + (i - first);
+        float* const at = blocks + block * width * kMatchFloats + (i - first);
         at[0] = static_cast<float>((match.from.x - from.centre_x) * from.scale_x);
-        at[lanes] = static_cast<float>((match.from.y - from.centre_y) * from.scale_y);
-        at[2 * lanes] = static_cast<float>((match.to.x - to.centre_x) * to.scale_x);
-        at[3 * lanes] = static_cast<float>((match.to.y - to.centre_y) * to.scale_y);
+        at[width] = static_cast<float>((match.from.y - from.centre_y) * from.scale_y);
+        at[2 * width] = static_cast<float>((match.to.x - to.centre_x) * to.scale_x);
+        at[3 * width] = static_cast<float>((match.to.y - to.centre_y) * to.scale_y);
       }
     }
   }

@@ -1,9 +1,8 @@
+#include "fovea/verify/self_test.h"
+
 #include <cstdint>
 #include <random>
 #include <vector>
-
-#include "fovea/core/error.h"
-#include "fovea/verify/verifier.h"
 
 namespace fovea {
 namespace {
@@ -13,7 +12,7 @@ constexpr Camera kCamera = {.width = 640, .height = 480, .focal_x = 500};
 
 // The camera moves sideways before points at so many depths, where one depth is a wall. Every
 // fourth match is moved far off its row, and so off its epipolar line.
-void Check(Verifier& verifier, uint32_t depths, GeometryKind kind) {
+bool IsRight(Verifier& verifier, uint32_t depths, GeometryKind kind) {
   std::minstd_rand random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): the scene is always the same.
   const auto below = [&](uint32_t end) { return static_cast<float>(random() % end); };
   std::vector<ImagePoint> query;
@@ -32,18 +31,15 @@ void Check(Verifier& verifier, uint32_t depths, GeometryKind kind) {
   bool right = found.kind == kind && found.fundamental && found.essential;
   for (int i = 0; i < kMatches; ++i) right = right && found.inliers[i] >= inliers[i];
   // A wall leaves the epipole free, to take in a few outliers.
-  if (!right || (depths > 1 && found.inliers != inliers)) {
-    throw Error(
-        Reason::kDeviceFault,
-        "the device gives wrong results: it mistook the geometry of the self-test's matches");
-  }
+  return right && (depths == 1 || found.inliers == inliers);
 }
 
 }  // namespace
 
-void Verifier::SelfTest() {
-  Check(*this, 80, GeometryKind::kCalibrated);
-  Check(*this, 1, GeometryKind::kPlanarOrPanoramic);
+opencl::Fault CheckVerification(Verifier& verifier) {
+  if (!IsRight(verifier, 80, GeometryKind::kCalibrated)) return "it mistook a scene with depth";
+  if (!IsRight(verifier, 1, GeometryKind::kPlanarOrPanoramic)) return "it mistook a flat scene";
+  return std::nullopt;
 }
 
 }  // namespace fovea

@@ -12,6 +12,7 @@
 #include "fovea/opencl/lane.h"
 #include "fovea/verify/decision.h"
 #include "fovea/verify/ransac.h"
+#include "fovea/verify/self_test.h"
 
 namespace fovea {
 namespace {
@@ -65,6 +66,13 @@ bool IsSought(GeometryModel model, const MatchedPoints& pair, const VerifyOption
          (model != GeometryModel::kEssential || pair.calibrated());
 }
 
+opencl::SelfTest VerifySelfTest() {
+  return {"verify", [](const opencl::Device& device) {
+            Verifier verifier(device);
+            return CheckVerification(verifier);
+          }};
+}
+
 }  // namespace
 
 size_t Verifier::DeviceBytes(size_t matches) {
@@ -84,7 +92,10 @@ class Verifier::Impl {
   std::vector<Estimates> Search(std::span<const MatchedPoints> pairs, const VerifyOptions& options,
                                 const Checkpoint& checkpoint) {
     try {
-      if (!lane) lane.emplace(device, /*profiling=*/false);
+      if (!lane) {
+        const opencl::Tuning& trusted = TrustedTuning(device, std::array{VerifySelfTest()});
+        lane.emplace(device, /*profiling=*/false).Retune(trusted);
+      }
       lane->SetCheckpoint(checkpoint);
       return Run(*lane, pairs, options);
     } catch (const cl::Error& error) {
@@ -167,6 +178,10 @@ std::vector<PairGeometry> Verifier::VerifyEach(std::span<const MatchedPair> pair
     }
   }
   return results;
+}
+
+void Verifier::SelfTest() {
+  RequireRight(impl_->device.info(), VerifySelfTest().name, CheckVerification(*this));
 }
 
 size_t Verifier::device_bytes() const { return impl_->lane ? impl_->lane->device_bytes() : 0; }

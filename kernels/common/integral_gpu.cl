@@ -54,11 +54,12 @@ void integrate_columns(__constant ImageRow* SLICED(own), int of_mask,
                        __global uint* restrict SLICED(sums)) {
   OWN_TABLE(own), OWN_SLICE(sums);
   const int2 size = size_of(own, of_mask);
-  const int pitch = IntegralPitch(size.x), rows = get_group_id(0) * LANES < pitch ? size.y + 1 : 0;
+  const int pitch = IntegralPitch(size.x),
+            rows = get_group_id(0) * SIMD_WIDTH < pitch ? size.y + 1 : 0;
   __local uint run_sums[TEAM_SIZE];
   const int run = (rows + TEAM_ROWS(TEAM_SIZE) - 1) / TEAM_ROWS(TEAM_SIZE);
   const int first = TEAM_ROW * run, last = min(first + run, rows);
-  __global uint* column = sums + get_group_id(0) * LANES + TEAM_COLUMN;
+  __global uint* column = sums + get_group_id(0) * SIMD_WIDTH + TEAM_COLUMN;
 
   uint sum = 0;
 #pragma unroll 16
@@ -67,7 +68,7 @@ void integrate_columns(__constant ImageRow* SLICED(own), int of_mask,
   TEAM_BARRIER();
 
   sum = 0;
-  for (int above = 0; above < TEAM_ROW; ++above) sum += run_sums[above * LANES + TEAM_COLUMN];
+  for (int above = 0; above < TEAM_ROW; ++above) sum += run_sums[above * SIMD_WIDTH + TEAM_COLUMN];
   for (int y = first; y < last; y += 16) {
     uint values[16];  // Loaded ahead of the stores, so that the loads overlap.
 #pragma unroll

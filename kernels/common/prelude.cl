@@ -1,5 +1,12 @@
 // Opens every program. The host defines GPU_SHAPE and the values of engine/opencl/tuning.h.
 
+// clang warns that a wide vector is passed differently without AVX. Only inlined calls pass one.
+#ifdef __has_warning
+#if __has_warning("-Wpsabi")
+#pragma clang diagnostic ignored "-Wpsabi"
+#endif
+#endif
+
 // Only kernels mark parameters `restrict`: Oclgrind cannot run what inlining makes of one.
 #define INLINE static inline __attribute__((always_inline))
 #define KERNEL(group_size) __kernel __attribute__((reqd_work_group_size(group_size, 1, 1)))
@@ -21,14 +28,14 @@ INLINE size_t whole_group_id(uint dimension) {
 #define get_global_size(dimension) (get_global_offset(1) * get_local_size(0))
 
 // A team works on one keypoint or tile: a work-group on a GPU, and a lone work-item on a CPU. It
-// visits pixels in rows of LANES, which are work-items on a GPU and one vector on a CPU.
-#define LANES 8
+// visits pixels in rows of SIMD_WIDTH, which are work-items on a GPU and one vector on a CPU.
+#define SIMD_WIDTH 8
 #if GPU_SHAPE
 #define TEAM_MEMORY __local
 #define TEAM_RANK ((int)get_local_id(0))
-#define TEAM_ROW (TEAM_RANK / LANES)
-#define TEAM_ROWS(team) ((team) / LANES)
-#define TEAM_COLUMN (TEAM_RANK % LANES)
+#define TEAM_ROW (TEAM_RANK / SIMD_WIDTH)
+#define TEAM_ROWS(team) ((team) / SIMD_WIDTH)
+#define TEAM_COLUMN (TEAM_RANK % SIMD_WIDTH)
 #define TEAM_BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 #define TEAM_LOOP _Pragma("unroll 1")  // It has a few rounds, and NVIDIA's compiler unrolls for 16.
 #define team_add atomic_add

@@ -21,33 +21,34 @@ INLINE Tile find_tile(__constant TiledPlane* planes) { return tile_of(get_group_
 #define END_ROW(plane, margin) min((plane).bottom, (plane).height - (margin))
 
 // Visits the tile's pixels that are at least `margin` from the plane's edges. A CPU steps by
-// `lanes` (1 or LANES), and its last vector of a row may overshoot.
+// `step`, and its last vector of a row may overshoot.
 #if GPU_SHAPE
-#define FOR_TILE(x, y, tile, plane, margin, lanes)                                                \
+#define FOR_TILE(x, y, tile, plane, margin, step)                                                 \
   for (int x = (tile).left + TEAM_RANK % TILE_COLUMNS, y = (tile).top + TEAM_RANK / TILE_COLUMNS; \
        y < (tile).top + TILE_ROWS; y += TEAM_SIZE / TILE_COLUMNS)                                 \
     if (min(x, y) >= (margin) && x < (plane).width - (margin) && y < END_ROW(plane, margin))
 #else
-#define FOR_TILE(x, y, tile, plane, margin, lanes)                                               \
+#define FOR_TILE(x, y, tile, plane, margin, step)                                                \
   for (int y = max((tile).top, margin); y < min((tile).top + TILE_ROWS, END_ROW(plane, margin)); \
        ++y)                                                                                      \
     for (int x##_end = min((tile).left + TILE_COLUMNS, (plane).width - (margin)),                \
              x = max((tile).left, margin);                                                       \
-         x < x##_end; x += (lanes))
+         x < x##_end; x += (step))
 #endif
 
-// Stores the lanes from column `x` that belong to this tile, since the rest are another team's.
+// Stores the elements from column `x` that belong to this tile, since the rest are another team's.
 #if GPU_SHAPE
-#define STORE_IN_TILE(type, lanes, row, x) ((row)[x] = (lanes))
+#define STORE_IN_TILE(type, elements, row, x) ((row)[x] = (elements))
 #else
-#define STORE_IN_TILE(type, lanes, row, x)                                          \
-  if (x + LANES <= x##_end) {                                                       \
-    UNALIGNED(__global, type##8, (row) + x) = (lanes);                              \
-  } else {                                                                          \
-    const union {                                                                   \
-      type##8 all;                                                                  \
-      type at[LANES];                                                               \
-    } last = {lanes};                                                               \
-    for (int lane = 0; x + lane < x##_end; ++lane) (row)[x + lane] = last.at[lane]; \
+#define STORE_IN_TILE(type, elements, row, x) STORE_VECTOR_IN_TILE(type, 8, elements, row, x)
+#define STORE_VECTOR_IN_TILE(type, width, elements, row, x)                                        \
+  if (x + width <= x##_end) {                                                                      \
+    UNALIGNED(__global, type##width, (row) + x) = (elements);                                      \
+  } else {                                                                                         \
+    const union {                                                                                  \
+      type##width all;                                                                             \
+      type at[width];                                                                              \
+    } last = {elements};                                                                           \
+    for (int element = 0; x + element < x##_end; ++element) (row)[x + element] = last.at[element]; \
   }
 #endif

@@ -36,7 +36,8 @@ typedef struct {
   uint past_candidates;  // Those two, as earlier bands of the image left them.
   uint past_refined;
   uint keypoints;
-  uint admitted;  // Keypoints that are left after the mask and the merging of duplicates.
+  uint admitted;     // Keypoints that are left after the mask and the merging of duplicates.
+  uint passed_over;  // Those that a detector did not list, since max_features would drop them.
   uint admitted_by_group[kMaxGroups];
 } ListCounts;
 

@@ -1,12 +1,12 @@
 // What the kernels of a search share: a team's part of it, and the layout of a set.
 
-// The lanes of one team hold a panel of rows.
+// The elements of one team hold a panel of rows.
 #if GPU_SHAPE
 #define ITEMS kMatchItems
 #else
 #define ITEMS 1
 #endif
-#define PANEL_ROWS (ITEMS * OWN_LANES)
+#define PANEL_ROWS (ITEMS * OWN_ELEMENTS)
 
 INLINE int padded_rows(int rows) {
   return (rows + kMatchPadRows - 1) / kMatchPadRows * kMatchPadRows;

@@ -1,11 +1,11 @@
 // Finds each seeker's two nearest rows in a slice of the other set, by comparing it with all of
 // them.
 //
-// A lane owns MATCH_QUERIES seekers and walks the slice MATCH_TRAINS rows at a time, with the sums
-// of that tile in registers. Lanes that run in step read the same words, so there is no local
-// memory, and nothing to reduce across lanes. A row's sum is added up word by word wherever it
-// lies, so equal rows get equal sums, even of floats. For bytes |a - b|^2 = |a|^2 + |b|^2 - 2 a.b,
-// which is exact.
+// A SIMD element owns MATCH_QUERIES seekers and walks the slice MATCH_TRAINS rows at a time, with
+// the sums of that tile in registers. Elements that run in step read the same words, so there is no
+// local memory, and nothing to reduce across elements. A row's sum is added up word by word
+// wherever it lies, so equal rows get equal sums, even of floats. For bytes |a - b|^2 = |a|^2 +
+// |b|^2 - 2 a.b, which is exact.
 
 // One word of each row of a tile. The alignment lets a GPU load four at once.
 typedef struct __attribute__((aligned(16))) {
@@ -16,16 +16,19 @@ typedef struct __attribute__((aligned(16))) {
 INLINE intn add_word(int metric, intn sum, intn a, intn b) {
   if (metric == kMatchBytes) return add_byte_products(sum, a, b);
   if (metric == kMatchBits) return add_differing_bits(sum, a, b);
+  if (metric == kMatchCells) {
+    return add_differing_bits(sum, ((a ^ b) | (a ^ b) >> 1) & 0x55555555, (intn)0);
+  }
   const floatn gap = as_floatn(a) - as_floatn(b);
   return as_intn(gap * gap + as_floatn(sum));
 }
 
 typedef struct {
   intn row, sum, second_row, second_sum;
-} NearestLanes;
+} NearestElements;
 
 // Rows come in their order, so an equal one does not displace an earlier one.
-INLINE void consider(NearestLanes* own, int row, intn sum, bool second_rows) {
+INLINE void consider(NearestElements* own, int row, intn sum, bool second_rows) {
   const intn loser = LARGER_INT(own->sum, sum);
   if (second_rows) {
     own->second_row = sum < own->sum          ? own->row
@@ -50,7 +53,7 @@ INLINE void search(int metric, MatchPass pass, __global const MatchPair* pairs,
                                 ? gathered + (size_t)part.pair * pass.seeker_rows * pass.words
                                 : sets + part.seekers_at;
   __global const intn* seekers[MATCH_QUERIES];
-  NearestLanes nearest[MATCH_QUERIES];
+  NearestElements nearest[MATCH_QUERIES];
   FOR_SEEKERS(q) {
     const int first = part.first_seeker + q * PANEL_ROWS;  // Panels past the last repeat the first.
     seekers[q] =
@@ -83,13 +86,13 @@ INLINE void search(int metric, MatchPass pass, __global const MatchPair* pairs,
   }
 
   FOR_SEEKERS(q) {
-    const IntLanes rows = {nearest[q].row}, sums = {nearest[q].sum};
-    const IntLanes second_rows = {nearest[q].second_row}, second_sums = {nearest[q].second_sum};
-    for (int lane = 0; lane < OWN_LANES; ++lane) {
-      const Nearest found = {rows.at[lane], sums.at[lane], second_rows.at[lane],
-                             second_sums.at[lane]};
-      by_slice[part.results_at + part.first_seeker + q * PANEL_ROWS + item * OWN_LANES + lane] =
-          found;
+    const IntElements rows = {nearest[q].row}, sums = {nearest[q].sum};
+    const IntElements second_rows = {nearest[q].second_row}, second_sums = {nearest[q].second_sum};
+    for (int element = 0; element < OWN_ELEMENTS; ++element) {
+      const Nearest found = {rows.at[element], sums.at[element], second_rows.at[element],
+                             second_sums.at[element]};
+      by_slice[part.results_at + part.first_seeker + q * PANEL_ROWS + item * OWN_ELEMENTS +
+               element] = found;
     }
   }
 }
@@ -104,3 +107,4 @@ INLINE void search(int metric, MatchPass pass, __global const MatchPair* pairs,
 SEARCH_KERNEL(match_bytes, kMatchBytes)
 SEARCH_KERNEL(match_floats, kMatchFloats)
 SEARCH_KERNEL(match_bits, kMatchBits)
+SEARCH_KERNEL(match_cells, kMatchCells)

@@ -20,7 +20,7 @@ enum {
 };
 
 // How rows are compared: by L2 of bytes or of floats, or by Hamming distance.
-enum { kMatchBytes, kMatchFloats, kMatchBits };
+enum { kMatchBytes, kMatchFloats, kMatchBits, kMatchCells };
 
 // A row's two nearest in the other set. A sum is a squared L2 distance or a Hamming distance; that
 // of floats is the float's bits, which sort as its value does.

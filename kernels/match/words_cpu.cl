@@ -4,7 +4,8 @@
 INLINE int8 add_differing_bits(int8 sum, int8 a, int8 b) {
   const int8 differing = a ^ b;
 #ifdef __AVX2__
-  return sum + (int8)EACH_LANE(__builtin_popcount, differing);  // PoCL's takes three times as long.
+  return sum +
+         (int8)EACH_ELEMENT(__builtin_popcount, differing);  // PoCL's takes three times as long.
 #else
   return sum + popcount(differing);
 #endif

@@ -299,4 +299,5 @@ void sift_base(__global const uchar* restrict SLICED(image),
   blur_column(kBlurBaseRadius, column, taps, (__local float*)half_blurred);
   barrier(CLK_LOCAL_MEM_FENCE);
   blur_rows(kBlurBaseRadius, half_blurred, taps, job, origin, pyramid, 0);
+  barrier(CLK_LOCAL_MEM_FENCE);  // PoCL 7.1 miscompiles that loop if it is last.
 }

@@ -100,14 +100,14 @@ INLINE void spread(Histogram* histogram, Place place, float8 weight) {
   const int8 column = to_ints(SMALLER(place.column, 4.0f)), row = to_ints(SMALLER(place.row, 4.0f));
   const float8 right = place.column - to_floats(column);
   const float8 lower = weight * (place.row - to_floats(row)), upper = weight - lower;
-  const IntLanes cells = {row * 6 + column};
-  const FloatLanes directions = {place.direction};
-  const FloatLanes shares[4] = {
+  const IntElements cells = {row * 6 + column};
+  const FloatElements directions = {place.direction};
+  const FloatElements shares[4] = {
       {upper - upper * right}, {upper * right}, {lower - lower * right}, {lower * right}};
 #pragma nounroll
-  for (int i = 0; i < LANES; ++i) {
+  for (int i = 0; i < SIMD_WIDTH; ++i) {
     // 1 less the distance around the circle, where that is positive.
-    const float8 nearness = absolute(absolute(directions.at[i] - LANE_OFFSETS) - 4) - 3;
+    const float8 nearness = absolute(absolute(directions.at[i] - ELEMENT_OFFSETS) - 4) - 3;
     const float8 tent = LARGER(nearness, 0.0f);
     float8* cell = histogram->cells + cells.at[i];
     cell[0] += shares[0].at[i] * tent;
@@ -151,7 +151,7 @@ INLINE float atan2_eighths(float y, float x) {
 INLINE void count_row(Site site, Axes axes, int dy, float first, float last,
                       __local Histogram* histogram) {
   first = ceil(first), last = floor(last);
-  const float run = floor((last - first) * (1.0f / LANES)) + 1;
+  const float run = floor((last - first) * (1.0f / SIMD_WIDTH)) + 1;
   first += TEAM_COLUMN * run, last = fmin(first + run - 1, last);
   if (first > last) return;
   const int pitch = site.level.pitch;
@@ -171,11 +171,11 @@ INLINE int round_down(float value) { return (int)value - (value < (int)value); }
 
 INLINE void count_row(Site site, Axes axes, int dy, float first, float last, Histogram* histogram) {
   const int last_dx = round_down(last);
-  for (int dx = -round_down(-first); dx <= last_dx; dx += LANES) {
+  for (int dx = -round_down(-first); dx <= last_dx; dx += SIMD_WIDTH) {
     const Gradient gradient = gradient_at(site, dx, dy, last_dx);
     const float8 direction = gradient.angle_deg * (8 / 360.0f) + axes.eighths;
-    // The lanes past the row's end have no weight, but must stay within the histogram.
-    count_gradient(axes, SMALLER((float)dx + LANE_OFFSETS, last), dy, gradient.magnitude,
+    // The elements past the row's end have no weight, but must stay within the histogram.
+    count_gradient(axes, SMALLER((float)dx + ELEMENT_OFFSETS, last), dy, gradient.magnitude,
                    direction < 8 ? direction : direction - 8, histogram);
   }
 }

@@ -33,18 +33,18 @@ void sift_find_extrema(__global const float* restrict SLICED(pyramid),
           pyramid + octave.offset + (size_t)layer * octave.plane + y * octave.pitch;
       for (int x = 0; x < octave.width - kSiftBorder; x += 8) {
         const float8 value = load_floats(row + x + octave.plane) - load_floats(row + x);
-        if (!any_lane(absolute(value) > threshold)) continue;
+        if (!any_element(absolute(value) > threshold)) continue;
         float8 highest = value, lowest = value;
         include_layer(row + x, octave, &highest, &lowest);
-        if (!any_lane(IS_EXTREMUM(value, highest, lowest, threshold))) continue;
+        if (!any_element(IS_EXTREMUM(value, highest, lowest, threshold))) continue;
         include_layer(row + x - octave.plane, octave, &highest, &lowest);
         include_layer(row + x + octave.plane, octave, &highest, &lowest);
         const int8 found = IS_EXTREMUM(value, highest, lowest, threshold);
-        if (!any_lane(found)) continue;
-        const IntLanes lanes = {found};
+        if (!any_element(found)) continue;
+        const IntElements elements = {found};
 #pragma nounroll
         for (int i = 0; i < 8; ++i) {
-          if (!lanes.at[i] || !is_inside(x + i, octave)) continue;
+          if (!elements.at[i] || !is_inside(x + i, octave)) continue;
           const SiftCell cell = {x + i, y, layer, octave_index};
           refine_candidate(pyramid, octave, settings, cell, extrema, LIST_ARGUMENTS);
         }

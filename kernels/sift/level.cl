@@ -65,12 +65,12 @@ INLINE Gradient gradient_of(floatn right, floatn up) {
 }
 
 #if !GPU_SHAPE
-// The gradients from offset (dx, dy) rightwards. Lanes past `last_dx` give zero.
+// The gradients from offset (dx, dy) rightwards. Elements past `last_dx` give zero.
 INLINE Gradient gradient_at(Site site, int dx, int dy, int last_dx) {
   __global const float* at = site.level.pixels + ((site.y + dy) * site.level.pitch + site.x + dx);
   const float8 right = load_floats(at + 1) - load_floats(at - 1);
   const float8 up = load_floats(at - site.level.pitch) - load_floats(at + site.level.pitch);
-  const int8 inside = LANE_OFFSETS <= (float)(last_dx - dx);
+  const int8 inside = ELEMENT_OFFSETS <= (float)(last_dx - dx);
   return gradient_of(inside ? right : 0.0f, inside ? up : 0.0f);
 }
 #endif

@@ -15,12 +15,13 @@ INLINE void tally(__local Tally* tallies, int bin, float magnitude, float weight
 }
 #else
 typedef float Tally;
-#define TALLY_COPIES LANES  // Neighbours often share a bin, and would wait for each other's sums.
+#define TALLY_COPIES \
+  SIMD_WIDTH  // Neighbours often share a bin, and would wait for each other's sums.
 INLINE void tally(Tally* tallies, int8 bin, float8 magnitude, float8 weight) {
-  const IntLanes slots = {bin * LANES + to_ints(LANE_OFFSETS)};
-  const FloatLanes shares = {magnitude * weight};
+  const IntElements slots = {bin * SIMD_WIDTH + to_ints(ELEMENT_OFFSETS)};
+  const FloatElements shares = {magnitude * weight};
 #pragma unroll
-  for (int i = 0; i < LANES; ++i) tallies[slots.at[i]] += shares.at[i];
+  for (int i = 0; i < SIMD_WIDTH; ++i) tallies[slots.at[i]] += shares.at[i];
 }
 #endif
 
@@ -96,8 +97,8 @@ INLINE void count_window(Site site, int2 columns, int2 rows, Falloff falloff,
 #else
 INLINE void count_window(Site site, int2 columns, int2 rows, Falloff falloff, Tally* tallies) {
   for (int dy = rows.x; dy <= rows.y; ++dy) {
-    for (int dx = columns.x; dx <= columns.y; dx += LANES) {
-      const float8 x = (float)dx + LANE_OFFSETS;
+    for (int dx = columns.x; dx <= columns.y; dx += SIMD_WIDTH) {
+      const float8 x = (float)dx + ELEMENT_OFFSETS;
       count_direction(gradient_at(site, dx, dy, columns.y), x * x + (float)dy * dy, falloff,
                       tallies);
     }

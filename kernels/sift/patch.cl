@@ -1,18 +1,18 @@
 // Resamples a keypoint's surroundings on a small grid in its own frame, for affine shape and pooled
 // descriptors. A patch comes from the level whose blur is its spacing, so it costs the same at any
-// size. Lanes run through it as one long row.
+// size. Elements run through it as one long row.
 
 #define PATCH_SIDE kSiftPatchSide
 #define PATCH_STEP (1.0f * kSiftPatchStepPercent / 100)  // In sigmas.
-#define PATCH_SAMPLES ((PATCH_SIDE * PATCH_SIDE + LANES - 1) / LANES * LANES)
+#define PATCH_SAMPLES ((PATCH_SIDE * PATCH_SIDE + SIMD_WIDTH - 1) / SIMD_WIDTH * SIMD_WIDTH)
 // Those from the second row to the last but one. The first and last columns get no weight.
 #define PATCH_GRADIENTS (PATCH_SIDE * (PATCH_SIDE - 2))
 
-#define FOR_TEAM_LANES(i, count, team) FOR_TEAM(i, count, (team) * OWN_LANES)
+#define FOR_TEAM_VECTORS(i, count, team) FOR_TEAM(i, count, (team) * OWN_ELEMENTS)
 #if GPU_SHAPE
-#define LANES_AT(pointer) (*(pointer))
+#define VECTOR_AT(pointer) (*(pointer))
 #else
-#define LANES_AT(pointer) UNALIGNED(__private, float8, pointer)
+#define VECTOR_AT(pointer) UNALIGNED(__private, float8, pointer)
 #endif
 
 // Frames are 2x2 matrices, row by row, of determinant 1.
@@ -76,10 +76,10 @@ INLINE floatn interpolate(Level level, floatn x, floatn y) {
   y = SMALLER(LARGER(y, 0.0f), level.height - 1.0f);
   const intn column = to_ints(SMALLER(x, level.width - 1.0f - right));
   const intn row = to_ints(SMALLER(y, level.height - 1.0f - down));
-  const IntLanes offsets = {row * level.pitch + column};
-  FloatLanes corners[4];
+  const IntElements offsets = {row * level.pitch + column};
+  FloatElements corners[4];
 #pragma unroll
-  for (int i = 0; i < OWN_LANES; ++i) {
+  for (int i = 0; i < OWN_ELEMENTS; ++i) {
     __global const float* at = level.pixels + offsets.at[i];
     corners[0].at[i] = at[0];
     corners[1].at[i] = at[right];
@@ -98,7 +98,7 @@ typedef struct {
 } PatchOffset;
 
 INLINE PatchOffset offset_of(int sample) {
-  const floatn index = (float)sample + LANE_OFFSETS;
+  const floatn index = (float)sample + ELEMENT_OFFSETS;
   const floatn row = to_floats(to_ints((index + 0.5f) * (1.0f / PATCH_SIDE)));
   const float middle = (PATCH_SIDE - 1) / 2.0f;
   const PatchOffset offset = {index - row * PATCH_SIDE - middle, row - middle};
@@ -112,15 +112,15 @@ INLINE void sample_patch(Window window, float4 frame, int reach, bool wanted, in
   const float4 steps = frame * window.step;
   const float2 tap = reach ? stretch_of(frame).tap * window.step : 0;
   TEAM_BARRIER();
-  FOR_TEAM_LANES(i, wanted ? PATCH_SAMPLES : 0, team) {
+  FOR_TEAM_VECTORS(i, wanted ? PATCH_SAMPLES : 0, team) {
     PatchOffset offset = offset_of(i);
-    offset.down = SMALLER(offset.down, (PATCH_SIDE - 1) / 2.0f);  // The lanes left over.
+    offset.down = SMALLER(offset.down, (PATCH_SIDE - 1) / 2.0f);  // The elements left over.
     const floatn x = window.centre.x + steps.x * offset.across + steps.y * offset.down;
     const floatn y = window.centre.y + steps.z * offset.across + steps.w * offset.down;
     floatn sum = 0;
     for (int t = -reach; t <= reach; ++t)
       sum += interpolate(window.level, x + t * tap.x, y + t * tap.y);
-    LANES_AT(patch + i) = reach ? sum * (1.0f / 3) : sum;
+    VECTOR_AT(patch + i) = reach ? sum * (1.0f / 3) : sum;
   }
   TEAM_BARRIER();
 }
@@ -136,8 +136,8 @@ INLINE PatchGradient patch_gradient(TEAM_MEMORY float* patch, int gradient, floa
   const PatchOffset offset = offset_of(PATCH_SIDE + gradient);
   const floatn weight = quick_exp2((offset.across * offset.across + offset.down * offset.down) *
                                    (-0.5f * M_LOG2E_F * PATCH_STEP * PATCH_STEP / (width * width)));
-  const PatchGradient result = {LANES_AT(at + 1) - LANES_AT(at - 1),
-                                LANES_AT(at - PATCH_SIDE) - LANES_AT(at + PATCH_SIDE),
+  const PatchGradient result = {VECTOR_AT(at + 1) - VECTOR_AT(at - 1),
+                                VECTOR_AT(at - PATCH_SIDE) - VECTOR_AT(at + PATCH_SIDE),
                                 absolute(offset.across) < PATCH_SIDE / 2 - 1.0f ? weight : 0.0f};
   return result;
 }

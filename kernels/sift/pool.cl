@@ -10,19 +10,19 @@
 
 INLINE void add_gradients(TEAM_MEMORY float* patch, bool wanted, float scale,
                           TEAM_MEMORY uint* by_direction) {
-  FOR_TEAM_LANES(i, wanted ? PATCH_GRADIENTS : 0, DESCRIBE_TEAM) {
+  FOR_TEAM_VECTORS(i, wanted ? PATCH_GRADIENTS : 0, DESCRIBE_TEAM) {
     const PatchGradient g = patch_gradient(patch, i, 2 * CELL_SAMPLES * PATCH_STEP);
     const floatn place = atan2_deg(g.up, g.right) * (8 / 360.0f);
     const floatn magnitude = weighted_magnitude(g) * scale;
     const intn direction = to_ints(place);
     const floatn next = magnitude * (place - to_floats(direction));
-    const IntLanes slots[2] = {{(direction & 7) * DIRECTION_PITCH},
-                               {((direction + 1) & 7) * DIRECTION_PITCH}};
-    const IntLanes shares[2] = {{to_ints(magnitude - next + 0.5f)}, {to_ints(next + 0.5f)}};
+    const IntElements slots[2] = {{(direction & 7) * DIRECTION_PITCH},
+                                  {((direction + 1) & 7) * DIRECTION_PITCH}};
+    const IntElements shares[2] = {{to_ints(magnitude - next + 0.5f)}, {to_ints(next + 0.5f)}};
 #pragma unroll
-    for (int lane = 0; lane < OWN_LANES; ++lane) {
-      by_direction[slots[0].at[lane] + i + lane] += shares[0].at[lane];
-      by_direction[slots[1].at[lane] + i + lane] += shares[1].at[lane];
+    for (int element = 0; element < OWN_ELEMENTS; ++element) {
+      by_direction[slots[0].at[element] + i + element] += shares[0].at[element];
+      by_direction[slots[1].at[element] + i + element] += shares[1].at[element];
     }
   }
 }

@@ -17,7 +17,7 @@ typedef struct {
 // The second-moment matrix's xx, xy and yy, summed in a fixed order.
 INLINE float3 second_moments(TEAM_MEMORY ShapeMemory* memory) {
   floatn xx = 0, xy = 0, yy = 0;
-  FOR_TEAM_LANES(i, PATCH_GRADIENTS, ORIENT_TEAM) {
+  FOR_TEAM_VECTORS(i, PATCH_GRADIENTS, ORIENT_TEAM) {
     const PatchGradient g = patch_gradient(memory->patch, i, SHAPE_WINDOW);
     xx += g.weight * g.right * g.right;
     xy -= g.weight * g.right * g.up;
@@ -29,9 +29,9 @@ INLINE float3 second_moments(TEAM_MEMORY ShapeMemory* memory) {
   TEAM_BARRIER();
   float3 sums = 0;
   for (int rank = 0; rank < ORIENT_TEAM; ++rank) {
-    const FloatLanes parts[3] = {
+    const FloatElements parts[3] = {
         {memory->moments[0][rank]}, {memory->moments[1][rank]}, {memory->moments[2][rank]}};
-    for (int i = 0; i < OWN_LANES; ++i)
+    for (int i = 0; i < OWN_ELEMENTS; ++i)
       sums += (float3)(parts[0].at[i], parts[1].at[i], parts[2].at[i]);
   }
   return sums;
@@ -78,7 +78,7 @@ INLINE void count_patch_directions(Window window, float4 shape, bool wanted, int
   sample_patch(window, shape, 1, wanted, ORIENT_TEAM, memory->patch);
   const float width = DIRECTION_WINDOW / PATCH_STEP;
   const float scale = FIXED_POINT_RANGE / (2 * M_PI_F * width * width);
-  FOR_TEAM_LANES(i, wanted ? PATCH_GRADIENTS : 0, ORIENT_TEAM) {
+  FOR_TEAM_VECTORS(i, wanted ? PATCH_GRADIENTS : 0, ORIENT_TEAM) {
     const PatchGradient g = patch_gradient(memory->patch, i, DIRECTION_WINDOW);
     const floatn place = atan2_deg(g.up, g.right) * (BINS / 360.0f);
     const intn bin = to_ints(SMALLER(place, BINS - 1.0f));

@@ -6,7 +6,7 @@
 #define CELL_TEAM (GPU_SHAPE ? kSurfCells : 1)
 
 INLINE float field_weight(int at) {
-  return first_lane(quick_exp2((at - 9.5f) * (at - 9.5f) * (-M_LOG2E_F / (2 * 3.3f * 3.3f))));
+  return first_element(quick_exp2((at - 9.5f) * (at - 9.5f) * (-M_LOG2E_F / (2 * 3.3f * 3.3f))));
 }
 
 // The extended descriptor's eight sums: dx and |dx| where dy >= 0 and where dy < 0, then dy and

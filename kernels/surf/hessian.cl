@@ -63,7 +63,7 @@ INLINE float quick_response(Integral integral, int octave, int layer, int2 cell)
   const int side = filter_cells(layer) << octave, pitch = integral.pitch;
   const int2 first = (cell - filter_cells(layer) / 2) << octave;
 #define AT(x, y) integral.sums[first.s1 * pitch + first.s0 + CORNER(x, y)]
-  return first_lane(QUICK_DETERMINANT(side));
+  return first_element(QUICK_DETERMINANT(side));
 #undef AT
 }
 
@@ -117,17 +117,17 @@ INLINE void respond_quickly(Tile tile, TiledPlane plane, int layer, __global con
   }
 }
 #else
-// Entries for neighbouring cells, `step` pixels apart. The lanes past `last_lane` repeat it.
-INLINE uint8 load_cells(__global const uint* at, int step, int last_lane) {
+// Entries for neighbouring cells, `step` pixels apart. The elements past `last_element` repeat it.
+INLINE uint8 load_cells(__global const uint* at, int step, int last_element) {
   if (step == 1) return UNALIGNED(__global const, uint8, at);
   if (step == 2) return UNALIGNED(__global const, uint16, at).even;
-#define CELL(lane) at[min(lane, last_lane) * step]
+#define CELL(element) at[min(element, last_element) * step]
   return (uint8)(CELL(0), CELL(1), CELL(2), CELL(3), CELL(4), CELL(5), CELL(6), CELL(7));
 }
 
 INLINE float8 respond_along_row(__global const uint* first, int pitch, int side, int step,
-                                int last_lane) {
-#define AT(x, y) load_cells(first + CORNER(x, y), step, last_lane)
+                                int last_element) {
+#define AT(x, y) load_cells(first + CORNER(x, y), step, last_element)
   return QUICK_DETERMINANT(side);
 }
 
@@ -135,7 +135,7 @@ INLINE void respond_quickly(Tile tile, TiledPlane plane, int layer, __global con
                             int pitch, __global float* responses) {
   const int step = 1 << tile.plane, margin = filter_cells(layer) / 2,
             side = filter_cells(layer) * step;
-  FOR_TILE(x, y, tile, plane, margin, LANES) {
+  FOR_TILE(x, y, tile, plane, margin, SIMD_WIDTH) {
     __global const uint* first = sums + ((y - margin) * pitch + (x - margin)) * step;
     // The constants give one loop for each way to load.
     const float8 determinants =

@@ -59,15 +59,15 @@ void surf_screen(int width, int height, int upright, LIST_PARAMETERS) {
 INLINE float2 haar_response(Integral integral, int2 first, int side) {
   const int2 middle = first + side / 2, end = first + side;
   const float per_half = 2 / ((float)side * side);
-#define RESPONSE(sum, type)                                           \
+#define WAVELET_RESPONSE(sum, type)                                   \
   const type whole = sum(integral, first.x, first.y, end.x, end.y);   \
   const type left = sum(integral, first.x, first.y, middle.x, end.y); \
   const type top = sum(integral, first.x, first.y, end.x, middle.y);  \
   return (float2)(whole - 2 * left, 2 * top - whole) * per_half
   if (side <= MAX_QUICK_WAVELET) {
-    RESPONSE(small_box_sum, int);
+    WAVELET_RESPONSE(small_box_sum, int);
   }
-  RESPONSE(box_sum, long);
+  WAVELET_RESPONSE(box_sum, long);
 }
 
 INLINE SurfWindow window_of(ListedKeypoint k, int upright, int width, int height) {
@@ -115,24 +115,25 @@ void surf_orient(__global const uint* restrict sums, int pitch, int width, int h
   FOR_TEAM(i, ANGLE_BINS, ORIENT_TEAM) bins_x[i] = bins_y[i] = 0;
   TEAM_BARRIER();
   // A CPU gathers eight wavelets one by one, and then does their arithmetic together.
-  FOR_TEAM(batch, upright ? 0 : (DISC_PLACES + OWN_LANES - 1) / OWN_LANES, ORIENT_TEAM) {
-    FloatLanes x = {0}, y = {0}, squares = {0};
-    for (int lane = 0; lane < OWN_LANES; ++lane) {
+  FOR_TEAM(batch, upright ? 0 : (DISC_PLACES + OWN_ELEMENTS - 1) / OWN_ELEMENTS, ORIENT_TEAM) {
+    FloatElements x = {0}, y = {0}, squares = {0};
+    for (int element = 0; element < OWN_ELEMENTS; ++element) {
       int2 first;
       int squared;
-      if (!place_wavelet(k, batch * OWN_LANES + lane, width, height, &first, &squared)) continue;
+      if (!place_wavelet(k, batch * OWN_ELEMENTS + element, width, height, &first, &squared))
+        continue;
       const float2 response = haar_response(integral, first, wavelet_side(k));
-      x.at[lane] = response.x, y.at[lane] = response.y, squares.at[lane] = squared;
+      x.at[element] = response.x, y.at[element] = response.y, squares.at[element] = squared;
     }
     const floatn weight = FIXED_POINT * quick_exp2(squares.all * (-M_LOG2E_F / (2 * 2.5f * 2.5f)));
     const intn degrees = as_intn(atan2_deg(y.all, x.all) + ROUNDER) & 511;
     const intn bin = degrees / 5 + (degrees + 4) / 5;
-    const IntLanes bins = {bin < ANGLE_BINS ? bin : 0};
-    const IntLanes fixed_x = {to_ints(x.all * weight)}, fixed_y = {to_ints(y.all * weight)};
-    for (int lane = 0; lane < OWN_LANES; ++lane) {
-      if (GPU_SHAPE && (fixed_x.at[lane] | fixed_y.at[lane]) == 0) continue;
-      team_add(bins_x + bins.at[lane], fixed_x.at[lane]);
-      team_add(bins_y + bins.at[lane], fixed_y.at[lane]);
+    const IntElements bins = {bin < ANGLE_BINS ? bin : 0};
+    const IntElements fixed_x = {to_ints(x.all * weight)}, fixed_y = {to_ints(y.all * weight)};
+    for (int element = 0; element < OWN_ELEMENTS; ++element) {
+      if (GPU_SHAPE && (fixed_x.at[element] | fixed_y.at[element]) == 0) continue;
+      team_add(bins_x + bins.at[element], fixed_x.at[element]);
+      team_add(bins_y + bins.at[element], fixed_y.at[element]);
     }
   }
   TEAM_BARRIER();
@@ -159,7 +160,7 @@ void surf_orient(__global const uint* restrict sums, int pitch, int width, int h
   for (int sector = 0; sector < SECTORS; ++sector) {
     if (lengths[sector] > longest) best = sector, longest = lengths[sector];
   }
-  k.angle_deg = upright ? 270 : first_lane(atan2_deg(-sectors[best].y, sectors[best].x));
+  k.angle_deg = upright ? 270 : first_element(atan2_deg(-sectors[best].y, sectors[best].x));
   if (k.angle_deg >= 360) k.angle_deg = 0;
   listed->angle_deg = k.angle_deg;
   const SurfWindow window = window_of(k, upright, width, height);

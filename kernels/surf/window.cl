@@ -9,7 +9,7 @@ void surf_pack_quads(__global const uchar* restrict SLICED(image),
   OWN_TABLE(planes), OWN_SLICE(image), OWN_SLICE(quads);
   const Tile tile = find_tile(planes);
   const TiledPlane plane = planes[tile.plane];
-  FOR_TILE(x, y, tile, plane, 0, LANES) {
+  FOR_TILE(x, y, tile, plane, 0, SIMD_WIDTH) {
     // Past the last column this reads the next row, and those bytes always get the weight 0.
     __global const uchar* upper = image + (y * plane.width + x);
     __global const uchar* lower = y + 1 < plane.height ? upper + plane.width : upper;
@@ -30,8 +30,8 @@ INLINE intn gather(__global const int* values, intn at) {
   return values[at];
 #else
   // Indices come quicker from memory than out of a register.
-  const volatile IntLanes lanes = {at};
-#define VALUE(lane) values[lanes.at[lane]]
+  const volatile IntElements elements = {at};
+#define VALUE(element) values[elements.at[element]]
   return (int8)(VALUE(0), VALUE(1), VALUE(2), VALUE(3), VALUE(4), VALUE(5), VALUE(6), VALUE(7));
 #endif
 }
@@ -260,8 +260,8 @@ void surf_sample(__global const int* restrict quads, int width, int height,
   for (int at = 0; at < kSurfPatchSide; ++at) footprints[at] = footprint_of(at, window.side);
   uint sums[kSurfMaxWindowSamples];
   for (int row = 0; row < kSurfPatchSide; ++row) {
-    for (int first = 0; first < window.side; first += LANES) {
-      const float8 column = SMALLER(LANE_OFFSETS + (float)first, window.side - 1.0f);
+    for (int first = 0; first < window.side; first += SIMD_WIDTH) {
+      const float8 column = SMALLER(ELEMENT_OFFSETS + (float)first, window.side - 1.0f);
       UNALIGNED(, int8, sums + first) =
           window.inside ? column_sum(image, window, column, footprints[row], true)
                         : column_sum(image, window, column, footprints[row], false);

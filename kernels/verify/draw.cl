@@ -27,11 +27,12 @@ INLINE bool draw_sample(Pair pair, uint seed, bool inner, Matrix near,
     while (!usable && attempts-- > 0) {
       const uint match = (ulong)next_random(&state) * pair.count >> 32;
       __global const float* at =
-          (__global const float*)(pair.blocks + match / OWN_LANES) + match % OWN_LANES;
-      const Vector from = {at[0], at[OWN_LANES], 1}, to = {at[2 * OWN_LANES], at[3 * OWN_LANES], 1};
+          (__global const float*)(pair.blocks + match / OWN_ELEMENTS) + match % OWN_ELEMENTS;
+      const Vector from = {at[0], at[OWN_ELEMENTS], 1},
+                   to = {at[2 * OWN_ELEMENTS], at[3 * OWN_ELEMENTS], 1};
       sample[i] = (Correspondence){from, to};
       const Matches alone = {(floatn)from.x, (floatn)from.y, (floatn)to.x, (floatn)to.y};
-      usable = !inner || first_lane(squared_error(near, alone, pair.tolerance)) < kLooseError;
+      usable = !inner || first_element(squared_error(near, alone, pair.tolerance)) < kLooseError;
       // Keypoints with several orientations share a position.
       FOR_EACH(j, 0, i) {
         usable &= from.x != sample[j].from.x || from.y != sample[j].from.y;

@@ -16,7 +16,7 @@
 #define FOR_EACH(i, first, end) for (int i = (first); i < (end); ++i)
 #endif
 
-// As many matches as a work-item has lanes. Those that fill up a pair's last block are NaN.
+// As many matches as a work-item has elements. Those that fill up a pair's last block are NaN.
 typedef struct __attribute__((aligned(16))) {
   floatn x1, y1, x2, y2;
 } Matches;

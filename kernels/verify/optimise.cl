@@ -39,7 +39,7 @@ INLINE void sum_over_inliers(Matrix model, Pair pair,
     }
   }
   TEAM_BARRIER();  // The last sums have been read.
-  FOR_EACH(i, 0, kSums) sums[i][TEAM_RANK] = sum_of_lanes(own[i]);
+  FOR_EACH(i, 0, kSums) sums[i][TEAM_RANK] = sum_of_elements(own[i]);
   TEAM_BARRIER();
   FOR_TEAM(i, kSums, VERIFY_TEAM) {
     float sum = 0;

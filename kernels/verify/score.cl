@@ -10,7 +10,7 @@ typedef struct {
 
 INLINE Pair pair_of(__global const ModelSearch* search, __global const Matches* matches) {
   return (Pair){matches + search->first_block, search->matches,
-                (search->matches + OWN_LANES - 1) / OWN_LANES, search->tolerance};
+                (search->matches + OWN_ELEMENTS - 1) / OWN_ELEMENTS, search->tolerance};
 }
 
 // Tukey's biweight: a match scores the cube of its closeness, and weighs the square in a refit.
@@ -20,10 +20,10 @@ INLINE floatn score_of(floatn error) {
   return closeness(error) * closeness(error) * closeness(error);
 }
 
-INLINE float sum_of_lanes(floatn values) {
-  const FloatLanes lanes = {values};
+INLINE float sum_of_elements(floatn values) {
+  const FloatElements elements = {values};
   float sum = 0;
-  FOR_EACH(i, 0, OWN_LANES) sum += lanes.at[i];
+  FOR_EACH(i, 0, OWN_ELEMENTS) sum += elements.at[i];
   return sum;
 }
 
@@ -33,5 +33,5 @@ INLINE float score_alone(Matrix model, Pair pair) {
 #pragma unroll 4
   for (int i = 0; i < pair.block_count; ++i)
     sum += score_of(squared_error(model, pair.blocks[i], pair.tolerance));
-  return sum_of_lanes(sum);
+  return sum_of_elements(sum);
 }

@@ -32,7 +32,7 @@ typedef struct {
 // One model's search in one pair.
 typedef struct {
   uint first_block;  // A block has the x1, y1, x2 and y2 of as many matches as a work-item has
-                     // lanes.
+                     // elements.
   int matches;
   Tolerance tolerance;
   int trials;  // How many it needs in all, as far as it knows.

@@ -91,8 +91,10 @@ void LogDevice(const pool::DeviceStatus& device) {
 StageSettings WithDevices(const Settings& settings, const Resources& resources,
                           const Events& events) {
   const std::vector<opencl::DeviceInfo> all = opencl::ListDevices();
-  if (const auto hidden = opencl::ExplainHiddenGpu(all)) Log(LogLevel::kWarning, *hidden);
   const std::vector<opencl::DeviceInfo> chosen = opencl::ChooseDevices(all, settings.devices);
+  if (const auto hidden = opencl::ExplainHiddenGpu(all); hidden && settings.devices != "cpu") {
+    Log(LogLevel::kWarning, *hidden);
+  }
   if (settings.devices == "auto" && chosen.front().kind != opencl::DeviceKind::kGpu) {
     Log(LogLevel::kInfo, "no GPU was found, so the CPU does the work");
   }
@@ -172,8 +174,8 @@ class Application {
   }
 
   // False if the time ran out first. A further signal ends the process.
-  bool WaitUntil(Seconds patience, int status, const std::function<bool()>& done) {
-    const Clock::time_point end = pool::After(patience);
+  bool WaitUntil(Seconds timeout, int status, const std::function<bool()>& done) {
+    const Clock::time_point end = pool::After(timeout);
     while (!done()) {
       if (Clock::now() >= end) return false;
       if (Wait(10) == Events::Kind::kSignal) ExitNow(status);

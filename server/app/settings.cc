@@ -201,7 +201,7 @@ class Flags {
         [&pool](const std::string& text) { pool.device.cache_folder = text; });
     app_.add_flag_function(
             "--lazy", [&pool](int64_t count) { pool.test_at_start = count <= 0; },
-            "Skip the self-test, and build kernels at their first use")
+            "Build and test kernels at their first use, not at the start")
         ->group(group_);
   }
 

@@ -55,7 +55,8 @@ bool IsServiceLink(std::string_view name, std::string_view value) {
 }  // namespace
 
 bool IsForServer(std::string_view name, std::string_view value) {
-  if (MatchesAny(name, {"FOVEA_SERVER", "FOVEA_LB_*", "FOVEA_TEST_*"})) return false;
+  if (MatchesAny(name, {"FOVEA_SERVER", "FOVEA_FALLBACK_DRIVER", "FOVEA_LB_*", "FOVEA_TEST_*"}))
+    return false;
   const std::string normal = Normalized(name);
   const std::string first_word = normal.substr(0, normal.find('_'));
   return (normal.starts_with("FOVEA") || EditDistance(first_word, "FOVEA") <= 1) &&

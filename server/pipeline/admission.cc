@@ -282,7 +282,7 @@ bool Admission::Review(WaitingRoom::Wakes& wakes) {
 // A caller shows that it reads slowly only once it holds memory, so enough of them could hold it
 // all. Those that have all but stopped may keep a quarter, or one of them what it has.
 void Admission::EvictReader(WaitingRoom::Wakes& wakes) {
-  const Clock::time_point stopped_before = pool::After(-settings_.patience);
+  const Clock::time_point stopped_before = pool::After(-settings_.stall_limit);
   size_t stopped_bytes = 0;
   Account* largest = nullptr;
   for (Account* account : accounts_) {
@@ -342,7 +342,7 @@ void Admission::Release(Ticket& ticket) {
     account.unsent_bytes_ -= bytes;
     const Clock::time_point now = Clock::now();
     const bool slow = now - std::exchange(account.sending_since_, now) > settings_.slow_reading;
-    account.slow_until_ = slow ? pool::After(settings_.patience) : now;
+    account.slow_until_ = slow ? pool::After(settings_.stall_limit) : now;
   }
   Settle(ticket);
   if (--account.tickets_ == 0) accounts_.erase(&account);

@@ -26,7 +26,8 @@ struct AdmissionSettings {
   size_t max_unfinished = 4096;
   size_t lanes = 1;         // With no more work ahead than this, any wait is accepted.
   Seconds slow_reading{1};  // A caller that takes longer over one result reads slowly.
-  Seconds patience{3};  // With one that takes no chunk, while others lack the memory that it holds.
+  Seconds stall_limit{
+      3};  // With one that takes no chunk, while others lack the memory that it holds.
 };
 
 // Decides when work may begin, by memory and by expected wait. docs/operations.md has the rules.

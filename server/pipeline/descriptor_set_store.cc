@@ -43,13 +43,13 @@ struct DescriptorSetStore::Set : HeldSet {
 void DescriptorSetStore::Begin(const std::string& id, SetStart start) {
   Release(id);
   try {
-    Hold(id, std::move(start));
+    StartSet(id, std::move(start));
   } catch (const std::exception&) {
     NoteRefusal(id, pool::CurrentError());
   }
 }
 
-void DescriptorSetStore::Hold(const std::string& id, SetStart start) {
+void DescriptorSetStore::StartSet(const std::string& id, SetStart start) {
   auto& [format, rows, data, keypoints, camera] = start;
   Validate(format, rows);
   Validate(View{keypoints, camera}, keypoints.empty() ? 0 : rows);

@@ -75,7 +75,7 @@ class DescriptorSetStore {
  private:
   struct Set;
 
-  void Hold(const std::string& id, SetStart start);
+  void StartSet(const std::string& id, SetStart start);
   void Reserve(Set& set, size_t more_bytes);
   void Forget(const std::string& id);
   void NoteRefusal(const std::string& id, const Error& error);

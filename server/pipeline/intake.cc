@@ -15,9 +15,9 @@ constexpr size_t kCeilingCapacities = 4;
 
 }  // namespace
 
-Intake::Intake(size_t capacity_bytes, Seconds patience, std::function<size_t()> room_ahead)
+Intake::Intake(size_t capacity_bytes, Seconds stall_limit, std::function<size_t()> room_ahead)
     : capacity_bytes_(capacity_bytes),
-      patience_(patience),
+      stall_limit_(stall_limit),
       room_ahead_(std::move(room_ahead)),
       line_(capacity_bytes) {}
 
@@ -63,7 +63,7 @@ bool Intake::Review(WaitingRoom::Wakes& wakes) {
       continue;
     }
     if (!std::exchange(has_first, true)) line_.SetFirst(&claim, NeedOf(claim));
-    quick_one_waits |= claim.reading_since_mark_ < patience_;
+    quick_one_waits |= claim.reading_since_mark_ < stall_limit_;
     stuck_bytes += claim.held_bytes_;
     if (claim.held_bytes_ != 0 &&
         (nearest_end == nullptr || claim.upload_bytes_ < nearest_end->upload_bytes_)) {
@@ -72,7 +72,7 @@ bool Intake::Review(WaitingRoom::Wakes& wakes) {
   }
   // Chunks that came after their permits had lapsed can leave every upload a little short.
   if (nearest_end != nullptr && stuck_bytes == line_.used_bytes()) Permit(*nearest_end, wakes);
-  if (quick_one_waits && has_first && Clock::now() - line_.moved_at() > patience_)
+  if (quick_one_waits && has_first && Clock::now() - line_.moved_at() > stall_limit_)
     EvictUpload(wakes);
   return !waiting_.empty();
 }
@@ -84,7 +84,7 @@ void Intake::EvictUpload(WaitingRoom::Wakes& wakes) {
   for (Claim* claim : reading_) {
     if (claim->must_give_way_) return;
     const Seconds reading = claim->reading_since_mark_ + (Clock::now() - claim->permitted_at_);
-    if (claim->upload_bytes_ == 0 || reading < patience_) continue;
+    if (claim->upload_bytes_ == 0 || reading < stall_limit_) continue;
     slow_bytes += claim->held_bytes_;
     if (largest == nullptr || claim->held_bytes_ > largest->held_bytes_) largest = claim;
   }
@@ -125,7 +125,7 @@ bool Intake::Claim::MayRead(size_t message_bytes, size_t upload_bytes) {
   return state_ == State::kReading;
 }
 
-void Intake::Claim::Hold(size_t bytes, bool arrived) {
+void Intake::Claim::ReserveUpload(size_t bytes, bool arrived) {
   const WaitingRoom::Change change(intake_.room_);
   if (arrived && state_ == State::kReading) {
     intake_.reading_.erase(place_);

@@ -32,7 +32,7 @@ class Intake {
     // all of them would fit, or several uploads could fill the intake and none finish.
     bool MayRead(size_t message_bytes, size_t upload_bytes);
     // Says what the caller holds now. If a message has `arrived`, that ends its permit.
-    void Hold(size_t bytes, bool arrived);
+    void ReserveUpload(size_t bytes, bool arrived);
     // For a whole request, which is to wait. False if there is no room for it.
     bool TryHoldRequest(size_t bytes, bool single);
     // True once, when its upload has all but stopped and keeps another out.
@@ -63,8 +63,8 @@ class Intake {
   };
 
   // `room_ahead` gives the bytes that could be admitted at once, and so would not stay here.
-  // `patience` is with an upload that brings less than a megabyte, while it keeps another out.
-  Intake(size_t capacity_bytes, Seconds patience, std::function<size_t()> room_ahead);
+  // `stall_limit` is with an upload that brings less than a megabyte, while it keeps another out.
+  Intake(size_t capacity_bytes, Seconds stall_limit, std::function<size_t()> room_ahead);
 
   size_t capacity_bytes() const { return capacity_bytes_; }
   size_t held_bytes() const;
@@ -76,7 +76,7 @@ class Intake {
   void EvictUpload(WaitingRoom::Wakes& wakes);
 
   const size_t capacity_bytes_;
-  const Seconds patience_;
+  const Seconds stall_limit_;
   const std::function<size_t()> room_ahead_;
   MemoryLine line_;
   size_t held_bytes_ = 0;

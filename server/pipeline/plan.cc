@@ -7,7 +7,7 @@
 
 #include "fovea/core/error.h"
 #include "fovea/extract/extractor.h"
-#include "fovea/pipeline/octaves.h"
+#include "fovea/extract/octaves.h"
 
 namespace fovea::server {
 namespace {
@@ -88,7 +88,9 @@ Plan MakePlan(const Request& request, const Limits& limits, size_t device_limit_
   }
 
   SuppliedKeypoints supplied = request.keypoints ? request.keypoints->view() : SuppliedKeypoints();
-  plan.drops_octaves = request.keypoints && !OctavesApply(*request.keypoints, options, header.size);
+  plan.drops_octaves =
+      request.keypoints && request.keypoints->octaves_were_detected &&
+      !OctavesApply(supplied, request.keypoints->detected_with, options, header.size);
   if (plan.drops_octaves) supplied.octaves = {};
   const Work work = EstimateWork(header.size, options, request.keypoints ? &supplied : nullptr);
   CheckWork(header.size, work, limits);

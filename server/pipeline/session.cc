@@ -72,7 +72,7 @@ void Session::Advance() {
   }
   const size_t bytes = arrivals().held_bytes + (waiting_ ? waiting_->request_bytes() : 0);
   if (std::exchange(held_bytes_, bytes) != bytes || arrived_) {
-    intake_.Hold(bytes, std::exchange(arrived_, false));
+    intake_.ReserveUpload(bytes, std::exchange(arrived_, false));
   }
 }
 

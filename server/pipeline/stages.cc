@@ -1,8 +1,8 @@
 #include "fovea/pipeline/stages.h"
 
 #include "fovea/extract/extractor.h"
+#include "fovea/jpeg/self_test.h"
 #include "fovea/match/matcher.h"
-#include "fovea/pipeline/jpeg_self_test.h"
 
 namespace fovea::server {
 namespace {
@@ -21,7 +21,7 @@ AdmissionSettings AdmissionFor(const StageSettings& settings) {
 pool::PoolSettings WithSelfTest(pool::PoolSettings settings, bool decodes_jpeg) {
   settings.self_test = [decodes_jpeg](pool::Workspace& workspace) {
     SelfTest(workspace);
-    if (decodes_jpeg) SelfTestJpeg(workspace.Get<Extractor>());
+    if (decodes_jpeg) WarmUpJpegDecoder(workspace.device());
   };
   return settings;
 }
@@ -42,7 +42,7 @@ Stages::Stages(const StageSettings& settings)
       matching(kFirstComputeGuess),
       verifying(kFirstComputeGuess),
       admission(AdmissionFor(settings)),
-      intake(admission.intake_bytes(), admission.settings().patience,
+      intake(admission.intake_bytes(), admission.settings().stall_limit,
              [this] { return admission.RoomForStreams(); }),
       jpegs(settings.jpeg_decoding, settings.pool.members),
       pool(WithSelfTest(settings.pool, jpegs.uses_devices())),

@@ -3,7 +3,7 @@ find_library(FOVEA_GRPC_REFLECTION grpc++_reflection HINTS ${GRPC_LIBRARY_DIRS} 
 
 fovea_library(rpc
   SOURCES access.cc call.cc capabilities.cc connection.cc extract_call.cc listener.cc match_call.cc
-          occupancy.cc options.cc receive_quota.cc requests.cc responses.cc server.cc
+          occupancy.cc receive_quota.cc requests.cc responses.cc server.cc
           shared_memory.cc stall_watch.cc text.cc tls.cc
   PUBLIC fovea::net fovea::telemetry
-  PRIVATE fovea::messages PkgConfig::GRPC ${FOVEA_GRPC_REFLECTION} OpenSSL::SSL)
+  PRIVATE fovea::convert PkgConfig::GRPC ${FOVEA_GRPC_REFLECTION} OpenSSL::SSL)

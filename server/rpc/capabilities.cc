@@ -1,9 +1,9 @@
+#include "fovea/convert/options.h"
 #include "fovea/core/version.h"
 #include "fovea/extract/extractor.h"
 #include "fovea/pipeline/descriptor_set_store.h"
 #include "fovea/pipeline/match_job.h"
 #include "fovea/rpc/methods.h"
-#include "fovea/rpc/options.h"
 #include "fovea/rpc/responses.h"
 #include "fovea/v1/service.pb.h"
 
@@ -54,13 +54,13 @@ v1::GetCapabilitiesResponse Describe(const Backend& backend) {
   for (const AlgorithmOptions& defaults : BuiltAlgorithms()) {
     v1::Algorithm& algorithm = *response.add_algorithms();
     algorithm.set_name(std::string(NameOf(defaults)));
-    WriteOptions({.algorithm = defaults}, *algorithm.mutable_defaults());
+    convert::WriteOptions({.algorithm = defaults}, *algorithm.mutable_defaults());
   }
   for (const std::string_view name : image::FormatNames()) response.add_formats(std::string(name));
   for (const std::string_view name : PresetNames()) response.add_presets(std::string(name));
   WriteLimits(backend, *response.mutable_limits());
-  WriteOptions(MatchOptions(), *response.mutable_match_defaults());
-  WriteOptions(VerifyOptions(), *response.mutable_verify_defaults());
+  convert::WriteOptions(MatchOptions(), *response.mutable_match_defaults());
+  convert::WriteOptions(VerifyOptions(), *response.mutable_verify_defaults());
   return response;
 }
 

@@ -4,10 +4,10 @@
 #include <span>
 #include <utility>
 
+#include "fovea/convert/options.h"
 #include "fovea/core/version.h"
 #include "fovea/pipeline/match_session.h"
 #include "fovea/rpc/methods.h"
-#include "fovea/rpc/options.h"
 #include "fovea/rpc/requests.h"
 #include "fovea/rpc/responses.h"
 #include "fovea/rpc/stream_call.h"
@@ -27,12 +27,12 @@ void WriteGeometry(const TwoViewGeometry& geometry, const VerifyOptions& options
   write(geometry.fundamental, message.mutable_fundamental());
   write(geometry.essential, message.mutable_essential());
   write(geometry.homography, message.mutable_homography());
-  WriteOptions(options, *message.mutable_options());
+  convert::WriteOptions(options, *message.mutable_options());
 }
 
 void WriteHeader(const Outcome& outcome, v1::MatchHeader& header) {
   header.set_match_count(outcome.pair.matches.size());
-  WriteOptions(outcome.pair.options, *header.mutable_options());
+  convert::WriteOptions(outcome.pair.options, *header.mutable_options());
   header.set_device(Presentable(outcome.device));
   WriteDuration(outcome.timings.queue, *header.mutable_timings()->mutable_queue());
   WriteDuration(outcome.timings.compute, *header.mutable_timings()->mutable_compute());

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <utility>
 
-#include "fovea/rpc/options.h"
+#include "fovea/convert/options.h"
 #include "fovea/v1/service.pb.h"
 
 namespace fovea::server {
@@ -89,14 +89,14 @@ KeypointColumns ReadKeypoints(const v1::SuppliedKeypoints& message) {
   const v1::DetectedOctaves& detected = message.detected_octaves();
   columns.octaves = ReadIntegers("detected_octaves.octaves", detected.octaves());
   columns.octaves_were_detected = true;
-  if (detected.has_options()) columns.detected_with = ReadOptions(detected.options());
+  if (detected.has_options()) columns.detected_with = convert::ReadOptions(detected.options());
   return columns;
 }
 
 Request TakeRequest(std::string id, v1::ExtractRequest& message) {
   Request request{.id = std::move(id),
                   .image = TakePayload(*message.mutable_image()),
-                  .options = ReadOptions(message.options()),
+                  .options = convert::ReadOptions(message.options()),
                   .readable = message.readable()};
   if (message.has_mask()) request.mask = TakePayload(*message.mutable_mask());
   if (message.has_keypoints()) request.keypoints = ReadKeypoints(message.keypoints());
@@ -130,7 +130,7 @@ SetStart TakeSetStart(v1::DescriptorSet& set) {
           set.count(),
           std::move(*set.mutable_descriptors()),
           std::move(keypoints),
-          ReadCamera(set.camera())};
+          convert::ReadCamera(set.camera())};
 }
 
 void FeedSets(v1::MatchRequest& message, uint64_t bytes, uint64_t most_bytes,
@@ -201,8 +201,9 @@ void FeedMatch(grpc::ByteBuffer& bytes, uint64_t max_message_bytes, MatchSession
     }
     const v1::MatchPair& pair = message.pair();
     for (const std::string* id : {&message.id(), &pair.query(), &pair.train()}) CheckId(*id);
-    session.Add(message.id(), pair.query(), pair.train(), ReadOptions(pair.options()),
-                pair.has_verify() ? std::optional(ReadOptions(pair.verify())) : std::nullopt);
+    session.Add(
+        message.id(), pair.query(), pair.train(), convert::ReadOptions(pair.options()),
+        pair.has_verify() ? std::optional(convert::ReadOptions(pair.verify())) : std::nullopt);
   } catch (const Error& error) {
     session.Refuse(Shorten(message.id()), error);
   }

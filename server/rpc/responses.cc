@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "fovea/convert/options.h"
 #include "fovea/core/version.h"
-#include "fovea/rpc/options.h"
 #include "fovea/v1/service.pb.h"
 
 namespace fovea::server {
@@ -79,7 +79,8 @@ void WriteHeader(const Outcome& outcome, v1::ResultHeader& header) {
   header.set_found_count(features.found_count);
   header.set_descriptor_type(static_cast<v1::DescriptorType>(features.descriptor_format.type));
   header.set_descriptor_length(features.descriptor_format.length);
-  WriteOptions(outcome.image.options, *header.mutable_options());
+  convert::WriteOptions(outcome.image.options, *header.mutable_options());
+  header.set_descriptor_kind(features.descriptor_kind);
   header.set_device(Presentable(outcome.device));
   WriteDuration(outcome.timings.decode, *header.mutable_timings()->mutable_decode());
   WriteDuration(outcome.timings.queue, *header.mutable_timings()->mutable_queue());

@@ -43,7 +43,9 @@ constexpr std::array kMethods = {
     Method{"/fovea.v1.FeatureService/Match", MakeMatchCall, true},
     Method{"/fovea.v1.FeatureService/GetCapabilities", MakeCapabilitiesCall}};
 
-// What the generated service class would be, if every method were a stream of bytes each way.
+// What the generated service class would be, if every method were a stream of bytes each way. Like
+// generated code it needs grpc::internal, the only way to add a method. The public generic service
+// would take every call alike, and streams could not then be shared out among the threads.
 class Service : public grpc::Service {
  public:
   Service() {

@@ -9,9 +9,12 @@
 #include <netinet/in.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <cerrno>
+#include <cstdlib>
 #include <deque>
+#include <random>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -21,6 +24,15 @@
 #include "fovea/net/socket.h"
 #include "fovea/net/unique_fd.h"
 #include "fovea/telemetry/log.h"
+
+// CMakeLists.txt says why libevent gets these. Only its DNS client, which we do not use, calls
+// them.
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
+extern "C" void __wrap_arc4random_buf(void* buffer, size_t bytes) {
+  if (getentropy(buffer, bytes) != 0) std::abort();
+}
+extern "C" uint32_t __wrap_arc4random() { return std::random_device()(); }
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
 
 namespace fovea::server {
 namespace {

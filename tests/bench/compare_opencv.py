@@ -12,6 +12,7 @@ from typing import Any
 import cv2
 
 BENCH = Path(__file__).resolve().parents[2] / "build/bin/fovea-bench"
+ORB_FEATURES = 2000
 ROW = re.compile(r"(?P<name>.+?) +\d+x\d+ +(?P<count>\d+) features +(?P<ms>[\d.]+) ms")
 
 
@@ -21,6 +22,9 @@ def opencv_job(algorithm: str, image: Any) -> Callable[[], int]:
         corners = cv2.FastFeatureDetector.create(threshold=20).detect(image)
         freak = cv2.xfeatures2d.FREAK.create()
         return lambda: len(freak.compute(image, corners)[0])
+    if algorithm == "orb":
+        orb = cv2.ORB.create(ORB_FEATURES)
+        return lambda: len(orb.detectAndCompute(image, None)[0])
     # OpenCV's packages leave SURF out, so its SIFT is the yardstick for both.
     sift = cv2.SIFT.create()
     return lambda: len(sift.detectAndCompute(image, None)[0])
@@ -38,7 +42,7 @@ def median_ms(job: Callable[[], int], seconds: float) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--algorithm", choices=["sift", "surf", "freak"], default="sift")
+    parser.add_argument("--algorithm", choices=["sift", "surf", "freak", "orb"], default="sift")
     parser.add_argument("--devices", default="auto", help="as for fovea-server")
     parser.add_argument("--seconds", type=float, default=2, help="how long to repeat each image")
     parser.add_argument("--bench", type=Path, default=BENCH, help="the fovea-bench program")
@@ -47,9 +51,11 @@ def main() -> None:
     command = [options.bench, options.folder, "--brief", "--algorithm", options.algorithm]
     command += ["--devices", options.devices, "--seconds", str(options.seconds)]
     command += ["--supply-corners"] if options.algorithm == "freak" else []
+    if options.algorithm == "orb":
+        command += ["--preset", "opencv", "--max-features", str(ORB_FEATURES)]
     lines = subprocess.check_output(command, text=True).splitlines()
 
-    peer = "FREAK" if options.algorithm == "freak" else "SIFT"
+    peer = "SIFT" if options.algorithm == "surf" else options.algorithm.upper()
     print(f"{lines[0].strip()}; OpenCV {cv2.__version__} {peer} on {cv2.getNumThreads()} threads")
     print(" " * 24 + "   fovea ms  features  OpenCV ms  features   ratio")
     for row in filter(None, map(ROW.match, lines)):

@@ -227,7 +227,7 @@ int main(int argc, char** argv) try {
   app.option_defaults()->always_capture_default();
   app.add_option("folder", settings.folder, "Images")->required()->check(CLI::ExistingDirectory);
   app.add_option("--devices", settings.devices, "As for fovea-server; the first is used");
-  app.add_option("--algorithm", settings.algorithm, "sift, surf or freak");
+  app.add_option("--algorithm", settings.algorithm, "sift, surf, freak or orb");
   app.add_option("--preset", settings.preset, "As for fovea extract");
   app.add_flag("--dsp", settings.dsp, "SIFT with domain-size pooling");
   app.add_flag("--affine", settings.affine, "SIFT with affine shape");

@@ -58,8 +58,18 @@ class Faults:
         pocl = " ".join(["pthread"] * devices)
         return {"OPENCL_LAYERS": layer, "FAULTS_FOLDER": self._folder, "POCL_DEVICES": pocl}
 
-    def set(self, fault):
-        (self._folder / fault).touch()
+    def set(self, fault, *lines):
+        (self._folder / fault).write_text("".join(f"{line}\n" for line in lines))
+
+    def programs(self):
+        """The files of source that "record.any" has saved."""
+        return sorted(self._folder.glob("*.cl"))
+
+    def take_launches(self):
+        """The kernels that it has seen launched since the last call."""
+        names = set((self._folder / "launches").read_text().split())
+        self.clear("launches")
+        return names
 
     def clear(self, fault):
         (self._folder / fault).unlink()

@@ -11,6 +11,14 @@
 //   skip      A launch succeeds without running.
 //   hold      A launch waits until the file is gone, and meanwhile creates held.DEVICE.
 //   hang      A launch never returns.
+//
+// These take only "any":
+//
+//   miscompile  Where a program has an odd line of the file, the compiler is given the next one.
+//   gpu         Every device says that it is a GPU.
+//   narrow      No kernel may have work-groups of more than 64.
+//   record      Each program is saved as HASH.cl with its options in the first line, and each
+//               launch adds its kernel's name to the file "launches".
 
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_layer.h>
@@ -21,6 +29,7 @@
 #include <array>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
 #include <mutex>
 #include <set>
 #include <string>
@@ -33,9 +42,22 @@ cl_icd_dispatch layer;
 std::mutex mutex;
 std::set<cl_context> lost_contexts;
 
-std::string PathOf(const std::string& fault, const std::string& device) {
+std::string PathOf(const std::string& name) {
   const char* const folder = std::getenv("FAULTS_FOLDER");
-  return std::string(folder == nullptr ? "." : folder) + "/" + fault + "." + device;
+  return std::string(folder == nullptr ? "." : folder) + "/" + name;
+}
+
+std::string PathOf(const std::string& fault, const std::string& device) {
+  return PathOf(fault + "." + device);
+}
+
+template <typename Getter, typename Object>
+std::string AskText(Getter get, Object object, cl_uint name) {
+  size_t size = 0;
+  get(object, name, 0, nullptr, &size);
+  std::string text(size, '\0');
+  get(object, name, size, text.data(), nullptr);
+  return text.substr(0, text.find('\0'));
 }
 
 // A property whose value is one handle.
@@ -82,6 +104,10 @@ cl_int Launch(cl_command_queue queue, cl_kernel kernel, cl_uint dimensions, cons
   }
   if (IsLost(context, device)) return CL_OUT_OF_RESOURCES;
   if (Meets("exhaust", device)) return CL_MEM_OBJECT_ALLOCATION_FAILURE;
+  if (Meets("record", "any")) {
+    std::ofstream(PathOf("launches"), std::ios::app)
+        << AskText(driver->clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME) << '\n';
+  }
   if (Meets("skip", device)) return CL_SUCCESS;
   return driver->clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local,
                                         wait_count, waits, event);
@@ -106,6 +132,46 @@ cl_context CreateContext(const cl_context_properties* properties, cl_uint count,
   return context;
 }
 
+cl_program CreateProgram(cl_context context, cl_uint /*count*/, const char** texts,
+                         const size_t* lengths, cl_int* error) {
+  std::string source(texts[0], lengths[0]);
+  std::ifstream change(PathOf("miscompile", "any"));
+  for (std::string from, to; std::getline(change, from) && std::getline(change, to);) {
+    if (const size_t at = source.find(from); at != std::string::npos)
+      source.replace(at, from.size(), to);
+  }
+  const char* text = source.c_str();
+  return driver->clCreateProgramWithSource(context, 1, &text, nullptr, error);
+}
+
+cl_int BuildProgram(cl_program program, cl_uint count, const cl_device_id* devices,
+                    const char* options, void (*notify)(cl_program, void*), void* data) {
+  if (Meets("record", "any")) {
+    const std::string source = AskText(driver->clGetProgramInfo, program, CL_PROGRAM_SOURCE);
+    const std::string text = std::string("// ") + options + '\n' + source;
+    if (!source.empty())
+      std::ofstream(PathOf(std::to_string(std::hash<std::string>()(text)) + ".cl")) << text;
+  }
+  return driver->clBuildProgram(program, count, devices, options, notify, data);
+}
+
+cl_int GetDeviceInfo(cl_device_id device, cl_device_info name, size_t size, void* value,
+                     size_t* size_out) {
+  const cl_int status = driver->clGetDeviceInfo(device, name, size, value, size_out);
+  if (name == CL_DEVICE_TYPE && value != nullptr && Meets("gpu", "any"))
+    *static_cast<cl_device_type*>(value) = CL_DEVICE_TYPE_GPU;
+  return status;
+}
+
+cl_int GetGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel_work_group_info name,
+                    size_t size, void* value, size_t* size_out) {
+  const cl_int status =
+      driver->clGetKernelWorkGroupInfo(kernel, device, name, size, value, size_out);
+  if (name == CL_KERNEL_WORK_GROUP_SIZE && value != nullptr && Meets("narrow", "any"))
+    *static_cast<size_t*>(value) = 64;
+  return status;
+}
+
 }  // namespace
 
 cl_int clGetLayerInfo(cl_layer_info param_name, size_t param_value_size, void* param_value,
@@ -121,7 +187,11 @@ cl_int clInitLayer(cl_uint /*num_entries*/, const cl_icd_dispatch* target_dispat
                    cl_uint* num_entries_ret, const cl_icd_dispatch** layer_dispatch_ret) {
   driver = target_dispatch;
   layer.clCreateBuffer = CreateBuffer;  // The loader fills in the entries that stay null.
+  layer.clBuildProgram = BuildProgram;
   layer.clCreateContext = CreateContext;
+  layer.clCreateProgramWithSource = CreateProgram;
+  layer.clGetDeviceInfo = GetDeviceInfo;
+  layer.clGetKernelWorkGroupInfo = GetGroupInfo;
   layer.clEnqueueNDRangeKernel = Launch;
   *layer_dispatch_ret = &layer;
   *num_entries_ret = sizeof(layer) / sizeof(void*);

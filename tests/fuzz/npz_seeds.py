@@ -1,4 +1,4 @@
-"""Fills a folder with seeds for npz_fuzzer.cc and match_part_fuzzer.cc: archives, and their entries."""
+"""Fills a folder with archives and their entries, for npz_fuzzer.cc and match_part_fuzzer.cc."""
 
 import json
 import sys

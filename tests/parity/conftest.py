@@ -45,7 +45,10 @@ def extract():
             for path, image in zip(paths, images, strict=True):
                 cv2.imwrite(path, image)
             command = [BIN / "fovea", "extract", *paths, "--output", folder, "--preset", "opencv"]
-            subprocess.run([*command, *(as_argument(f, folder) for f in flags)], check=True)
+            command += [as_argument(flag, folder) for flag in flags]
+            done = subprocess.run(command, capture_output=True, text=True)
+            assert done.returncode == 0, done.stderr
+            assert "self-test" not in done.stderr  # Other kernels would be under test.
             return [dict(np.load(f"{path}.npz")) for path in paths]
 
     return run

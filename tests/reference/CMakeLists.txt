@@ -1,12 +1,17 @@
-set(sources common_test.cc fast_test.cc freak_test.cc patch_reference.cc patch_test.cc
-            sift_reference.cc sift_test.cc)
+set(sources common_test.cc fast_test.cc freak_test.cc orb_test.cc patch_reference.cc
+            patch_test.cc sift_reference.cc sift_test.cc)
 if(FOVEA_WITH_SURF)
   list(APPEND sources surf_reference.cc surf_test.cc)
 endif()
 fovea_test(reference_test
   SOURCES ${sources}
-  LIBRARIES fovea::device_testing fovea::freak fovea::sift
+  LIBRARIES fovea::device_testing fovea::freak fovea::orb fovea::sift
   LABELS kernels)
+
+add_executable(write_known_answers write_known_answers.cc)
+target_link_libraries(write_known_answers PRIVATE fovea::extract)
+set_target_properties(write_known_answers PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
 fovea_test(match_test
   SOURCES match_reference.cc match_test.cc

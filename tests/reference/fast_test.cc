@@ -1,59 +1,10 @@
 #include <gmock/gmock.h>
 
 #include "compare.h"
-#include "plane.h"
+#include "corner_reference.h"
 
 namespace fovea::reference {
 namespace {
-
-// The most that every pixel of some arc of nine differs from the centre; 0 near the border.
-double ArcContrast(const Plane& image, int x, int y) {
-  if (std::min(x, y) < 3 || x >= image.size.width - 3 || y >= image.size.height - 3) return 0;
-  constexpr std::array<std::array<int, 2>, 16> kRing = {{{0, 3},
-                                                         {1, 3},
-                                                         {2, 2},
-                                                         {3, 1},
-                                                         {3, 0},
-                                                         {3, -1},
-                                                         {2, -2},
-                                                         {1, -3},
-                                                         {0, -3},
-                                                         {-1, -3},
-                                                         {-2, -2},
-                                                         {-3, -1},
-                                                         {-3, 0},
-                                                         {-3, 1},
-                                                         {-2, 2},
-                                                         {-1, 3}}};
-  double best = 0;
-  for (int start = 0; start < 16; ++start) {
-    for (const int sign : {1, -1}) {
-      double least = 255;
-      for (int i = start; i < start + 9; ++i) {
-        least = std::min(
-            least, sign * (image.at(x + kRing[i % 16][0], y + kRing[i % 16][1]) - image.at(x, y)));
-      }
-      best = std::max(best, least);
-    }
-  }
-  return best;
-}
-
-double Harris(const Plane& image, int x, int y) {
-  double xx = 0;
-  double yy = 0;
-  double xy = 0;
-  for (int i = 0; i < 49; ++i) {
-    const int row = y + i / 7 - 3;
-    const auto at = [&](int dx, int dy) {
-      return Bilinear(image, x + i % 7 - 3 + dx, row + dy) / (4 * 7 * 255);
-    };
-    const double dx = at(1, -1) + 2 * at(1, 0) + at(1, 1) - at(-1, -1) - 2 * at(-1, 0) - at(-1, 1);
-    const double dy = at(-1, 1) + 2 * at(0, 1) + at(1, 1) - at(-1, -1) - 2 * at(0, -1) - at(1, -1);
-    xx += dx * dx, yy += dy * dy, xy += dx * dy;
-  }
-  return xx * yy - xy * xy - 0.04 * (xx + yy) * (xx + yy);
-}
 
 // Positions are rounded to 256ths of a pixel, and values to bytes.
 Plane Shrink(const Plane& image, Size size) {
@@ -77,11 +28,7 @@ std::vector<Keypoint> Corners(const Plane& image, const FastOptions& options) {
         Tabulate(level.size, [&](int x, int y) { return ArcContrast(level, x, y); });
     for (int y = 3; y < level.size.height - 3; ++y) {
       for (int x = 3; x < level.size.width - 3; ++x) {
-        bool best = true;
-        for (int i = 0; i < 9; ++i)
-          best &= contrast.at(x, y) >
-                  (i == 4 ? options.threshold : contrast.at(x + i % 3 - 1, y + i / 3 - 1));
-        if (!best) continue;
+        if (!IsCorner(contrast, x, y, options.threshold)) continue;
         corners.push_back(
             {static_cast<float>((x + 0.5) * image.size.width / level.size.width - 0.5),
              static_cast<float>((y + 0.5) * image.size.height / level.size.height - 0.5),

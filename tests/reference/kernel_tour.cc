@@ -92,7 +92,7 @@ TEST_P(KernelTour, Bands) {
   for (AlgorithmOptions algorithm : BuiltAlgorithms()) {
     if (auto* sift = std::get_if<SiftOptions>(&algorithm))
       *sift = {.layers = 1, .sigma = 1.1, .octaves = 2};
-    if (std::holds_alternative<FreakOptions>(algorithm)) continue;
+    if (SelectsByLevel(algorithm)) continue;  // A pyramid of bytes has no bands.
     extractor_.ReleaseMemory();
     EXPECT_GT(
         extractor_.Extract({image.view()}, {.algorithm = algorithm, .max_features = 5}, 1).size(),
@@ -111,9 +111,14 @@ TEST_P(KernelTour, Freak) {
   Tour(FreakOptions{.pattern_scale = 4, .detector = FastOptions{5, 3}}, {53, 41});
 }
 
+TEST_P(KernelTour, Orb) {
+  Tour(OrbOptions{.levels = 3, .edge_threshold = 0, .first_level = 1, .patch_size = 5}, {29, 21});
+}
+
 TEST_P(KernelTour, Match) {
   using enum DescriptorType;
-  for (const DescriptorFormat format : {DescriptorFormat{kUint8, 5}, {kFloat32, 2}, {kBinary, 3}}) {
+  for (const DescriptorFormat format :
+       {DescriptorFormat{kUint8, 5}, {kFloat32, 2}, {kBinary, 3}, {kTwoBit, 3}}) {
     const reference::DescriptorSet query = reference::RandomSet(19, format, 256, 1);
     const reference::DescriptorSet train = reference::RandomSet(35, format, 256, 2);
     constexpr MatchOptions kOptions = {.ratio = 1, .two_way_ratio = true, .second_nearest = true};

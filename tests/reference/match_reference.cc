@@ -28,9 +28,12 @@ std::vector<std::pair<double, int>> NearestTwo(const Descriptors& from, size_t r
     for (size_t i = 0; i < from.format.length; ++i) {
       const double a = Element(from, row, i);
       const double b = Element(among, other, i);
-      sum += from.format.type == DescriptorType::kBinary
-                 ? std::popcount(static_cast<unsigned>(a) ^ static_cast<unsigned>(b))
-                 : (a - b) * (a - b);
+      const unsigned differing = static_cast<unsigned>(static_cast<int>(a) ^ static_cast<int>(b));
+      if (from.format.type == DescriptorType::kTwoBit) {
+        for (const unsigned cell : {0x03U, 0x0CU, 0x30U, 0xC0U}) sum += (differing & cell) != 0;
+      } else {
+        sum += IsHamming(from.format.type) ? std::popcount(differing) : (a - b) * (a - b);
+      }
     }
     all.emplace_back(sum, other);
   }
@@ -59,7 +62,7 @@ FoundMatches FindMatches(const Descriptors& query, const Descriptors& train,
                          const MatchOptions& options) {
   const auto distance_of = [&](double sum) {
     const auto rounded = static_cast<float>(sum);
-    return query.format.type == DescriptorType::kBinary ? rounded : std::sqrt(rounded);
+    return IsHamming(query.format.type) ? rounded : std::sqrt(rounded);
   };
   const auto is_distinct = [&](const auto& two) {
     return options.ratio == 0 || (two.size() == 2 && distance_of(two[0].first) <

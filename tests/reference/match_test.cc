@@ -22,7 +22,7 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
-constexpr std::array kTypes = {kUint8, kFloat32, kBinary};
+constexpr std::array kTypes = {kUint8, kFloat32, kBinary, kTwoBit};
 constexpr MatchOptions kAll = {.ratio = 0, .mutual = false};
 constexpr MatchOptions kTwoNearest = {.ratio = 0, .mutual = false, .second_nearest = true};
 constexpr MatchOptions kBothWays = {.ratio = 0.97, .two_way_ratio = true, .second_nearest = true};

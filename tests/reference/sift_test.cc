@@ -141,7 +141,7 @@ TEST_P(SiftStages, FindsExactlyAsManyExtremaAsTheReference) {
     const PipelineJob job = {batch, options};
     pipeline->Prepare(job);
     list.Reset(batch.all(), 10000);
-    pipeline->Detect(list, sift.contrast_threshold);
+    pipeline->Detect(list, sift.contrast_threshold, 0);
     const size_t expected = FindExtrema(DevicePyramid(image.view(), sift), sift).size();
     EXPECT_GT(expected, 10);
     EXPECT_EQ(list.ReadCounts().front().candidates, expected);

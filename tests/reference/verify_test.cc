@@ -300,7 +300,7 @@ TEST_P(Verification, NamesWhatIsWrongAndGoesOnWithOtherPairs) {
               HasSubstr("both cameras' focal lengths"));
   EXPECT_THAT(Refusal(good.Pair(), {.max_error = std::nan("")}), HasSubstr("max_error is nan"));
   EXPECT_THAT(Refusal(good.Pair(), {.confidence = 1}), HasSubstr("confidence is 1"));
-  EXPECT_THAT(Refusal(good.Pair(), {.min_inliers = 7}), HasSubstr("at least 8"));
+  EXPECT_THAT(Refusal(good.Pair(), {.min_inliers = 7}), HasSubstr("from 8 to"));
   EXPECT_THAT(Refusal(good.Pair(), {.max_trials = 0}), HasSubstr("max_trials is 0"));
 
   const std::vector<PairGeometry> results =

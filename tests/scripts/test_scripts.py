@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import tifffile
 
 ROOT = Path(__file__).parents[2]
 SAMPLE = ROOT / "samples/sample.jpg"
@@ -42,6 +43,14 @@ def test_bundle_works_after_a_move_with_its_own_libraries(tmp_path):
     done = run(programs / "fovea", "extract", SAMPLE, "--output", tmp_path / "out", cwd="/")
     assert done.returncode == 0, done.stderr
     assert (tmp_path / "out/sample.jpg.npz").exists()
+    assert "| libde265 | LGPL-3.0-or-later |" in (programs / "../licences/README.md").read_text()
+
+    jbig = tmp_path / "page.tif"
+    tifffile.imwrite(jbig, np.eye(64, dtype=bool))
+    with tifffile.TiffFile(jbig, mode="r+") as file:
+        file.pages[0].tags["Compression"].overwrite(tifffile.COMPRESSION.JBIG)
+    refused = run(programs / "fovea", "extract", jbig, "--output", tmp_path / "out")
+    assert "leave JBIG compression out" in refused.stderr
 
 
 def test_bundle_does_not_write_into_a_folder_of_other_things(tmp_path):

@@ -8,7 +8,7 @@
 #include <memory>
 #include <string_view>
 
-#include "fovea/client/internal/files.h"
+#include "fovea/files/system.h"
 
 namespace fovea::client::internal {
 namespace {
@@ -21,7 +21,7 @@ constexpr uint64_t kMaxFileBytes = uint64_t{4} << 20;
 
 std::string ReadText(const std::filesystem::path& file) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  std::string text = ReadFile(file, kMaxFileBytes, Reason::kUnauthenticated);
+  std::string text = files::ReadFile(file, kMaxFileBytes, Reason::kUnauthenticated);
   if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
   return text;
 }

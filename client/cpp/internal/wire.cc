@@ -9,8 +9,8 @@
 #include <string_view>
 #include <utility>
 
-#include "fovea/client/internal/descriptor_kind.h"
 #include "fovea/client/internal/retry.h"
+#include "fovea/convert/options.h"
 #include "fovea/core/error.h"
 
 namespace fovea::client::internal {
@@ -132,6 +132,9 @@ void Throw(const v1::Error& error) {
 }
 
 Result MakeResult(v1::ResultHeader header, FeatureArrays arrays) {
+  // Release 0.1 did not state it.
+  if (header.descriptor_kind().empty())
+    header.set_descriptor_kind(convert::KindOf(header.options()));
   const auto storage = std::make_shared<const FeatureArrays>(std::move(arrays));
   Features features = {.keypoints = storage->keypoints,
                        .octaves = storage->octaves,
@@ -142,7 +145,7 @@ Result MakeResult(v1::ResultHeader header, FeatureArrays arrays) {
                        .descriptor_format = FormatOf(header),
                        .found_count = header.found_count(),
                        .storage = storage,
-                       .descriptor_kind = KindOf(header.options())};
+                       .descriptor_kind = header.descriptor_kind()};
   if (header.has_lowered_threshold()) features.lowered_threshold = header.lowered_threshold();
   return {std::move(header), std::move(features)};
 }

@@ -70,14 +70,18 @@ def test_warm_up_is_sent_and_not_counted(start_server):
 
 def test_latency_counts_from_the_intended_start(start_server):
     server = start_server()
-    with running(*command(server, tiny(), "--rate", 10, "--json", duration=3)) as process:
+    endless = command(server, tiny(), "--rate", 10, "--json", duration=10 * PATIENCE_S)
+    with running(*endless) as process:
         wait_until(lambda: served(server) >= 2)
         process.send_signal(signal.SIGSTOP)
-        time.sleep(1)
+        os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WNOWAIT)
+        time.sleep(1)  # Ten images fall due meanwhile, wherever it has stopped.
+        before = served(server)
         process.send_signal(signal.SIGCONT)
-        report = json.loads(finish(process).stdout)
-    assert report["images"] == 30
-    assert report["latency_ms"]["p90"] >= report["start_lag_ms"]["p90"] >= 500
+        wait_until(lambda: served(server) >= before + 15)
+        process.send_signal(signal.SIGINT)
+        report = json.loads(process.communicate(timeout=PATIENCE_S)[0])
+    assert report["latency_ms"]["max"] >= report["start_lag_ms"]["max"] >= 900
 
 
 @METHODS

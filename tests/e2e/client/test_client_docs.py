@@ -35,5 +35,6 @@ def test_manual_and_help_name_the_same_flags():
 
     commands = ("load", "extract", "match", "match-all", "draw")
     of_load, of_extract, *of_others = (flags(fovea(c, "--help").stdout) for c in commands)
-    assert flags((DOCS / "cli.md").read_text()) == of_extract.union(*of_others)
+    manual = (DOCS / "cli.md").read_text() + (DOCS / "options.md").read_text()
+    assert flags(manual) == of_extract.union(*of_others)
     assert of_load - of_extract <= flags((DOCS / "load-testing.md").read_text()) <= of_load

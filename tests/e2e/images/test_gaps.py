@@ -72,7 +72,7 @@ def test_every_way_to_mark_a_gap_gives_the_same_features(server):
 
 
 @pytest.mark.parametrize(
-    "algorithm", ["sift", pytest.param("surf", marks=pytest.mark.surf), "freak"]
+    "algorithm", ["sift", pytest.param("surf", marks=pytest.mark.surf), "freak", "orb"]
 )
 def test_the_edge_of_a_gap_is_no_feature(server, algorithm):
     ground = np.full(GREY.shape, 200, np.uint8)

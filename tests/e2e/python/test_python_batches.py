@@ -152,6 +152,16 @@ def test_asyncio_client_gives_the_same_results(client, server):
             assert_same(features, client.extract(image, **CHEAP))
 
 
+class WatchedPath:
+    """An image's path, which shows when a call has begun to work on it."""
+
+    was_opened = False
+
+    def __fspath__(self):
+        self.was_opened = True
+        return __file__
+
+
 def test_cancelled_tasks_end_their_calls_and_the_loop_never_blocks(start_server):
     server = start_server()
 
@@ -176,8 +186,10 @@ def test_cancelled_tasks_end_their_calls_and_the_loop_never_blocks(start_server)
                 task.cancel()
             await source_ended.wait()
             # There is room for 64 calls at once, so this would wait if cancelled ones went on.
-            stuck = [asyncio.create_task(client.extract(b"x")) for _ in range(64)]
-            await asyncio.sleep(0.05)
+            paths = [WatchedPath() for _ in range(64)]
+            stuck = [asyncio.create_task(client.extract(path)) for path in paths]
+            await asyncio.to_thread(wait_until, lambda: all(path.was_opened for path in paths))
+            assert not any(task.done() for task in stuck)
             for task in stuck:
                 task.cancel()
             with fails("INVALID_IMAGE"):

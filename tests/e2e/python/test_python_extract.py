@@ -213,7 +213,7 @@ def test_blank_image_has_no_rows_and_says_why(client, caplog):
         (GREY, {"keypoints": "a.npz"}, "INVALID_KEYPOINTS", "must be an array"),
         (GREY, {"keypoints": [[1, 2, np.nan]]}, "INVALID_KEYPOINTS", "finite"),
         (GREY, {"channel_order": "BRG"}, "INVALID_OPTION", "rgb or bgr"),
-        (GREY, {"algorithm": "orb"}, "INVALID_OPTION", "one of sift, surf, freak"),
+        (GREY, {"algorithm": "akaze"}, "INVALID_OPTION", "one of sift, surf, freak"),
         (GREY, {"extended": True}, "INVALID_OPTION", 'does not apply to algorithm="sift"'),
         (GREY, {"detector": "fast"}, "INVALID_OPTION", "detector does not apply"),
         (GREY, {"max_features": -1}, "INVALID_OPTION", "max_features cannot be -1"),
@@ -325,7 +325,7 @@ def test_keywords_reach_every_field_of_the_proto_with_its_type(keywords, build, 
     reached = set()
     for keyword, hint in hints.items():
         is_literal = typing.get_origin(hint) is typing.Literal
-        samples = {bool: True, int: 2, float: 0.5, str: "x"}
+        samples = {bool: True, int: 2, float: 2, str: "x"}
         for value in typing.get_args(hint) if is_literal else [samples.get(hint, [1])]:
             built = []
             for choice in choices:
@@ -341,10 +341,13 @@ def test_keywords_reach_every_field_of_the_proto_with_its_type(keywords, build, 
         field = message.DESCRIPTOR.file.pool.FindFieldByName(name)
         plain = {field.TYPE_BOOL: bool, field.TYPE_DOUBLE: float, field.TYPE_UINT32: int}
         if field.enum_type:
-            named = len(field.enum_type.values) - 1 - (field.name == "descriptor_type")  # BINARY
+            named = (
+                len(field.enum_type.values) - 1 - 2 * (field.name == "descriptor_type")
+            )  # Not SIFT's.
             assert len(typing.get_args(hints[field.name])) == named, name
         elif field.name in hints and field.type in plain and not field.is_repeated:
-            assert hints[field.name] is plain[field.type], name
+            is_shared = name.endswith("OrbOptions.edge_threshold")  # SIFT's is a float.
+            assert hints[field.name] is (float if is_shared else plain[field.type]), name
 
 
 def test_keywords_are_the_command_lines_flags():

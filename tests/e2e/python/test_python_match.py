@@ -33,6 +33,8 @@ NEAREST = {"ratio": 0, "mutual": False}
         ({}, cv2.NORM_L2),
         ({"descriptor_type": "float32"}, cv2.NORM_L2),
         ({"algorithm": "freak"}, cv2.NORM_HAMMING),
+        ({"algorithm": "orb", "edge_threshold": 9}, cv2.NORM_HAMMING),
+        ({"algorithm": "orb", "edge_threshold": 9, "wta_k": 4}, cv2.NORM_HAMMING2),
     ],
 )
 def test_matches_equal_opencvs(client, options, norm):

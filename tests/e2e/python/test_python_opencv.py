@@ -138,3 +138,50 @@ def test_sift_gives_exactly_what_the_server_makes_of_the_same_pixels(client, ima
     points, descriptors = fovea.SIFT_create(client=client).detectAndCompute(image, None)
     np.testing.assert_array_equal(rows(points), rows(expected.to_cv2()))
     np.testing.assert_array_equal(descriptors, expected.descriptors, strict=True)
+
+
+def test_image_features_for_stitching_are_opencvs():
+    images = [BGR, cv2.UMat(GREY), GREY * 0]
+    masks = [np.tri(120, 160, dtype=np.uint8), *[np.ones_like(GREY)] * 2]
+    ours = fovea.computeImageFeatures(fovea.SIFT_create(), images, masks)
+    assert [(each.img_idx, each.img_size) for each in ours] == [(i, (160, 120)) for i in range(3)]
+    for found, image, mask in zip(ours[:2], images, masks, strict=False):
+        right = cv2.detail.computeImageFeatures2(cv2.SIFT_create(), image, mask)
+        assert type(found) is type(right)
+        np.testing.assert_allclose(rows(found.keypoints), rows(right.keypoints), atol=1)
+        assert (
+            np.median(np.linalg.norm(found.descriptors.get() - right.descriptors.get(), axis=1)) < 2
+        )
+    assert ours[2].getKeypoints() == ()
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda sift: cv2.detail.computeImageFeatures2(sift, GREY),
+        lambda sift: cv2.detail.computeImageFeatures(sift, [GREY]),
+        cv2.AffineFeature.create,
+    ],
+)
+def test_opencvs_own_functions_refuse_our_objects_as_the_manual_says(use):
+    with pytest.raises((cv2.error, TypeError), match="Feature2D"):
+        use(fovea.SIFT_create())
+
+
+@pytest.mark.parametrize(
+    "arguments", [{}, {"nfeatures": 200, "WTA_K": 3, "edgeThreshold": 0, "scaleFactor": 1.4}]
+)
+def test_orb_is_opencvs_bit_for_bit(arguments):
+    def features(points, descriptors):
+        return {
+            (*row, each.tobytes())
+            for row, each in zip(rows(points).tolist(), descriptors, strict=True)
+        }
+
+    ours, theirs = fovea.ORB_create(**arguments), cv2.ORB_create(**arguments)
+    points, descriptors = theirs.detectAndCompute(BGR, None)
+    assert len(points) > 100
+    assert features(*ours.detectAndCompute(BGR, None)) == features(points, descriptors)
+    np.testing.assert_array_equal(ours.compute(BGR, points)[1], descriptors)
+    for name in ("descriptorSize", "descriptorType", "defaultNorm", "getMaxFeatures", "getWTA_K"):
+        assert getattr(ours, name)() == getattr(theirs, name)()

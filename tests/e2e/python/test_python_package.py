@@ -13,7 +13,8 @@ PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
 
 USE = """
 import asyncio, sys, fovea
-from fovea.v1 import service_pb2
+import grpc
+from fovea.v1 import service_pb2, service_pb2_grpc
 assert service_pb2.__file__.startswith(sys.argv[1])
 with fovea.LocalServer() as server, fovea.Client(server) as client:
     client.extract("a.png", algorithm="freak", pairs=range(512), selection="even").save("a.npz")
@@ -21,6 +22,9 @@ with fovea.LocalServer() as server, fovea.Client(server) as client:
     assert len(client.match(result.features, result.features)) > 0
     assert len(asyncio.run(fovea.AsyncClient(server).extract("a.png"))) == len(result.features)
     assert len(fovea.load("a.npz")) > 0
+    with grpc.insecure_channel(server.address) as channel:
+        bare = service_pb2_grpc.FeatureServiceStub(channel)
+        assert bare.GetCapabilities(service_pb2.GetCapabilitiesRequest()).devices
     assert next(client.extract_many([b""])).error.reason is fovea.Reason.INVALID_IMAGE
 assert not {"cv2", "PIL", "pyarrow", "ray"} & sys.modules.keys()
 """

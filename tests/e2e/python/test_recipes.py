@@ -65,6 +65,39 @@ def homography_is_opencvs(_):
     assert abs(ours - cv2.perspectiveTransform(CORNERS, A_TO_B)).max() < 1
 
 
+def views_from_one_spot(_):
+    """Three views of a wall, 15 degrees apart, with a focal length of 400 px."""
+    wall = np.hstack([data.astronaut(), data.immunohistochemistry()])[..., ::-1]
+    wide, narrow = (
+        np.array([[400, 0, x], [0, 400, y], [0, 0, 1]]) for x, y in [(512, 256), (160, 120)]
+    )
+    for name, degrees in zip("abc", (-15, 0, 15), strict=True):
+        turn, _ = cv2.Rodrigues(np.radians([0, degrees, 0]))
+        view = cv2.warpPerspective(wall, narrow @ turn @ np.linalg.inv(wide), (320, 240))
+        cv2.imwrite(f"images/{name}.jpg", view)
+
+
+@checks("Stitch a panorama", views_from_one_spot)
+def the_panorama_spans_all_three_views(output):
+    focals = [int(word) for word in output.partition(":")[2].split()]
+    assert focals == pytest.approx([400] * 3, rel=0.03)
+    panorama = cv2.imread("panorama.jpg")
+    assert panorama.shape[1] == pytest.approx(400 * (np.radians(30) + 2 * np.arctan(0.4)), rel=0.03)
+    assert panorama[len(panorama) // 2].std() > 30
+
+
+def video_that_pans(_):
+    video = cv2.VideoWriter("video.avi", cv2.VideoWriter.fourcc(*"MJPG"), 25, (240, 180))
+    for frame in range(6):
+        video.write(data.astronaut()[2 * frame :, 5 * frame :][:180, :240].copy())
+    video.release()
+
+
+@checks("Follow the frames of a video", video_that_pans)
+def each_frame_has_moved(output):
+    np.testing.assert_allclose(np.loadtxt(output.splitlines()), [[-5, -2]] * 5, atol=0.2)
+
+
 @checks("Match every pair of a folder")
 def the_pair_has_matches(output):
     assert int(re.search(r"^a.jpg b.jpg (\d+)$", output, re.M)[1]) > 50

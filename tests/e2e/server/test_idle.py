@@ -1,4 +1,4 @@
-"""What a server holds and does between requests. `pytest -s` prints the figures."""
+"""What a server holds and does between requests."""
 
 import re
 import time
@@ -12,11 +12,11 @@ from servers import wait_until
 MIB = 1 << 20
 
 
-def wakeups(server):
-    """How often the server's threads have gone to sleep."""
-    tasks = Path(f"/proc/{server.process.pid}/task")
-    text = "".join(status.read_text() for status in tasks.glob("*/status"))
-    return sum(map(int, re.findall(r"^voluntary_ctxt_switches:\s*(\d+)", text, re.MULTILINE)))
+def wakeups(server, name):
+    """How often the server's threads of this name have gone to sleep."""
+    statuses = map(Path.read_text, Path(f"/proc/{server.process.pid}/task").glob("*/status"))
+    pattern = rf"\AName:\s*{name}$.*^voluntary_ctxt_switches:\s*(\d+)"
+    return sum(int(n) for text in statuses for n in re.findall(pattern, text, re.M | re.S))
 
 
 @pytest.mark.memory
@@ -41,23 +41,21 @@ def test_memory_of_a_huge_image_is_given_back_while_small_ones_keep_coming(start
     assert server.metric("process_resident_memory_bytes") < before + 10 * MIB
 
 
+def test_request_after_a_pause_waits_for_no_napping_thread(start_server):
+    """The threads of gRPC's callback API nap for 100 ms after an idle second, whatever arrives."""
+    server = start_server()
+    message, calls = request(texture(32, 32), freak={}), 200
+    before = wakeups(server, "nexting_thread")
+    assert before > 0, "gRPC has renamed them"
+    for _ in range(calls):
+        extract(server.stub, message)
+    assert wakeups(server, "nexting_thread") - before < calls / 2
+
+
 @pytest.mark.slow
 def test_idle_server_uses_no_cpu(start_server):
     server = start_server()
-    message = request(texture())
-
-    def latency_ms(pause_s):
-        time.sleep(pause_s)
-        start = time.perf_counter()
-        extract(server.stub, message)
-        return 1000 * (time.perf_counter() - start)
-
-    latency_ms(0)
-    pairs = [(latency_ms(1.2 + i / 11), latency_ms(0)) for i in range(11)]
-    paused, steady = np.median(pairs, axis=0)
-    cpu_s, woken = server.metric("process_cpu_seconds_total"), wakeups(server)
+    extract(server.stub, request(texture()))
+    before = server.metric("process_cpu_seconds_total")
     time.sleep(10)
-    cpu_s, woken = server.metric("process_cpu_seconds_total") - cpu_s, wakeups(server) - woken
-    print(f"\n{paused:.1f} ms for a request after a pause, {steady:.1f} for the next")
-    print(f"10 idle seconds: {cpu_s:.3f} s of CPU, {woken} wake-ups")
-    assert cpu_s < 0.1
+    assert server.metric("process_cpu_seconds_total") - before < 0.1

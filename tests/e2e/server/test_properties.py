@@ -22,11 +22,21 @@ RANGES = {
         "layers": (1, 16, [1, 3, 16]),
     },
     "freak": {"pattern_scale": (1.0, 256.0, [1.0, 9.5, 256.0]), "octaves": (1, 8, [1, 4, 8])},
+    "orb": {
+        "scale_factor": (1.0, 4.0, [1.001, 1.5, 4.0]),
+        "levels": (1, 16, [1, 2, 16]),
+        "edge_threshold": (0, 4096, [0, 1, 4, 4096]),
+        "first_level": (0, 15, [0, 1]),
+        "wta_k": (2, 4, [2, 3, 4]),
+        "patch_size": (2, 255, [2, 3, 32, 255]),
+        "fast_threshold": (0, 254, [0, 5, 254]),
+    },
 }
 SWITCHES = {
     "sift": ["upsample", "upright", "root"],
     "surf": ["extended", "upright"],
     "freak": ["normalize_orientation", "normalize_scale"],
+    "orb": [],
 }
 
 
@@ -55,7 +65,9 @@ def random_side(chance):
 def check_well_formed(result, width, height):
     header = result.header
     assert (header.width, header.height) == (width, height)
-    assert header.feature_count == min(header.found_count, header.options.max_features or 2**32)
+    most = min(header.found_count, header.options.max_features or 2**32)
+    may_fall_short = header.options.HasField("orb") and header.options.opencv_conventions
+    assert header.feature_count <= most if may_fall_short else header.feature_count == most
     assert len(result.octaves) == len(result.class_ids) == len(result.descriptors)
     assert (header.descriptor_length == 0) == header.options.detect_only
     assert np.isfinite(result.keypoints).all()

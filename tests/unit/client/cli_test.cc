@@ -27,8 +27,9 @@ TEST(OptionFlagsTest, EveryFieldOfTheApiHasAFlag) {
       const auto& field = *file.message_type(m)->field(f);
       const auto* oneof = field.real_containing_oneof();
       const std::string_view name = oneof != nullptr ? oneof->name() : field.name();
-      const auto flag = std::ranges::find(OptionFlags(), name, &OptionFlag::field);
-      ASSERT_NE(flag, OptionFlags().end()) << field.full_name();
+      const auto flag =
+          std::ranges::find(ExtractFlags(), name, [](auto& each) { return each.option.name; });
+      ASSERT_NE(flag, ExtractFlags().end()) << field.full_name();
       EXPECT_EQ(flag->value.empty(), field.cpp_type() == field.CPPTYPE_BOOL) << field.full_name();
     }
   }
@@ -66,7 +67,7 @@ TEST(OptionFlagsTest, RefusesMalformedValues) {
     EXPECT_THAT(Built({{"max-features", text}}), HasSubstr("--max-features takes whole numbers"));
   }
   EXPECT_THAT(Built({{"sigma", "1,6"}}), HasSubstr("--sigma takes a number"));
-  EXPECT_THAT(Built({{"algorithm", "orb"}}), HasSubstr("one of sift, surf, freak"));
+  EXPECT_THAT(Built({{"algorithm", "akaze"}}), HasSubstr("one of sift, surf, freak"));
 }
 
 TEST(ConsoleTest, ProgressShowsRateAndTimeLeftAndNeverWraps) {

@@ -4,10 +4,10 @@
 #include <csignal>
 #include <fstream>
 
-#include "fovea/client/internal/atomic_file.h"
-#include "fovea/client/internal/npz.h"
 #include "fovea/client_testing/support.h"
 #include "fovea/core/matches.h"
+#include "fovea/files/atomic_file.h"
+#include "fovea/files/npz.h"
 
 namespace fovea::client {
 namespace {
@@ -21,10 +21,10 @@ class FeatureFileTest : public ::testing::Test {
  protected:
   void WriteKeypointsWithOctave(int32_t octave) const {
     const std::array<float, 3> row = {10, 20, 5};
-    const std::vector<internal::ArrayView> arrays = {
-        {"keypoints", internal::kFloat32, {1, 3}, as_bytes(std::span(row))},
-        {"octave", internal::kInt32, {1}, as_bytes(std::span<const int32_t>(&octave, 1))}};
-    internal::WriteNpz(file_, arrays);
+    const std::vector<files::ArrayView> arrays = {
+        {"keypoints", files::kFloat32, {1, 3}, as_bytes(std::span(row))},
+        {"octave", files::kInt32, {1}, as_bytes(std::span<const int32_t>(&octave, 1))}};
+    files::WriteNpz(file_, arrays);
   }
 
   TempFolder folder_;
@@ -98,7 +98,7 @@ TEST_F(FeatureFileTest, FailedReplacementLeavesNoTemporaryFile) {
 TEST_F(FeatureFileTest, ProcessKilledWhileWritingLeavesOnlyTheOldFile) {
   std::ofstream(file_) << "old";
   const auto write_and_die = [&] {
-    const internal::AtomicFile file(file_);
+    const files::AtomicFile file(file_);
     std::fputs("new", file.stream());
     std::fflush(file.stream());
     std::raise(SIGKILL);

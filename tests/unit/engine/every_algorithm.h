@@ -17,10 +17,11 @@ inline bool IsBuilt(const AlgorithmOptions& algorithm) {
 }
 
 inline std::vector<AlgorithmOptions> EveryDetector() {
-  // One level, so that max_features means the strongest here too.
+  // One level and one score, so that max_features means the strongest here too.
   std::vector<AlgorithmOptions> all = {
       SiftOptions(), FreakOptions{.pattern_scale = 9, .detector = FastOptions{.levels = 1}},
-      FreakOptions{.pattern_scale = 9, .detector = SiftOptions()}};
+      FreakOptions{.pattern_scale = 9, .detector = SiftOptions()},
+      OrbOptions{.levels = 1, .edge_threshold = 16, .score_type = OrbScore::kFast}};
   if (IsBuilt(SurfOptions()))
     all.insert(all.end(),
                {SurfOptions(), FreakOptions{.pattern_scale = 9, .detector = SurfOptions()}});

@@ -11,6 +11,7 @@
 #include "every_algorithm.h"
 #include "fovea/core/error.h"
 #include "fovea/device_testing/devices.h"
+#include "fovea/extract/self_test.h"
 #include "fovea/testing/images.h"
 
 namespace fovea {
@@ -169,10 +170,9 @@ TEST_P(EveryAlgorithm, GivesAFlatPatchAFiniteDescriptor) {
   const Features features = Describe({{100, 70, 12}});
   ASSERT_EQ(features.size(), 1);
   EXPECT_TRUE(std::isfinite(features.keypoints[0].angle_deg));
-  // Nothing differs: no gradient, and every FREAK comparison a tie.
-  EXPECT_THAT(
-      testing::DescriptorOf(features, 0),
-      ::testing::Each(features.descriptor_format.type == DescriptorType::kBinary ? 255 : 0));
+  // Nothing differs: no gradient, and every comparison a tie, which to FREAK is a 1.
+  EXPECT_THAT(testing::DescriptorOf(features, 0),
+              ::testing::Each(NameOf(algorithm_) == FreakOptions::kName ? 255 : 0));
 }
 
 TEST_P(EveryAlgorithm, ShrinksFirstAndReportsInTheFullImagesCoordinates) {
@@ -234,7 +234,7 @@ TEST_P(EveryAlgorithm, GivesTheSameBytesInBandsUnderATinyLimit) {
   const Workload workload = {.size = image.size, .masked = true};
   const size_t least_bytes = EstimateMemory(workload, {algorithm_}, 1).device_bytes;
   EXPECT_LE(extractor_.device_bytes(), least_bytes);
-  if (NameOf(algorithm_) != FreakOptions::kName || BorrowedDetector(algorithm_)) {
+  if (!SelectsByLevel(algorithm_)) {
     // The smallest scale space is SURF's, of 16 bytes a pixel, and a band keeps some of it.
     EXPECT_LT(least_bytes + 14 * image.size.pixels(),
               EstimateMemory(workload, {algorithm_}).device_bytes);
@@ -275,8 +275,10 @@ INSTANTIATE_TEST_SUITE_P(PooledAndAffine, EveryAlgorithm,
 class Extraction : public testing::ShapeTest {};
 
 TEST_P(Extraction, PassesItsSelfTests) {
-  for (const AlgorithmOptions& algorithm : BuiltAlgorithms())
+  for (const AlgorithmOptions& algorithm : BuiltAlgorithms()) {
     EXPECT_NO_THROW(extractor_.SelfTest(algorithm));
+    EXPECT_EQ(SelfTestsFor(algorithm).front().run(device()).value_or(""), "");
+  }
 }
 
 TEST_P(Extraction, DropsNothingWhenAPatternOverflowsTheList) {
@@ -298,8 +300,8 @@ TEST_P(Extraction, DropsNothingWhenAPatternOverflowsTheList) {
 }
 
 TEST_P(Extraction, DescribesMoreThan65535Keypoints) {
-  const TestImage image = Texture({60, 60});
-  const std::vector<Keypoint> keypoints(66000, {30, 30, 2, 0});
+  const TestImage image = Texture({70, 70});
+  const std::vector<Keypoint> keypoints(66000, {35, 35, 2, 0});
   for (const AlgorithmOptions& algorithm : BuiltAlgorithms()) {
     const Features features =
         extractor_.Extract({.image = image.view(), .keypoints = {{keypoints}}}, {algorithm});
@@ -384,7 +386,8 @@ TEST_P(Extraction, GivesTheSameBytesWhenItDescribesKeypointsAsItFindsThem) {
     info.max_allocation_bytes = largest_buffer_bytes;
     Extractor as_found(opencl::Device(info, {.tuning = tuning}), Extractor::Profiling::kOn);
     for (const AlgorithmOptions& algorithm : testing::EveryDetector()) {
-      if (NameOf(algorithm) == SurfOptions::kName) continue;  // It would gain nothing.
+      if (NameOf(algorithm) == SurfOptions::kName || NameOf(algorithm) == OrbOptions::kName)
+        continue;  // They never do.
       const Features expected = extractor_.Extract({image.view()}, {algorithm});
       ASSERT_GT(expected.size(), 300);
       EXPECT_TRUE(BytesOf(as_found.Extract({image.view()}, {algorithm})) == BytesOf(expected));

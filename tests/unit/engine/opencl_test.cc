@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "fovea/device_testing/devices.h"
+#include "fovea/opencl/drivers.h"
 #include "fovea/opencl/lane.h"
 #include "fovea/opencl/program_cache.h"
 
@@ -43,6 +44,55 @@ TEST(ChooseDevices, RefusesWhatIsMalformedOrMissing) {
   }
 }
 
+TEST(ChooseDevices, LeavesTheCpuToOneDriver) {
+  const std::vector<DeviceInfo> devices = {{.index = 0, .kind = DeviceKind::kCpu, .platform = "a"},
+                                           {.index = 1, .kind = DeviceKind::kCpu, .platform = "a"},
+                                           {.index = 2, .kind = DeviceKind::kCpu, .platform = "b"}};
+  EXPECT_THAT(Choose(devices, "auto"), ElementsAre(0, 1));
+}
+
+class HiddenGpu : public ::testing::Test {
+ protected:
+  void TearDown() override { fs::remove_all(machine_.root); }
+
+  void Put(const char* file, const char* text = "") const {
+    fs::create_directories((machine_.root / file).parent_path());
+    std::ofstream(machine_.root / file) << text;
+  }
+  std::string Explanation() const { return ExplainHiddenGpu(devices_, machine_).value_or("none"); }
+
+  Machine machine_ = {fs::path(::testing::TempDir()) / ("fovea-root-" + std::to_string(getpid()))};
+  std::vector<DeviceInfo> devices_ = {{.kind = DeviceKind::kCpu}};
+};
+
+TEST_F(HiddenGpu, OfNvidiasIsExplainedUntilItIsListed) {
+  EXPECT_EQ(Explanation(), "none");
+  Put("dev/nvidiactl");
+  EXPECT_THAT(Explanation(), HasSubstr("NVIDIA_DRIVER_CAPABILITIES"));
+  machine_.has_nvidia_driver = true;
+  EXPECT_THAT(Explanation(), HasSubstr("nvidia-smi"));
+  devices_.push_back({.kind = DeviceKind::kGpu, .vendor = "NVIDIA Corporation"});
+  EXPECT_EQ(Explanation(), "none");
+}
+
+TEST_F(HiddenGpu, OfAnotherMakerGetsTheCureForWhatIsInstalled) {
+  Put("dev/dri/renderD128");
+  Put("sys/class/drm/renderD128/device/vendor", "0x1af4\n");  // A virtual display.
+  EXPECT_EQ(Explanation(), "none");
+  Put("sys/class/drm/renderD128/device/vendor", "0x8086\n");
+  EXPECT_THAT(Explanation(), HasSubstr("install intel-opencl-icd"));
+  Put("sys/class/drm/renderD128/device/vendor", "0x1002\n");
+  machine_.has_rusticl = true;
+  EXPECT_THAT(Explanation(),
+              HasSubstr("AMD GPU that OpenCL does not show; set RUSTICL_ENABLE=rad"));
+}
+
+TEST_F(HiddenGpu, AMachineWithNoDeviceIsToldHowToUseItsCpu) {
+  EXPECT_THAT(AdviseOnDrivers({}, machine_), HasSubstr("[cpu]"));
+  machine_.has_rusticl = true;
+  EXPECT_THAT(AdviseOnDrivers({}, machine_), HasSubstr("RUSTICL_ENABLE=llvmpipe"));
+}
+
 TEST(Tuning, RespectsTheDevicesLimits) {
   const Tuning small = Tuning::For(
       {.kind = DeviceKind::kGpu, .local_memory_bytes = 16 << 10, .max_work_group_size = 96});
@@ -60,7 +110,7 @@ class Cache : public ::testing::Test {
   void TearDown() override { fs::remove_all(folder_); }
 
   fs::path folder_ = fs::path(::testing::TempDir()) / ("fovea-cache-" + std::to_string(getpid()));
-  ProgramCache cache_{folder_};
+  ProgramCache cache_{folder_, "one device"};
   ProgramCache::Binary binary_ = {1, '\n', 0, 255};
 };
 
@@ -68,6 +118,7 @@ TEST_F(Cache, ReturnsWhatWasStoredUnderThatKey) {
   cache_.Store("a", binary_);
   EXPECT_EQ(cache_.Load("a"), binary_);
   EXPECT_EQ(cache_.Load("b"), std::nullopt);
+  EXPECT_EQ(ProgramCache(folder_, "another device").Load("a"), std::nullopt);
 }
 
 TEST_F(Cache, IgnoresADamagedFile) {

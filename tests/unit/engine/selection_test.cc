@@ -11,6 +11,7 @@
 
 #include "every_algorithm.h"
 #include "fovea/common/threshold_search.h"
+#include "fovea/extract/registry.h"
 
 namespace fovea {
 namespace {
@@ -108,6 +109,10 @@ void SetThreshold(SurfOptions& surf, double threshold) { surf.hessian_threshold 
 void SetThreshold(FastOptions& fast, double threshold) {
   fast.threshold = static_cast<uint32_t>(threshold);
 }
+void SetThreshold(OrbOptions& orb, double threshold) {
+  orb.fast_threshold = static_cast<uint32_t>(threshold);
+}
+
 void SetThreshold(FreakOptions& freak, double threshold) {
   std::visit([&](auto& detector) { SetThreshold(detector, threshold); }, freak.detector);
 }
@@ -119,6 +124,7 @@ class Selecting : public testing::EveryAlgorithm {
       freak->pattern_scale = 2;  // So that the border keeps most of its keypoints.
       if (auto* fast = std::get_if<FastOptions>(&freak->detector)) fast->levels = 4;
     }
+    if (auto* orb = std::get_if<OrbOptions>(&algorithm_)) *orb = {.levels = 4, .edge_threshold = 3};
   }
 
   Features ExtractAt(double threshold, const ExtractInput& input, ExtractOptions options = {}) {

@@ -20,7 +20,7 @@ class IntakeTest : public ::testing::Test {
   static void Receive(Intake::Claim& claim, size_t held_bytes, size_t upload_bytes = 0) {
     while (!claim.MayRead(10, upload_bytes))
       std::this_thread::sleep_for(std::chrono::microseconds(50));
-    claim.Hold(held_bytes, /*arrived=*/true);
+    claim.ReserveUpload(held_bytes, /*arrived=*/true);
   }
 
   std::atomic<size_t> room_ahead_ = 0;
@@ -35,8 +35,8 @@ TEST_F(IntakeTest, PausesAStreamWhileWaitingRequestsFillIt) {
   Intake::Claim paused(intake_, [&] { woken = true; });
   EXPECT_FALSE(paused.MayRead(10, 0));
   EXPECT_TRUE(second_.TryHoldRequest(100, true));
-  second_.Hold(0, false);
-  first_.Hold(0, false);
+  second_.ReserveUpload(0, false);
+  first_.ReserveUpload(0, false);
   WaitUntil([&] { return woken.load(); });
   EXPECT_TRUE(paused.MayRead(10, 0));
 }
@@ -77,16 +77,16 @@ TEST_F(IntakeTest, AnUploadThatHasOnlyBeenAnnouncedDoesNotPassALargeOne) {
   ASSERT_FALSE(large.MayRead(10, 395));
   Intake::Claim passer(intake_, {});
   Receive(passer, 20, 50);
-  first_.Hold(0, false);
-  second_.Hold(1, false);
+  first_.ReserveUpload(0, false);
+  second_.ReserveUpload(1, false);
   EXPECT_FALSE(second_.MayRead(10, 50));
-  passer.Hold(0, false);
+  passer.ReserveUpload(0, false);
   EXPECT_TRUE(large.MayRead(10, 395));
 }
 
 TEST_F(IntakeTest, UploadsThatAreAllALittleShortStillFinish) {
-  first_.Hold(200, false);
-  second_.Hold(195, false);
+  first_.ReserveUpload(200, false);
+  second_.ReserveUpload(195, false);
   EXPECT_FALSE(first_.MayRead(10, 20));
   WaitUntil([&] { return second_.MayRead(10, 10); });
   EXPECT_FALSE(first_.MayRead(10, 20));
@@ -102,7 +102,7 @@ TEST_F(IntakeTest, RacingUploadsAllFinishWithinIt) {
         Receive(claim, held + 10, bytes - held);
         ASSERT_LE(intake_.held_bytes(), 400 + 4 * 10);
       }
-      claim.Hold(0, false);
+      claim.ReserveUpload(0, false);
     }
   };
   std::vector<std::jthread> uploads;

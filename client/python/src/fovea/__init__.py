@@ -1,4 +1,4 @@
-"""The client of fovea: SIFT, SURF and FREAK features, and matching.
+"""The client of fovea: image features, their matching and verification.
 
 >>> with fovea.Client("host:50051") as client:  # Or fovea.local().
 ...     features = client.extract("a.jpg", max_features=1000)
@@ -12,11 +12,12 @@ from ._features import Features, load
 from ._inputs import Request
 from ._local_server import LocalServer
 from ._match_files import StoredPair, load_matches
-from ._opencv import Feature2D, FREAK_create, SIFT_create, SURF_create
+from ._opencv import Feature2D, FREAK_create, ORB_create, SIFT_create, SURF_create
 from ._options import ExtractOptions, MatchOptions
 from ._results import ExtractResult, GeometryKind, Matches, MatchResult, TwoViewGeometry
 from ._sets import Camera, MatchSet
 from ._settings import Retry, Tls
+from ._stitching import computeImageFeatures, computeImageFeatures2
 from ._version import __version__
 
 __all__ = [
@@ -37,6 +38,7 @@ __all__ = [
     "MatchResult",
     "MatchSet",
     "Matches",
+    "ORB_create",
     "Reason",
     "Request",
     "Retry",
@@ -46,6 +48,8 @@ __all__ = [
     "Tls",
     "TwoViewGeometry",
     "__version__",
+    "computeImageFeatures",
+    "computeImageFeatures2",
     "load",
     "load_matches",
     "local",

@@ -104,7 +104,7 @@ class Client:
     ) -> Matches:
         """Each query row's nearest train row, if it passes the ratio test and the mutual check.
 
-        `binary` compares bytes by Hamming distance. By default only FREAK's Features are.
+        `binary` compares bytes by Hamming distance. By default only binary Features are.
         `verify` also finds the pair's geometry, and needs Features or MatchSets with keypoints.
         """
         call = self._connection.start_call()

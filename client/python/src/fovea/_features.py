@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from ._errors import Error, Reason
 from ._kinds import kind_and_distance
 from ._settings import StrPath
+from .v1 import options_pb2
 
 if TYPE_CHECKING:
     import cv2
@@ -22,6 +23,12 @@ if TYPE_CHECKING:
 _FORMAT_VERSION = 1
 _DAMAGE = (ValueError, TypeError, AttributeError, EOFError, zipfile.BadZipFile, zlib.error)
 _ROWS = ("keypoints", "octave", "class_id", "descriptors", "source_index", "affine")
+
+# The `distance` in the metadata of descriptors that are not compared by L2.
+HAMMING_NAMES = {
+    options_pb2.DESCRIPTOR_TYPE_BINARY: "hamming",
+    options_pb2.DESCRIPTOR_TYPE_TWO_BIT: "hamming2",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -1,4 +1,4 @@
-"""The kind of an image's descriptors, by the names in engine/core/descriptor_kind.cc."""
+"""The kind of the descriptors in a file or an answer of release 0.1, which did not state it."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any

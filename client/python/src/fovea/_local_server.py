@@ -1,5 +1,6 @@
 """A fovea-server that belongs to this process."""
 
+import importlib
 import json
 import os
 import re
@@ -41,8 +42,9 @@ if hasattr(os, "register_at_fork"):
 class LocalServer:
     """A server on a private socket, which ends with this process even if that is killed.
 
-    `program` is `fovea-server` by default, on PATH or beside Python. `devices` and `arguments` are
-    as on its command line. It is ready once constructed, and builds kernels at their first use.
+    `program` is by default the wheel's `fovea-server`, or else one on PATH or beside Python.
+    `devices` and `arguments` are as on its command line. It is ready once constructed, and builds
+    and tests kernels at their first use.
     """
 
     address: str
@@ -54,7 +56,8 @@ class LocalServer:
         devices: str | None = None,
         arguments: Sequence[str] = (),
     ) -> None:
-        command, socket = [_find_program(program)], _choose_socket()
+        found, env = _find_program(program)
+        command, socket = [found], _choose_socket()
         self.address = f"unix:{socket}"
         ready, ready_end = _pipe()
         lifeline_end, lifeline = _pipe()
@@ -63,7 +66,7 @@ class LocalServer:
         command += ["--ready-fd", str(ready_end.fileno())]
         command += ["--exit-with-fd", str(lifeline_end.fileno())]
         command += ["--devices", devices] if devices else []
-        env = {
+        env |= {
             name: v for name, v in os.environ.items() if not name.startswith(_WITHHELD_VARIABLES)
         }
         self._shared_memory = SharedMemory()
@@ -154,17 +157,22 @@ def _cannot_start(cause: str) -> Error:
     return Error(Reason.UNAVAILABLE, f"cannot start fovea-server: {cause}")
 
 
-def _find_program(given: StrPath | None) -> str:
+def _find_program(given: StrPath | None) -> tuple[str, dict[str, str]]:
+    """The server, and the variables that it needs."""
     if given is not None:
-        return os.fspath(given)
+        return os.fspath(given), {}
+    with suppress(ModuleNotFoundError):
+        wheel = importlib.import_module("fovea_server")
+        return wheel.program("fovea-server"), wheel.variables()
     beside_python = str(Path(sys.executable).parent)
     found = shutil.which("fovea-server") or shutil.which("fovea-server", path=beside_python)
     if found is None:
         raise _cannot_start(
-            "it is not on PATH, and this package holds only the client. Install fovea's programs, "
-            "give the server's path as `program`, or connect to a running one with fovea.Client"
+            "it is not on PATH, and this package holds only the client. Install the wheel "
+            "fovea-server or fovea's programs, give the server's path as `program`, or connect to "
+            "a running one with fovea.Client"
         )
-    return found
+    return found, {}
 
 
 def _choose_socket() -> Path:

@@ -21,7 +21,7 @@ Points: TypeAlias = "tuple[cv2.KeyPoint, ...]"
 Mat: TypeAlias = NDArray[Any]
 
 _CV_8U, _CV_32F = 0, 5
-NORM_L2, NORM_HAMMING = 4, 6
+NORM_L2, NORM_HAMMING, NORM_HAMMING2 = 4, 6, 7
 
 # OpenCV's arguments, and the options that they are.
 _OPTIONS = {
@@ -37,14 +37,30 @@ _OPTIONS = {
     "orientationNormalized": "normalize_orientation",
     "scaleNormalized": "normalize_scale",
     "patternScale": "pattern_scale",
+    "scaleFactor": "scale_factor",
+    "nlevels": "levels",
+    "firstLevel": "first_level",
+    "WTA_K": "wta_k",
+    "scoreType": "score_type",
+    "patchSize": "patch_size",
+    "fastThreshold": "fast_threshold",
 }
 _ACCESSORS = {name.lower(): option for name, option in _OPTIONS.items()}
-# Scripts turn these limits off with any value that is not positive.
+_ACCESSORS["maxfeatures"] = "max_features"
+_SCORES = {0: "harris", 1: "fast"}
+# The usual length of a descriptor, and its norm.
+_FORMATS = {
+    "sift": (128, NORM_L2),
+    "surf": (64, NORM_L2),
+    "freak": (64, NORM_HAMMING),
+    "orb": (32, NORM_HAMMING),
+}
+# SIFT's scripts turn these limits off with any value that is not positive.
 _UNLIMITED = {"max_features": 0, "contrast_threshold": 0, "edge_threshold": 1e6}
 
 
 class Feature2D:
-    """What `SIFT_create`, `SURF_create` and `FREAK_create` return.
+    """What `SIFT_create`, `SURF_create`, `FREAK_create` and `ORB_create` return.
 
     Colour is BGR. Each argument of those functions has OpenCV's accessors, such as `setSigma`.
     """
@@ -82,6 +98,11 @@ class Feature2D:
             results = [self.compute(*each) for each in zip(image, keypoints, strict=True)]
             return tuple(each[0] for each in results), tuple(each[1] for each in results)
         supplied = CvKeypoints.of(keypoints)
+        if self._options["algorithm"] == "orb":  # OpenCV takes each angle as it is, and no limit.
+            supplied.rows[:, 3] %= 360
+            features = self._extract(image, keypoints=supplied, max_features=0)
+            features = features[np.argsort(features.octave, kind="stable")]
+            return features.to_cv2(), self._descriptors(features)
         if self._options["algorithm"] != "sift":
             features = self._extract(image, keypoints=supplied)
             return features.to_cv2(), self._descriptors(features)
@@ -106,15 +127,15 @@ class Feature2D:
         return features.to_cv2(), self._descriptors(features)
 
     def descriptorSize(self) -> int:
-        return 128 if self._options["algorithm"] == "sift" or self._options.get("extended") else 64
+        return 128 if self._options.get("extended") else _FORMATS[self._options["algorithm"]][0]
 
     def descriptorType(self) -> int:
-        options = self._options
-        is_bytes = options["algorithm"] == "freak" or options.get("descriptor_type") == "uint8"
+        is_bytes = self.defaultNorm() != NORM_L2 or self._options.get("descriptor_type") == "uint8"
         return _CV_8U if is_bytes else _CV_32F
 
     def defaultNorm(self) -> int:
-        return NORM_HAMMING if self._options["algorithm"] == "freak" else NORM_L2
+        has_cells = self._options.get("wta_k", 2) > 2
+        return NORM_HAMMING2 if has_cells else _FORMATS[self._options["algorithm"]][1]
 
     def getDefaultName(self) -> str:
         return f"Feature2D.{str(self._options['algorithm']).upper()}"
@@ -136,7 +157,9 @@ class Feature2D:
         if "descriptor_type" in options:  # SIFT's floats are the same numbers, four times as long.
             options["descriptor_type"] = "uint8"
         image = _grey(image)
-        for name, unlimited in _UNLIMITED.items():
+        if "score_type" in options:
+            options["score_type"] = _SCORES.get(options["score_type"], options["score_type"])
+        for name, unlimited in _UNLIMITED.items() if options["algorithm"] == "sift" else ():
             if options.get(name) is not None and options[name] <= 0:
                 options[name] = unlimited
 
@@ -235,3 +258,20 @@ def FREAK_create(
 ) -> Feature2D:
     """As `cv2.xfeatures2d.FREAK_create`. It can detect too, with FAST."""
     return _create(client, locals(), algorithm="freak", pairs=selectedPairs)
+
+
+def ORB_create(
+    nfeatures: int = 500,
+    scaleFactor: float = 1.2,
+    nlevels: int = 8,
+    edgeThreshold: int = 31,
+    firstLevel: int = 0,
+    WTA_K: int = 2,
+    scoreType: int = 0,
+    patchSize: int = 31,
+    fastThreshold: int = 20,
+    *,
+    client: Client | None = None,
+) -> Feature2D:
+    """As `cv2.ORB_create`. With `nfeatures` 0 it keeps every corner, where OpenCV keeps none."""
+    return _create(client, locals(), algorithm="orb")

@@ -15,7 +15,7 @@ class ExtractOptions(TypedDict, total=False):
     proto/fovea/v1/options.proto gives each one's meaning, range and default.
     """
 
-    algorithm: Literal["sift", "surf", "freak"]
+    algorithm: Literal["sift", "surf", "freak", "orb"]
     preset: str
     max_features: int
     min_features: int
@@ -56,6 +56,13 @@ class ExtractOptions(TypedDict, total=False):
     normalize_orientation: bool
     normalize_scale: bool
     pairs: Sequence[int]
+    # ORB, which also takes edge_threshold and fast_threshold
+    scale_factor: float
+    levels: int
+    first_level: int
+    wta_k: int
+    score_type: Literal["harris", "fast"]
+    patch_size: int
 
 
 class MatchOptions(TypedDict, total=False):
@@ -98,13 +105,15 @@ def extract_options(keywords: Mapping[str, Any]) -> options_pb2.ExtractOptions:
             chosen.append(f'{choice}="{member}"')
 
     for keyword, value in given.items():
-        name = _OF_DETECTOR.get(keyword, keyword)
-        first = 2 if keyword in _OF_DETECTOR else 0
-        end = 2 if keyword.startswith(_OF_DESCRIPTOR) else 3
-        owners = [level for level in levels[first:end] if name in level.DESCRIPTOR.fields_by_name]
+        # The first level that has it: the options, the algorithm or its detector.
+        names = [keyword, keyword, _OF_DETECTOR.get(keyword, keyword)]
+        if keyword.startswith(_OF_DESCRIPTOR) or keyword in _OF_DETECTOR.values():
+            names.pop()
+        pairs = zip(levels, names, strict=False)
+        owners = [(level, name) for level, name in pairs if name in level.DESCRIPTOR.fields_by_name]
         if not owners:
             raise Error(Reason.INVALID_OPTION, f"{keyword} does not apply to {', '.join(chosen)}")
-        _set(owners[0], name, keyword, value)
+        _set(*owners[0], keyword, value)
     return options
 
 

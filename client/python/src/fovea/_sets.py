@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._errors import Error, Reason
-from ._features import Features
+from ._features import HAMMING_NAMES, Features
 from .v1 import match_pb2, options_pb2
 
 if TYPE_CHECKING:
@@ -56,10 +56,13 @@ def descriptor_set(given: Descriptors, binary: bool | None, needs_view: bool) ->
     whole = given if isinstance(given, MatchSet) else MatchSet(given)
     features = whole.descriptors if isinstance(whole.descriptors, Features) else None
     metadata = {} if features is None else features.metadata
+    hamming = {name: element for element, name in HAMMING_NAMES.items()}.get(
+        metadata.get("distance", "")
+    )
     if binary is None:
-        binary = metadata.get("distance") == "hamming"
+        binary = hamming is not None
     element, rows = _rows(whole.descriptors if features is None else features.descriptors, binary)
-    start = match_pb2.DescriptorSet(descriptor_type=element)
+    start = match_pb2.DescriptorSet(descriptor_type=hamming if binary and hamming else element)
     start.count, start.descriptor_length = rows.shape
     if needs_view:
         points = (

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ._call import log
 from ._errors import Error, Reason, from_message, malformed
-from ._features import Features
+from ._features import HAMMING_NAMES, Features
 from ._inputs import ImageJob
 from ._protobuf import Data, Outgoing, field, split
 from ._results import Matches
@@ -178,6 +178,9 @@ class Extraction(Conversation):
             each.name: value for each, value in header.ListFields() if each.name in lasting
         }
         metadata["options"] = json.loads(_options_as_json(header.options.SerializeToString()))
+        if header.descriptor_kind:
+            metadata["descriptor_kind"] = header.descriptor_kind
+            metadata["distance"] = HAMMING_NAMES.get(header.descriptor_type, "l2")
         for warning in header.warnings:
             log.warning("image %s: %s", name, warning)
         return Features(

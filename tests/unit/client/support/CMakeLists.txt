@@ -1,1 +1,1 @@
-fovea_library(client_testing SOURCES support.cc PUBLIC fovea::client GTest::gmock)
+fovea_library(client_testing SOURCES support.cc PUBLIC fovea::client fovea::files GTest::gmock)

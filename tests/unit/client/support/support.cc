@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <random>
 
-#include "fovea/client/internal/files.h"
 #include "fovea/client/internal/wire.h"
+#include "fovea/files/system.h"
 
 namespace fovea::client {
 namespace {
@@ -20,7 +20,7 @@ std::string BytesOf(std::span<const T> values) {
 
 }  // namespace
 
-TempFolder::TempFolder() : path_(fs::temp_directory_path() / ("test-" + internal::RandomName())) {
+TempFolder::TempFolder() : path_(fs::temp_directory_path() / ("test-" + files::RandomName())) {
   fs::create_directory(path_);
 }
 
@@ -37,7 +37,7 @@ std::vector<std::string> TempFolder::Names() const {
 }
 
 std::string Contents(const fs::path& file) {
-  return internal::ReadFile(file, UINT64_MAX, Reason::kInternal);
+  return files::ReadFile(file, UINT64_MAX, Reason::kInternal);
 }
 
 Result RandomResult(size_t rows, DescriptorFormat format, bool supplied, unsigned seed) {

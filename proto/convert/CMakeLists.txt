@@ -1,0 +1,1 @@
+fovea_library(convert SOURCES options.cc PUBLIC fovea::core fovea::messages)
