@@ -34,11 +34,13 @@ RUN --mount=type=bind,from=build,source=/src/build/packages,target=/packages \
  && install -d -o fovea -g fovea -m 1777 /var/cache/fovea
 COPY packaging/healthcheck.sh /usr/local/bin/fovea-healthcheck
 
+# GKE mounts NVIDIA's driver in that last folder, and tells the loader nothing of it.
 ENV FOVEA_LISTEN=0.0.0.0:50051 \
     FOVEA_METRICS_LISTEN=0.0.0.0:9090 \
     XDG_CACHE_HOME=/var/cache/fovea \
     CUDA_CACHE_PATH=/var/cache/fovea/nvidia \
-    NVIDIA_DRIVER_CAPABILITIES=compute,utility
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility \
+    LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 USER 10001:10001
 VOLUME /var/cache/fovea
 EXPOSE 50051 9090

@@ -25,15 +25,12 @@ endfunction()
 
 install_libraries(core core)
 install_headers(core engine/core
-  error.h features.h geometry.h host_memory.h image.h input.h matches.h options.h staged_jpeg.h
-  version.h)
+  error.h features.h geometry.h host_memory.h image.h input.h matches.h option.h options.h
+  staged_jpeg.h version.h)
 
 # The libraries are static, so those that the public ones use inside are installed too.
-set(inner common fast freak jpeg kernels sift)
-if(FOVEA_WITH_SURF)
-  list(APPEND inner surf)
-endif()
-install_libraries(engine extract image match opencl verify ${inner})
+install_libraries(engine
+  extract image match opencl verify common fast jpeg kernels ${FOVEA_ALGORITHMS})
 install_headers(extract engine/extract extractor.h)
 install_headers(image engine/image decode.h)
 install_headers(match engine/match matcher.h)
@@ -42,7 +39,7 @@ install_headers(verify engine/verify verifier.h)
 install(TARGETS fovea-jpegxl COMPONENT programs)
 
 if(FOVEA_BUILD_SERVICE)
-  install_libraries(client client messages stubs)
+  install_libraries(client client convert files messages stubs)
   install(DIRECTORY client/cpp/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/fovea/client
           COMPONENT libraries FILES_MATCHING PATTERN *.h PATTERN internal EXCLUDE)
   install(DIRECTORY ${PROJECT_BINARY_DIR}/proto/fovea/v1 DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/fovea
@@ -53,9 +50,15 @@ if(FOVEA_BUILD_SERVICE)
   install(DIRECTORY proto/fovea DESTINATION ${CMAKE_INSTALL_DATADIR}/fovea/proto COMPONENT programs)
   install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT programs)
   install(FILES CHANGELOG.md README.md TYPE DOC COMPONENT programs)
+  if(EXISTS /usr/share/doc/libcli11-dev/copyright) # They are taken from Debian's packages.
+    install(CODE "execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND
+                    [[${PROJECT_SOURCE_DIR}/scripts/licences]] [[${PROJECT_BINARY_DIR}/licences]])"
+            COMPONENT programs)
+    install(DIRECTORY ${PROJECT_BINARY_DIR}/licences TYPE DOC COMPONENT programs)
+  endif()
 endif()
 
-# A later release keeps every earlier one's interface.
+# A program that builds against one release builds against every later one.
 write_basic_package_version_file(fovea-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/fovea-config.cmake ${PROJECT_BINARY_DIR}/fovea-config-version.cmake
         DESTINATION ${package_folder} COMPONENT libraries)

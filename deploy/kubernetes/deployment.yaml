@@ -37,6 +37,8 @@ spec:
           env:
             - name: FOVEA_DEVICES # Without a GPU it exits, where "auto" would run slowly on the CPU.
               value: gpu
+            - name: LD_LIBRARY_PATH # Where GKE mounts NVIDIA's driver. It is harmless elsewhere.
+              value: /usr/local/nvidia/lib64
             - name: FOVEA_LOG_FORMAT
               value: json
             - name: FOVEA_DRAIN_DELAY

@@ -28,6 +28,12 @@ def test_installed_program_extracts_features(system, expected):
     assert_same_features(system.folder / "out/sample.jpg.npz", expected)
 
 
+def test_package_lists_the_code_that_is_compiled_into_it(system):
+    licences = system.root / "usr/share/doc/fovea/licences"
+    assert "HDF5" in (licences / "README.md").read_text()
+    assert "HDF Group" in (licences / "hdf5.txt").read_text()
+
+
 def test_systemd_accepts_the_unit(system):
     verify = ["systemd-analyze", "verify", f"--root={system.root}", "--recursive-errors=no"]
     done = attempt(*verify, "fovea-server.service")

@@ -102,6 +102,7 @@ def test_registers_the_gpu_drivers(container, config):
     vendors = container.root / "etc/OpenCL/vendors"
     assert (vendors / "nvidia.icd").read_text() == "libnvidia-opencl.so.1\n"
     assert "NVIDIA_DRIVER_CAPABILITIES=compute,utility" in config["Env"]
+    assert "LD_LIBRARY_PATH=/usr/local/nvidia/lib64" in config["Env"]
     assert {"intel.icd", "mesa.icd", "pocl.icd"} <= {file.name for file in vendors.iterdir()}
 
 
