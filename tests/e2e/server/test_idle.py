@@ -1,8 +1,6 @@
 """What a server holds and does between requests."""
 
-import re
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,13 +8,6 @@ from api import encode, extract, request, texture
 from servers import wait_until
 
 MIB = 1 << 20
-
-
-def wakeups(server, name):
-    """How often the server's threads of this name have gone to sleep."""
-    statuses = map(Path.read_text, Path(f"/proc/{server.process.pid}/task").glob("*/status"))
-    pattern = rf"\AName:\s*{name}$.*^voluntary_ctxt_switches:\s*(\d+)"
-    return sum(int(n) for text in statuses for n in re.findall(pattern, text, re.M | re.S))
 
 
 @pytest.mark.memory
@@ -41,15 +32,22 @@ def test_memory_of_a_huge_image_is_given_back_while_small_ones_keep_coming(start
     assert server.metric("process_resident_memory_bytes") < before + 10 * MIB
 
 
+@pytest.mark.slow
 def test_request_after_a_pause_waits_for_no_napping_thread(start_server):
     """The threads of gRPC's callback API nap for 100 ms after an idle second, whatever arrives."""
     server = start_server()
-    message, calls = request(texture(32, 32), freak={}), 200
-    before = wakeups(server, "nexting_thread")
-    assert before > 0, "gRPC has renamed them"
-    for _ in range(calls):
+    message = request(texture(32, 32), freak={})
+
+    def latency_s(pause_s):
+        time.sleep(pause_s)
+        start = time.perf_counter()
         extract(server.stub, message)
-    assert wakeups(server, "nexting_thread") - before < calls / 2
+        return time.perf_counter() - start
+
+    latency_s(0)
+    # A busy machine slows some requests, and a nap would slow them all.
+    paused, steady = np.min([(latency_s(1.01), latency_s(0)) for _ in range(9)], axis=0)
+    assert paused < steady + 0.05
 
 
 @pytest.mark.slow
