@@ -48,8 +48,9 @@ struct Scene {
     }
     floats.assign(pixels.begin(), pixels.end());
     for (int i = 0; i < 60; ++i) {
+      const int size = 3 + i / 4;
       keypoints.push_back({static_cast<float>(30 + below(80)), static_cast<float>(30 + below(330)),
-                           static_cast<float>(3 + i / 4), i % 2 ? -1.0F : static_cast<float>(i)});
+                           static_cast<float>(size), i % 2 ? -1.0F : static_cast<float>(i)});
     }
   }
 };
