@@ -39,7 +39,7 @@ def test_headers_are_the_public_ones_and_need_no_others(prefix, tmp_path):
     include = prefix / "include"
     headers = [path.relative_to(include) for path in include.rglob("*") if path.is_file()]
     folders = {str(header.parent.relative_to("fovea")) for header in headers}
-    assert folders == {"client", "core", "extract", "image", "match", "opencl", "v1"}
+    assert folders == {"client", "core", "extract", "image", "match", "opencl", "v1", "verify"}
 
     source = tmp_path / "all.cc"
     source.write_text("".join(f'#include "{header}"\n' for header in headers))
