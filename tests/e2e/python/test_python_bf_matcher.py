@@ -11,12 +11,14 @@ RANDOM = np.random.default_rng(1)
 VIEWS = [texture(200, 150)[y : y + 120, x : x + 160] for x, y in [(0, 0), (17, 9)]]
 SIFT = [cv2.SIFT_create().detectAndCompute(view, None)[1] for view in VIEWS]
 ORB = [cv2.ORB_create().detectAndCompute(view, None)[1] for view in VIEWS]
+CELLS = [cv2.ORB_create(WTA_K=4).detectAndCompute(view, None)[1] for view in VIEWS]
 CASES = {
     "SIFT's floats": (cv2.NORM_L2, *SIFT),
     "other floats": (cv2.NORM_L2, *(np.sqrt(each) for each in SIFT)),
     "whole floats beyond a byte": (cv2.NORM_L2, SIFT[0] - 1, SIFT[1] * 2),
     "bytes with ties": (cv2.NORM_L2, *RANDOM.integers(0, 2, (2, 60, 6), np.uint8)),
     "bits": (cv2.NORM_HAMMING, *ORB),
+    "cells of two bits": (cv2.NORM_HAMMING2, *CELLS),
     "one train row": (cv2.NORM_L2, SIFT[0], SIFT[1][:1]),
     "no query": (cv2.NORM_L2, None, SIFT[1]),
     "no query row": (cv2.NORM_L2, SIFT[0][:0], SIFT[1]),

@@ -66,6 +66,13 @@ def test_arrays_may_be_strided_large_or_empty(client):
     assert client.match(SETS[0], SETS[0][:0]).indices.shape == (0, 2)
 
 
+def test_set_may_name_its_distance(client):
+    cells = [fovea.MatchSet(each, distance="hamming2") for each in SETS[:2]]
+    assert_nearest(client.match(*cells, **NEAREST), *SETS[:2], cv2.NORM_HAMMING2)
+    with fails("INVALID_OPTION", "distance is 'cosine'"):
+        client.match(fovea.MatchSet(SETS[0], distance="cosine"), SETS[1])
+
+
 @pytest.mark.parametrize(
     ("train", "words"),
     [(None, "NoneType"), (SETS[0][0], "shape"), (SETS[0] > 0, "bool"), (SETS[0][:, :9], "9")],

@@ -8,13 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._client import Client
+from ._dialects import NORM_HAMMING, NORM_HAMMING2, NORM_L2, Mat
 from ._errors import Error, Reason
-from ._opencv import NORM_HAMMING, NORM_L2, Mat
 from ._results import Matches
+from ._sets import Distance, MatchSet
 from ._shared_server import with_shared_server
 
 if TYPE_CHECKING:
     import cv2
+
+_DISTANCES: dict[int, Distance] = {
+    NORM_L2: "l2",
+    NORM_HAMMING: "hamming",
+    NORM_HAMMING2: "hamming2",
+}
 
 
 def _cannot(what: str, cure: str) -> Error:
@@ -27,9 +34,11 @@ class BFMatcher:
     def __init__(
         self, normType: int = NORM_L2, crossCheck: bool = False, *, client: Client | None = None
     ) -> None:
-        if normType not in (NORM_L2, NORM_HAMMING):
-            raise _cannot(f"has no normType {normType}", "use cv2.NORM_L2 or cv2.NORM_HAMMING")
-        self._binary, self._mutual = normType == NORM_HAMMING, bool(crossCheck)
+        if normType not in _DISTANCES:
+            raise _cannot(
+                f"has no normType {normType}", "use NORM_L2, NORM_HAMMING or NORM_HAMMING2"
+            )
+        self._distance, self._mutual = _DISTANCES[normType], bool(crossCheck)
         self._client = client
 
     @classmethod
@@ -87,14 +96,13 @@ class BFMatcher:
         # An image without features has None for its descriptors in OpenCV 4.
         if any(each is None or getattr(each, "size", 1) == 0 for each in (query, train)):
             return None
-        if not self._binary and _are_bytes(query) and _are_bytes(train):
+        if self._distance == "l2" and _are_bytes(query) and _are_bytes(train):
             query, train = query.astype(np.uint8), train.astype(np.uint8)
 
         def match(client: Client) -> Matches:
             return client.match(
-                query,
-                train,
-                binary=self._binary,
+                MatchSet(query, distance=self._distance),
+                MatchSet(train, distance=self._distance),
                 ratio=0,
                 mutual=self._mutual,
                 second_nearest=second_nearest,

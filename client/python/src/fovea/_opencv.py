@@ -3,25 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias, overload
+from functools import partial
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ._client import Client
+from ._dialects import CV_8U, CV_32F, DIALECTS, Mat, Points
 from ._errors import Error, Reason
 from ._features import Features
-from ._inputs import CvKeypoints
 from ._shared_server import with_shared_server
 
 if TYPE_CHECKING:
     import cv2
-
-Points: TypeAlias = "tuple[cv2.KeyPoint, ...]"
-Mat: TypeAlias = NDArray[Any]
-
-_CV_8U, _CV_32F = 0, 5
-NORM_L2, NORM_HAMMING, NORM_HAMMING2 = 4, 6, 7
 
 # OpenCV's arguments, and the options that they are.
 _OPTIONS = {
@@ -47,16 +41,6 @@ _OPTIONS = {
 }
 _ACCESSORS = {name.lower(): option for name, option in _OPTIONS.items()}
 _ACCESSORS["maxfeatures"] = "max_features"
-_SCORES = {0: "harris", 1: "fast"}
-# The usual length of a descriptor, and its norm.
-_FORMATS = {
-    "sift": (128, NORM_L2),
-    "surf": (64, NORM_L2),
-    "freak": (64, NORM_HAMMING),
-    "orb": (32, NORM_HAMMING),
-}
-# SIFT's scripts turn these limits off with any value that is not positive.
-_UNLIMITED = {"max_features": 0, "contrast_threshold": 0, "edge_threshold": 1e6}
 
 
 class Feature2D:
@@ -68,6 +52,7 @@ class Feature2D:
     def __init__(self, client: Client | None, **options: Any) -> None:
         self._client = client
         self._options: dict[str, Any] = {"opencv_conventions": True} | options
+        self._dialect = DIALECTS[options.get("algorithm", "sift")](self._options)
 
     @overload
     def detect(self, image: Mat, mask: Mat | None = None) -> Points: ...
@@ -97,22 +82,8 @@ class Feature2D:
         if isinstance(image, list | tuple):
             results = [self.compute(*each) for each in zip(image, keypoints, strict=True)]
             return tuple(each[0] for each in results), tuple(each[1] for each in results)
-        supplied = CvKeypoints.of(keypoints)
-        if self._options["algorithm"] == "orb":  # OpenCV takes each angle as it is, and no limit.
-            supplied.rows[:, 3] %= 360
-            features = self._extract(image, keypoints=supplied, max_features=0)
-            features = features[np.argsort(features.octave, kind="stable")]
-            return features.to_cv2(), self._descriptors(features)
-        if self._options["algorithm"] != "sift":
-            features = self._extract(image, keypoints=supplied)
-            return features.to_cv2(), self._descriptors(features)
-        # OpenCV's SIFT takes an angle of -1 for 359, limits no count, and upsamples only for a
-        # keypoint that is from the upsampled octave.
-        supplied.rows[:, 3] %= 360
-        upsample = bool((supplied.octaves & 0x80).any())
-        features = self._extract(image, keypoints=supplied, max_features=0, upsample=upsample)
-        assert features.source_index is not None
-        return tuple(keypoints[row] for row in features.source_index), self._descriptors(features)
+        described, features = self._dialect.compute(partial(self._extract, image), keypoints)
+        return described, self._descriptors(features)
 
     def detectAndCompute(
         self,
@@ -127,15 +98,13 @@ class Feature2D:
         return features.to_cv2(), self._descriptors(features)
 
     def descriptorSize(self) -> int:
-        return 128 if self._options.get("extended") else _FORMATS[self._options["algorithm"]][0]
+        return self._dialect.descriptor_size()
 
     def descriptorType(self) -> int:
-        is_bytes = self.defaultNorm() != NORM_L2 or self._options.get("descriptor_type") == "uint8"
-        return _CV_8U if is_bytes else _CV_32F
+        return self._dialect.descriptor_type()
 
     def defaultNorm(self) -> int:
-        has_cells = self._options.get("wta_k", 2) > 2
-        return NORM_HAMMING2 if has_cells else _FORMATS[self._options["algorithm"]][1]
+        return self._dialect.norm()
 
     def getDefaultName(self) -> str:
         return f"Feature2D.{str(self._options['algorithm']).upper()}"
@@ -153,15 +122,7 @@ class Feature2D:
         # white.
         if isinstance(image, np.ndarray) and image.dtype != np.uint8:
             raise Error(Reason.INVALID_IMAGE, f"the image holds {image.dtype}; give uint8")
-        options = self._options | arguments
-        if "descriptor_type" in options:  # SIFT's floats are the same numbers, four times as long.
-            options["descriptor_type"] = "uint8"
-        image = _grey(image)
-        if "score_type" in options:
-            options["score_type"] = _SCORES.get(options["score_type"], options["score_type"])
-        for name, unlimited in _UNLIMITED.items() if options["algorithm"] == "sift" else ():
-            if options.get(name) is not None and options[name] <= 0:
-                options[name] = unlimited
+        image, options = _grey(image), self._dialect.translated() | arguments
 
         def extract(client: Client) -> Features:
             return client.extract(image, channel_order="bgr", **options)
@@ -171,9 +132,7 @@ class Feature2D:
     def _detect(self, image: Mat, mask: Mat | None, **options: Any) -> Features:
         is_empty = isinstance(mask, np.ndarray) and mask.size == 0  # To OpenCV, that is none.
         features = self._extract(image, mask=None if is_empty else mask, **options)
-        if self._options["algorithm"] != "sift":
-            return features
-        return features[_opencv_order(features.keypoints)]
+        return self._dialect.ordered(features)
 
     def _descriptors(self, features: Features) -> Any:
         import cv2
@@ -181,7 +140,7 @@ class Feature2D:
         # Scripts for OpenCV 4 test for None; OpenCV 5 returns no rows.
         if len(features) == 0 and cv2.getVersionMajor() < 5:
             return None
-        element = np.uint8 if self.descriptorType() == _CV_8U else np.float32
+        element = np.uint8 if self.descriptorType() == CV_8U else np.float32
         return features.descriptors.astype(element, copy=False)
 
 
@@ -191,16 +150,6 @@ def _grey(image: Mat) -> Mat:
 
     is_colour = isinstance(image, np.ndarray) and image.shape[2:] in ((3,), (4,)) and image.size > 0
     return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if is_colour else image
-
-
-def _opencv_order(keypoints: Mat) -> NDArray[np.intp]:
-    """Rows by x, y, falling size and angle, on which RANSAC's samples depend."""
-    # Floats that are not negative sort as their big-endian bytes do. Sorting those, once they are
-    # nearly in order, takes a fifth of the time of `lexsort`.
-    by_x = np.argsort(keypoints[:, 0])
-    keys = keypoints.take(by_x, axis=0)[:, :4].view(np.uint32).astype(">u4")
-    keys[:, 2] = ~keys[:, 2]
-    return by_x[np.argsort(keys.view("S16").ravel(), kind="stable")]
 
 
 def _create(client: Client | None, arguments: dict[str, Any], **options: Any) -> Feature2D:
@@ -214,7 +163,7 @@ def SIFT_create(
     contrastThreshold: float = 0.04,
     edgeThreshold: float = 10,
     sigma: float = 1.6,
-    descriptorType: int = _CV_32F,
+    descriptorType: int = CV_32F,
     enable_precise_upscale: bool = False,
     *,
     client: Client | None = None,
@@ -222,14 +171,14 @@ def SIFT_create(
     """As `cv2.SIFT_create`. Without `client`, all such objects share a server of their own."""
     if isinstance(descriptorType, bool):  # OpenCV's other signature.
         enable_precise_upscale = descriptorType
-        descriptorType = _CV_32F
-    if descriptorType not in (_CV_8U, _CV_32F):
+        descriptorType = CV_32F
+    if descriptorType not in (CV_8U, CV_32F):
         raise ValueError("descriptorType must be cv2.CV_32F or cv2.CV_8U")
     return _create(
         client,
         locals(),
         algorithm="sift",
-        descriptor_type="uint8" if descriptorType == _CV_8U else "float32",
+        descriptor_type="uint8" if descriptorType == CV_8U else "float32",
         opencv_conventions=not enable_precise_upscale,
     )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,9 @@ from .v1 import match_pb2, options_pb2
 
 if TYPE_CHECKING:
     import cv2
+
+Distance: TypeAlias = Literal["l2", "hamming", "hamming2"]
+_HAMMING_TYPES = {name: element for element, name in HAMMING_NAMES.items()}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,13 +36,15 @@ class Camera:
 
 @dataclass(frozen=True, eq=False)
 class MatchSet:
-    """Descriptors with what verification needs to know of their image."""
+    """Descriptors with what matching and verification need to know of them."""
 
     descriptors: Features | NDArray[Any]
     _: KW_ONLY
     keypoints: "NDArray[Any] | Sequence[Sequence[float]] | Sequence[cv2.KeyPoint] | None" = None
     """For each descriptor, a row that starts with x and y. By default those of the Features."""
     camera: Camera | None = None
+    distance: Distance | None = None
+    """How the descriptors are compared. By default as the Features say, or else by L2."""
 
 
 Descriptors: TypeAlias = Features | NDArray[Any] | MatchSet
@@ -56,9 +61,10 @@ def descriptor_set(given: Descriptors, binary: bool | None, needs_view: bool) ->
     whole = given if isinstance(given, MatchSet) else MatchSet(given)
     features = whole.descriptors if isinstance(whole.descriptors, Features) else None
     metadata = {} if features is None else features.metadata
-    hamming = {name: element for element, name in HAMMING_NAMES.items()}.get(
-        metadata.get("distance", "")
-    )
+    if whole.distance not in (None, *get_args(Distance)):
+        message = f"distance is {whole.distance!r:.200}; give one of {get_args(Distance)}"
+        raise Error(Reason.INVALID_OPTION, message)
+    hamming = _HAMMING_TYPES.get(whole.distance or metadata.get("distance", ""))
     if binary is None:
         binary = hamming is not None
     element, rows = _rows(whole.descriptors if features is None else features.descriptors, binary)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ._opencv import Feature2D, Mat
+from ._dialects import Mat
+from ._opencv import Feature2D
 
 if TYPE_CHECKING:
     import cv2
