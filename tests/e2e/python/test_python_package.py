@@ -33,10 +33,10 @@ assert not {"cv2", "PIL", "pyarrow", "ray"} & sys.modules.keys()
 @pytest.fixture
 def checkout():
     """What git holds of the package, and so no stubs."""
-    for folder in ("client/python", "proto"):
-        shutil.copytree(ROOT / folder, f"checkout/{folder}")
+    shutil.copytree(ROOT / "proto", "checkout/proto")
+    without_stubs = shutil.ignore_patterns("v1")
+    shutil.copytree(ROOT / "client/python", "checkout/client/python", ignore=without_stubs)
     shutil.copy(ROOT / ".gitignore", "checkout")
-    shutil.rmtree("checkout/client/python/src/fovea/v1", ignore_errors=True)
     return Path("checkout").resolve()
 
 
