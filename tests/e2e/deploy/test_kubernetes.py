@@ -119,6 +119,7 @@ def test_pod_has_a_gpu_and_time_to_drain(pods, start_server):
     assert container["resources"]["requests"]["nvidia.com/gpu"] == "1"
     assert container["securityContext"]["readOnlyRootFilesystem"]
     variables = {each["name"]: each["value"] for each in container["env"]}
+    assert variables["LD_LIBRARY_PATH"] == "/usr/local/nvidia/lib64"  # GKE's place for the driver.
     check_drain_fits(variables, pods[0]["spec"]["terminationGracePeriodSeconds"])
     check_server_takes(variables, start_server)
 

@@ -32,7 +32,8 @@ def check_drain_fits(variables, allowed_s):
 def check_server_takes(variables, start_server):
     server = start_server(env=variables)
     usage = run(server.process.args[0], "--help").stdout
-    for name in variables:  # The server passes over a variable that it does not know.
+    # The server passes over a variable that it does not know. This one is for the dynamic loader.
+    for name in variables.keys() - {"LD_LIBRARY_PATH"}:
         assert f"--{name.removeprefix('FOVEA_').lower().replace('_', '-')} " in usage
     server.process.kill()
     server.wait()
