@@ -11,10 +11,12 @@ from servers import BIN, PATIENCE_S, environment, wait_until
 
 
 @contextmanager
-def running(*arguments, program=BIN / "fovea", env=None, **options):
+def running(*arguments, program=BIN / "fovea", env=None, max_file_bytes=None, **options):
     """The process, which is killed if it outlasts the block."""
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
     command = [program, *map(str, arguments)]
+    if max_file_bytes:  # Not by preexec_fn, whose fork gRPC's threads do not always survive.
+        command = ["prlimit", f"--fsize={max_file_bytes}", *command]
     env = environment(no_grpc_proxy="127.0.0.1,localhost", **(env or {}))
     with subprocess.Popen(command, env=env, text=True, errors="replace", **options) as process:
         try:

@@ -1,6 +1,5 @@
 """--format colmap and colmap-text, judged by COLMAP 3.8 and by current pycolmap."""
 
-import resource
 import shutil
 import signal
 import sqlite3
@@ -359,10 +358,7 @@ def test_broken_run_leaves_whole_images_and_a_second_finishes_it(export, server,
             process.kill()
             finish(process, -signal.SIGKILL)
     else:
-        limit = (resource.RLIMIT_FSIZE, (1_000_000, 1_000_000))
-        with running(
-            "extract", "in", *flags, preexec_fn=lambda: resource.setrlimit(*limit)
-        ) as process:
+        with running("extract", "in", *flags, max_file_bytes=1_000_000) as process:
             assert finish(process, 1).stderr.count("cannot add to out/database.db") == 1
     counts = {len(tables()[name]) for name in ("images", "keypoints", "descriptors", "frames")}
     assert len(counts) == 1

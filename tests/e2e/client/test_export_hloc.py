@@ -1,6 +1,5 @@
 """--format hloc, read with h5py as hloc reads it."""
 
-import resource
 import signal
 from pathlib import Path
 
@@ -123,8 +122,7 @@ def test_full_disk_leaves_the_file_as_it_was(export):
     export(photo("a.png"))
     before = FILE.read_bytes()
     images = [photo(f"{n}.png") for n in range(5)]
-    limit = (resource.RLIMIT_FSIZE, (3 * len(before),) * 2)
-    run = export(*images, preexec_fn=lambda: resource.setrlimit(*limit), status=1)
+    run = export(*images, max_file_bytes=3 * len(before), status=1)
     assert "File too large" in run.stderr
     assert run.stderr.endswith("nothing was added to out/features.h5\n")
     assert (run.stdout, files_in("out"), FILE.read_bytes()) == ("", ["features.h5"], before)

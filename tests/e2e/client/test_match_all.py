@@ -1,7 +1,6 @@
 """What `fovea match-all` does in every format."""
 
 import itertools
-import resource
 import signal
 import threading
 from pathlib import Path
@@ -201,9 +200,7 @@ def test_full_disk_spoils_nothing(project, match_all):
     match_all()
     before = project.pairs()
     project.put("2.jpg", *features(2))
-    run = match_all(
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200)), status=1
-    )
+    run = match_all(max_file_bytes=200, status=1)
     assert ("out/" in run.stderr, run.stdout, project.pairs()) == (True, "", before)
     assert match_all().stdout.startswith("Matched 2 pairs")
 
