@@ -71,6 +71,16 @@ def test_set_may_name_its_distance(client):
     assert_nearest(client.match(*cells, **NEAREST), *SETS[:2], cv2.NORM_HAMMING2)
     with fails("INVALID_OPTION", "distance is 'cosine'"):
         client.match(fovea.MatchSet(SETS[0], distance="cosine"), SETS[1])
+    with fails("INVALID_OPTION", "binary=False contradicts"):
+        client.match(*cells, binary=False)
+
+
+def test_one_array_under_two_distances_is_two_sets(client):
+    sets = [fovea.MatchSet(rows, distance=d) for d in ("hamming", "hamming2") for rows in SETS[:2]]
+    bits, cells, mixed = client.match_many(sets, [(0, 1), (2, 3), (0, 3)], **NEAREST)
+    assert_nearest(bits.matches, *SETS[:2], cv2.NORM_HAMMING)
+    assert_nearest(cells.matches, *SETS[:2], cv2.NORM_HAMMING2)
+    assert mixed.error.reason is fovea.Reason.INVALID_DESCRIPTORS
 
 
 @pytest.mark.parametrize(

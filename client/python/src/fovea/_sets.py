@@ -67,6 +67,9 @@ def descriptor_set(given: Descriptors, binary: bool | None, needs_view: bool) ->
     hamming = _HAMMING_TYPES.get(whole.distance or metadata.get("distance", ""))
     if binary is None:
         binary = hamming is not None
+    elif whole.distance and binary != (hamming is not None):
+        message = f"binary={binary} contradicts the set's distance {whole.distance}; give only one"
+        raise Error(Reason.INVALID_OPTION, message)
     element, rows = _rows(whole.descriptors if features is None else features.descriptors, binary)
     start = match_pb2.DescriptorSet(descriptor_type=hamming if binary and hamming else element)
     start.count, start.descriptor_length = rows.shape
