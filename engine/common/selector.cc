@@ -60,7 +60,8 @@ Selector::Selector(opencl::Lane& lane)
       merge_runs_(CommonProgram(lane), "merge_runs"),
       claim_cells_(CommonProgram(lane), "claim_cells"),
       key_by_depth_(CommonProgram(lane), "key_by_depth"),
-      take_shares_(CommonProgram(lane), "take_shares"),
+      merge_shares_(CommonProgram(lane), "merge_shares"),
+      key_again_(CommonProgram(lane), "key_again"),
       write_rows_(CommonProgram(lane), "write_rows") {}
 
 size_t Selector::FixedBytes(Size image, const ExtractOptions& options) {
@@ -141,9 +142,11 @@ Selection Selector::Select(const KeypointList& list, size_t image,
           [](uint32_t has, double share) { return std::min(has, static_cast<uint32_t>(share)); });
       rows = std::reduce(shares.begin(), shares.end());
     }
-    TakeShares(list, image, available, shares);
+    MergeShares(list, image, available, shares);
   } else if (spread || RankingOrder() != RowOrder()) {
-    TakeShares(list, image, {&counts.admitted, 1}, {&rows, 1});
+    lane_.Launch(key_again_, lane_.Items(rows), (*keys_)[image], rows, list.keypoints()[image],
+                 RowOrder());
+    Sort(list, image, rows);
   }
   return {image, list.keypoints()[image], (*keys_)[image], rows};
 }
@@ -180,23 +183,20 @@ void Selector::Merge(const KeypointList& list, opencl::Images images, std::optio
   std::swap(keys_, spare_keys_);
 }
 
-void Selector::TakeShares(const KeypointList& list, size_t image,
-                          std::span<const uint32_t> available, std::span<const uint32_t> shares) {
+void Selector::MergeShares(const KeypointList& list, size_t image,
+                           std::span<const uint32_t> available, std::span<const uint32_t> shares) {
   kernels::GroupShares table{};
-  uint32_t first = 0;
-  uint32_t rows = 0;
-  for (size_t group = 0; group < kernels::kMaxGroups; ++group) {
-    table.first[group] = first;
-    if (group < shares.size()) {
-      first += available[group];
-      rows += shares[group];
-    }
-    table.rows_end[group] = rows;
-  }
-  lane_.Launch(take_shares_, lane_.Items(rows), (*keys_)[image], table, rows,
-               list.keypoints()[image], RowOrder(), (*spare_keys_)[image]);
+  std::exclusive_scan(available.begin(), available.end(), table.first, 0U);
+  std::ranges::copy(shares, table.rows + 1);
+  std::partial_sum(std::begin(table.rows), std::end(table.rows), table.rows);
+  const uint32_t rows = table.rows[kernels::kMaxGroups];
+  const double probes =
+      static_cast<double>(shares.size() * kernels::kMergedKeys) * std::bit_width(rows);
+  lane_.Launch(
+      merge_shares_,
+      opencl::Teams(opencl::CeilDiv(rows, kernels::kMergedKeys), lane_.tuning().team_size, probes),
+      (*keys_)[image], table, list.keypoints()[image], (*spare_keys_)[image]);
   std::swap(keys_, spare_keys_);
-  Sort(list, image, rows);
 }
 
 size_t Selector::ResultBytes(size_t rows, DescriptorFormat format, bool supplied, bool affine) {

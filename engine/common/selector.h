@@ -63,8 +63,8 @@ class Selector {
   // One pass of the sort. Without a count, it takes all the keys that were admitted.
   void Merge(const KeypointList& list, opencl::Images images, std::optional<uint32_t> count,
              int pass);
-  void TakeShares(const KeypointList& list, size_t image, std::span<const uint32_t> available,
-                  std::span<const uint32_t> shares);
+  void MergeShares(const KeypointList& list, size_t image, std::span<const uint32_t> available,
+                   std::span<const uint32_t> shares);
   // Describes some rows of the selection, and leaves them in `result` column by column.
   void MakePart(const Selection& selection, uint32_t first, uint32_t count,
                 const Describe& describe, const opencl::Buffer* frames, DescriptorFormat format,
@@ -76,7 +76,8 @@ class Selector {
   opencl::Kernel merge_runs_;
   opencl::Kernel claim_cells_;
   opencl::Kernel key_by_depth_;
-  opencl::Kernel take_shares_;
+  opencl::Kernel merge_shares_;
+  opencl::Kernel key_again_;
   opencl::Kernel write_rows_;
 
   opencl::SlicedBuffer none_{lane_};

@@ -224,20 +224,47 @@ void merge_runs(__global const ulong* restrict SLICED(keys),
   }
 }
 
-// Takes each group's share of the sorted keys, and keys them anew for their final order.
+// Merges the groups' shares of the sorted keys by response alone. As above, each key counts those
+// that precede it, with a work-item for each share.
+KERNEL(TEAM_SIZE)
+void merge_shares(__global const ulong* restrict keys, GroupShares shares,
+                  __global const ListedKeypoint* keypoints, __global ulong* restrict merged) {
+  TEAM_MEMORY ulong own[kMergedKeys];
+  TEAM_MEMORY uint ranks[kMergedKeys];
+  const ulong ungrouped = (1ul << kKeyGroupShift) - 1;
+  const uint first_row = get_group_id(0) * kMergedKeys;
+  const int count = min(shares.rows[kMaxGroups] - first_row, (uint)kMergedKeys);
+  FOR_TEAM(i, count, TEAM_SIZE) {
+    int group = 0;
+    while (first_row + i >= shares.rows[group + 1]) ++group;
+    own[i] = keys[shares.first[group] + first_row + i - shares.rows[group]] & ungrouped;
+    ranks[i] = 0;
+  }
+  TEAM_BARRIER();
+  FOR_TEAM(task, count * kMaxGroups, TEAM_SIZE) {
+    const int i = task / kMaxGroups, group = task % kMaxGroups;
+    uint low = 0, high = shares.rows[group + 1] - shares.rows[group];
+    while (low < high) {
+      const uint middle = (low + high) / 2;
+      const bool ahead =
+          precedes(keys[shares.first[group] + middle] & ungrouped, own[i], keypoints);
+      low = ahead ? middle + 1 : low;
+      high = ahead ? high : middle;
+    }
+    team_add(ranks + i, low);
+  }
+  TEAM_BARRIER();
+  FOR_TEAM(i, count, TEAM_SIZE) merged[ranks[i]] = own[i];
+}
+
+// Keys the first `count` anew, for their final order.
 KERNEL(GROUP_SIZE)
-void take_shares(__global const ulong* restrict keys, GroupShares shares, uint count,
-                 __global const ListedKeypoint* keypoints, int order,
-                 __global ulong* restrict taken) {
+void key_again(__global ulong* keys, uint count, __global const ListedKeypoint* keypoints,
+               int order) {
   const uint row = get_global_id(0);
   if (row >= count) return;
-  uint from = shares.first[0] + row;
-#pragma unroll
-  for (int g = 1; g < kMaxGroups; ++g) {
-    if (row >= shares.rows_end[g - 1]) from = shares.first[g] + row - shares.rows_end[g - 1];
-  }
-  const uint index = index_of(keys[from]);
-  taken[row] = key_of(keypoints[index], index, order);
+  const uint index = index_of(keys[row]);
+  keys[row] = key_of(keypoints[index], index, order);
 }
 
 // Writes the result's columns after its descriptors, in the caller's frame: five floats a keypoint,

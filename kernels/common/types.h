@@ -14,6 +14,7 @@ enum {
   kKeyIndexBits = 28,  // A sort key is 4 bits of group, 32 of priority, and the keypoint's index.
   kKeyGroupShift = 60,
   kKeypointsPerChain = 4,  // A list's capacity over the size of its hash table.
+  kMergedKeys = 8,         // That a team of merge_shares places.
 };
 
 // A keypoint in the pixels that kernels work on, which max_size may have shrunk.
@@ -64,10 +65,11 @@ typedef struct {
 // The entries from one row of an integral image to the next, which are whole vectors.
 static inline int IntegralPitch(int image_width) { return (image_width + 8) / 8 * 8; }
 
-// The keys that each group gives to a selection: from `first`, into rows up to `rows_end`.
+// The keys that each group gives to a selection: from `first`, and as many as lie between its entry
+// of `rows` and the next.
 typedef struct {
   uint first[kMaxGroups];
-  uint rows_end[kMaxGroups];
+  uint rows[kMaxGroups + 1];
 } GroupShares;
 
 // One of several images in a buffer, which a launch covers in tiles, a team each. Planes of no

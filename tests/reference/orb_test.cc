@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <algorithm>
+#include <array>
 #include <functional>
 
 #include "compare.h"
@@ -135,6 +137,25 @@ TEST_P(OrbStages, MakesUpForAnEmptyLevelUnlessItIsToCountAsOpenCvDoes) {
   EXPECT_LT(Extract(200, true).size(), 200);
   EXPECT_EQ(Extract(200, false).size(), 200);
   for (const uint32_t limit : {1, 2, 7}) EXPECT_EQ(Extract(limit, false).size(), limit);
+}
+
+// FAST's scores are whole numbers, so many tie across levels.
+TEST_P(OrbStages, MergesTheSharesOfSixteenLevelsIntoTheUsualOrder) {
+  const auto places = [&](uint32_t limit) {
+    const OrbOptions options = {.scale_factor = 1.05, .levels = 16, .score_type = OrbScore::kFast};
+    const Features features =
+        extractor_.Extract({image_.view()}, {.algorithm = options, .max_features = limit});
+    std::vector<std::array<float, 4>> found;
+    for (const Keypoint& k : features.keypoints) found.push_back({-k.response, k.y, k.x, k.size});
+    return found;
+  };
+  const auto all = places(0);
+  ASSERT_GT(all.size(), 1000);
+  for (const uint32_t limit : {7, 8, 9, 1000, 100'000}) {
+    const auto some = places(limit);
+    EXPECT_EQ(some.size(), std::min<size_t>(limit, all.size()));
+    EXPECT_TRUE(std::ranges::is_sorted(some) && std::ranges::includes(all, some)) << limit;
+  }
 }
 
 TEST_P(OrbStages, DescribesAsTheReferenceDoes) {
