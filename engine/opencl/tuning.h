@@ -19,10 +19,10 @@ enum class KernelShape {
 struct Tuning {
   KernelShape shape = KernelShape::kGpu;
 
-  int group_size = 128;   // Work-items a group, where they do not cooperate.
-  int team_size = 128;    // Work-items that share a tile or a row.
-  int tile_columns = 32;  // A tile of a filter that needs no local memory.
-  int tile_rows = 16;
+  int group_size = 128;     // Work-items a group, where they do not cooperate.
+  int team_size = 128;      // Work-items that share a tile or a row.
+  int tile_columns = 32;    // A tile of a filter that needs no local memory.
+  int tile_rows = 16;       // On a GPU, a team covers a tile in whole rows and at most 32 rounds.
   int part_rows = 1 << 18;  // Rows of a result that are described at once.
   // A result is split if that leaves this much to describe while the rest is downloaded. With 0,
   // downloads never run beside kernels.

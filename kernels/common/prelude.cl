@@ -50,6 +50,7 @@ INLINE size_t whole_group_id(uint dimension) {
 #define team_add(pointer, value) (*(pointer) += (value))
 #endif
 
+#define UNROLLED(i, count) _Pragma("unroll") for (int i = 0; i < (count); ++i)
 // Shares 0..count-1 among a team of `team` work-items.
 #define FOR_TEAM(i, count, team) TEAM_LOOP for (int i = TEAM_RANK; i < (count); i += (team))
 // Shares 0..count-1 among all the work-items of a Lane::Looping grid.

@@ -36,6 +36,17 @@ INLINE Tile find_tile(__constant TiledPlane* planes) { return tile_of(get_group_
          x < x##_end; x += (step))
 #endif
 
+// On a GPU, a work-item may instead take a strip: this many pixels, down from strip_of. Its loads
+// can then all be under way at once, where FOR_TILE waits for each pixel's in turn.
+#if GPU_SHAPE
+#define STRIP_ROWS (TILE_ROWS * TILE_COLUMNS / TEAM_SIZE)
+#define FOR_STRIP(i) UNROLLED(i, STRIP_ROWS)
+INLINE int2 strip_of(Tile tile) {
+  return (int2)(tile.left + TEAM_RANK % TILE_COLUMNS,
+                tile.top + TEAM_RANK / TILE_COLUMNS * STRIP_ROWS);
+}
+#endif
+
 // Stores the elements from column `x` that belong to this tile, since the rest are another team's.
 #if GPU_SHAPE
 #define STORE_IN_TILE(type, elements, row, x) ((row)[x] = (elements))

@@ -7,7 +7,6 @@
 // The pixels of a row that a work-item scores at once.
 #if GPU_SHAPE
 typedef int Pixels;
-#define PIXELS 1
 #define load_pixels(at) (*(at))
 #else
 typedef uchar16 Pixels;
@@ -39,48 +38,73 @@ INLINE uchar bilinear(__global const uchar* upper, int width, int across, int do
 
 // Of the 16 arcs of nine ring pixels, the best (by `outer`) of each one's worst (by `inner`). Two
 // neighbouring arcs share eight pixels, which are built up from pairs.
-#define BEST_ARC(best, ring, inner, outer)                                                   \
-  {                                                                                          \
-    Pixels two[8], four[8];                                                                  \
-    _Pragma("unroll") for (int i = 0; i < 8; ++i) two[i] =                                   \
-        inner(ring[2 * i + 1], ring[(2 * i + 2) % 16]);                                      \
-    _Pragma("unroll") for (int i = 0; i < 8; ++i) four[i] = inner(two[i], two[(i + 1) % 8]); \
-    _Pragma("unroll") for (int i = 0; i < 8; ++i) {                                          \
-      const Pixels ends = outer(ring[2 * i], ring[(2 * i + 9) % 16]);                        \
-      best = outer(best, inner(inner(four[i], four[(i + 2) % 8]), ends));                    \
-    }                                                                                        \
+#define BEST_ARC(best, ring, inner, outer)                                  \
+  {                                                                         \
+    Pixels two[8], four[8];                                                 \
+    UNROLLED(i, 8) two[i] = inner(ring[2 * i + 1], ring[(2 * i + 2) % 16]); \
+    UNROLLED(i, 8) four[i] = inner(two[i], two[(i + 1) % 8]);               \
+    UNROLLED(i, 8) {                                                        \
+      const Pixels ends = outer(ring[2 * i], ring[(2 * i + 9) % 16]);       \
+      best = outer(best, inner(inner(four[i], four[(i + 2) % 8]), ends));   \
+    }                                                                       \
   }
 
-// Scores each pixel by the most that a whole arc differs from it. A team a tile. Every pixel takes
-// the same steps, which suits a GPU and a CPU's vectors.
+// The most that a whole arc differs from the centre, which `rows[RING_RADIUS]` points to. Every
+// pixel takes the same steps, which suits a GPU and a CPU's vectors.
+INLINE Pixels score_of(__global const uchar* const* rows) {
+  const int ring_x[16] = {0, 1, 2, 3, 3, 3, 2, 1, 0, -1, -2, -3, -3, -3, -2, -1};
+  const Pixels centre = load_pixels(rows[RING_RADIUS]);
+  Pixels ring[16];
+  UNROLLED(i, 16) ring[i] = load_pixels(rows[RING_RADIUS + ring_x[(i + 4) % 16]] + ring_x[i]);
+#if GPU_SHAPE
+  // An arc has a pixel of every opposite pair, and both of one, so the darkest pair says which kind
+  // of arc is possible. Negating the ring is then quicker than trying both, though not on a CPU.
+  int darkest = 255;
+  UNROLLED(i, 8) darkest = min(darkest, max(ring[i], ring[i + 8]));
+  const int sign = (darkest - centre) >> 31 | 1;
+  UNROLLED(i, 16) ring[i] *= sign;
+  int best = centre * sign;
+  BEST_ARC(best, ring, min, max);
+  return best - centre * sign;
+#else
+  Pixels brightest = centre, darkest = centre;
+  BEST_ARC(brightest, ring, SMALLER_INT, LARGER_INT);
+  BEST_ARC(darkest, ring, LARGER_INT, SMALLER_INT);
+  return LARGER_INT(brightest - centre, centre - darkest);
+#endif
+}
+
+// Scores each pixel that has a whole ring. A team a tile.
 KERNEL(TEAM_SIZE)
 void fast_score(__global const uchar* restrict SLICED(image),
                 __global const uchar* restrict SLICED(pyramid),
                 __constant TiledPlane* SLICED(planes), __global uchar* restrict SLICED(scores)) {
   OWN_TABLE(planes), OWN_SLICE(image), OWN_SLICE(pyramid), OWN_SLICE(scores);
-  const int ring_x[16] = {0, 1, 2, 3, 3, 3, 2, 1, 0, -1, -2, -3, -3, -3, -2, -1};
   const Tile tile = find_tile(planes);
   const TiledPlane plane = planes[tile.plane];
   __global const uchar* pixels = level_pixels(image, pyramid, planes, tile.plane);
-  FOR_TILE(x, y, tile, plane, RING_RADIUS, PIXELS) {
-    __global const uchar* at = pixels + (y * plane.width + x);
-    Pixels ring[16];
-#pragma unroll
-    for (int i = 0; i < 16; ++i) {
-      ring[i] = load_pixels(at + (ring_x[(i + 4) % 16] * plane.width + ring_x[i]));
-    }
-    const Pixels centre = load_pixels(at);
-    Pixels brightest = centre, darkest = centre;
-    BEST_ARC(brightest, ring, SMALLER_INT, LARGER_INT);
-    BEST_ARC(darkest, ring, LARGER_INT, SMALLER_INT);
-    const Pixels score = LARGER_INT(brightest - centre, centre - darkest);
-    __global uchar* row = scores + plane.offset + y * plane.width;
+  scores += plane.offset;
 #if GPU_SHAPE
-    row[x] = score;
-#else
-    STORE_VECTOR_IN_TILE(uchar, 16, score, row, x);
-#endif
+  const int2 strip = strip_of(tile);
+  if (strip.x < RING_RADIUS || strip.x >= plane.width - RING_RADIUS) return;
+  __global const uchar* rows[STRIP_ROWS + 2 * RING_RADIUS];
+  UNROLLED(i, STRIP_ROWS + 2 * RING_RADIUS) {
+    const int y = clamp(strip.y + i - RING_RADIUS, 0, plane.height - 1);
+    rows[i] = pixels + (uint)(y * plane.width + strip.x);
   }
+  FOR_STRIP(i) {
+    const int y = strip.y + i, score = score_of(rows + i);
+    if (y >= RING_RADIUS && y < plane.height - RING_RADIUS)
+      scores[y * plane.width + strip.x] = score;
+  }
+#else
+  FOR_TILE(x, y, tile, plane, RING_RADIUS, PIXELS) {
+    __global const uchar *at = pixels + (y * plane.width + x), *rows[2 * RING_RADIUS + 1];
+    UNROLLED(i, 2 * RING_RADIUS + 1) rows[i] = at + (i - RING_RADIUS) * plane.width;
+    const Pixels score = score_of(rows);
+    STORE_VECTOR_IN_TILE(uchar, 16, score, scores + y * plane.width, x);
+  }
+#endif
 }
 
 // Whether a pixel scores more than the threshold and its eight neighbours.
@@ -97,11 +121,33 @@ INLINE bool is_corner(__global const uchar* at, TiledPlane plane, int x, int y, 
   return *at > highest;
 }
 
+// FOR_CORNERS visits the tile's corners that are at least `margin` from the plane's edges.
+#if GPU_SHAPE
+// A bit for each pixel of the strip that passes the threshold, which few do.
+INLINE uint candidates_in(__global const uchar* scores, TiledPlane plane, int2 strip, int margin,
+                          int threshold) {
+  if (strip.x < margin || strip.x >= plane.width - margin) return 0;
+  uint bits = 0;
+  FOR_STRIP(i) {
+    const int y = strip.y + i;
+    const bool inside = y >= margin && y < plane.height - margin;
+    const int score = inside ? scores[plane.offset + (y * plane.width + strip.x)] : 0;
+    bits |= (score > threshold) << i;
+  }
+  return bits;
+}
+
+#define FOR_CORNERS(column, row, scores, tile, plane, margin, threshold)                    \
+  for (int column = strip_of(tile).x, row,                                                  \
+           bits = candidates_in(scores, plane, strip_of(tile), margin, threshold);          \
+       bits != 0 && (row = strip_of(tile).y + lowest_bit(bits), true); bits &= bits - 1)    \
+    if (is_corner(scores + plane.offset + (row * plane.width + column), plane, column, row, \
+                  threshold))
+#else
 // A bit for each corner among the PIXELS from (x, y), as far as the column `end`.
 INLINE uint corners_from(__global const uchar* scores, TiledPlane plane, int x, int y, int end,
                          int threshold) {
   __global const uchar* at = scores + plane.offset + (y * plane.width + x);
-#if !GPU_SHAPE
   if (min(x, y) > RING_RADIUS && x + PIXELS < plane.width - RING_RADIUS &&
       y + 1 < plane.height - RING_RADIUS) {
     Pixels highest = (uchar)threshold;
@@ -115,20 +161,19 @@ INLINE uint corners_from(__global const uchar* scores, TiledPlane plane, int x, 
     const ulong2 bits = bytes * 0x0101010101010101UL >> 56;
     return (bits.x | bits.y << 8) & ((1u << min(end - x, PIXELS)) - 1);
   }
-#endif
   uint bits = 0;
   for (int i = 0; i < PIXELS && x + i < end; ++i)
     bits |= is_corner(at + i, plane, x + i, y, threshold) << i;
   return bits;
 }
 
-// Visits the tile's corners that are at least `margin` from the plane's edges.
 #define FOR_CORNERS(x, y, scores, tile, plane, margin, threshold)                                 \
   FOR_TILE(x##0, y, tile, plane, margin, PIXELS)                                                  \
   for (int x,                                                                                     \
        bits = corners_from(scores, plane, x##0, y,                                                \
                            min((tile).left + TILE_COLUMNS, (plane).width - (margin)), threshold); \
        bits != 0 && (x = x##0 + lowest_bit(bits), true); bits &= bits - 1)
+#endif
 
 // The sums of dx^2, dy^2 and dx dy for Harris's measure, from 3x3 Sobel gradients over 7x7 pixels.
 // They may reach one pixel beyond the plane, which is read `inset` pixels in from its edge. Each
