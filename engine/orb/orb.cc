@@ -97,7 +97,8 @@ class OrbPipeline final : public Pipeline {
       lane_.Clear(images, tally_, sizeof(kernels::OrbTally));
       lane_.LaunchOn(images, count_, tiles, scores_, planes(), settings_, batch.table, batch.masks,
                      least, tally_);
-      lane_.LaunchOn(images, find_thresholds_, lane_.Items(options_.levels), settings_, tally_);
+      lane_.LaunchOn(images, find_thresholds_, {options_.levels, lane_.tuning().team_size},
+                     settings_, tally_);
     }
     candidates_.Reserve(images, list.capacity() * kCandidateBytes);
     lane_.LaunchOn(images, find_corners_, tiles, scores_, planes(), settings_, batch.table,

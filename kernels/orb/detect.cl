@@ -47,10 +47,16 @@ void orb_resize(__global const uchar* SLICED(image), __global uchar* SLICED(pyra
   __global const int2* own = taps + taps[to].x;
   const Tile tile = tile_in(to, plane);
 #if GPU_SHAPE
-  FOR_TILE(x, y, tile, plane, 0, 1) {
-    const int2 column = own[x], row = own[plane.width + y];
-    target[y * plane.width + x] =
-        bilinear(source + (row.x * old_width + column.x), old_width, column.y, row.y);
+  const int2 strip = strip_of(tile);
+  if (strip.x >= plane.width) return;
+  const int2 column = own[strip.x];
+  uchar made[STRIP_ROWS];
+  FOR_STRIP(i) {
+    const int2 row = own[plane.width + min(strip.y + i, plane.height - 1)];
+    made[i] = bilinear(source + (row.x * old_width + column.x), old_width, column.y, row.y);
+  }
+  FOR_STRIP(i) {
+    if (strip.y + i < plane.height) target[(strip.y + i) * plane.width + strip.x] = made[i];
   }
 #else
   // Nothing is rounded before the end, so the two rows can be blended first, as vectors.
@@ -97,23 +103,32 @@ void orb_tally(__global const uchar* restrict SLICED(scores), __constant TiledPl
   const TiledPlane plane = planes[tile.plane];
   const int level = level_of(tile.plane, settings->first_level);
   if (level >= settings->levels) return;
+  __global uint* corners = tally->corners[level][get_group_id(0) % kOrbTallyCopies];
   FOR_CORNERS(x, y, scores, tile, plane, settings->margin, threshold) {
     if (is_wanted(x, y, level, planes, settings, mask, own->frame))
-      atomic_inc(&tally->corners[level][scores[plane.offset + (y * plane.width + x)]]);
+      atomic_inc(corners + scores[plane.offset + (y * plane.width + x)]);
   }
 }
 
-// A work-item a level.
-KERNEL(GROUP_SIZE)
+// A team a level.
+KERNEL(TEAM_SIZE)
 void orb_find_thresholds(__constant OrbSettings* settings, __global OrbTally* SLICED(tally)) {
   OWN_SLICE(tally);
-  const int level = get_global_id(0);
-  if (level >= settings->levels) return;
+  TEAM_MEMORY uint corners[kOrbScores];
+  const int level = get_group_id(0);
+  FOR_TEAM(score, kOrbScores, TEAM_SIZE) {
+    uint sum = 0;
+#pragma unroll
+    for (int copy = 0; copy < kOrbTallyCopies; ++copy) sum += tally->corners[level][copy][score];
+    corners[score] = sum;
+  }
+  TEAM_BARRIER();
+  if (TEAM_RANK != 0) return;
   const ulong wanted = (ulong)settings->shares[level] << settings->harris;
   uint kept = 0, all = 0, threshold = kOrbScores - 1;
 #pragma unroll 16
   for (int score = kOrbScores - 1; score > 0; --score) {
-    all += tally->corners[level][score];
+    all += corners[score];
     if (kept < wanted) kept = all, threshold = score - 1;
   }
   tally->thresholds[level] = threshold;

@@ -12,6 +12,7 @@ enum {
   kOrbPoints = 512,
   kOrbMaxRadius = 127,
   kOrbScores = 256,
+  kOrbTallyCopies = 8,  // Most corners have a few low scores, whose additions would queue.
 };
 
 // The pyramid's planes are the image, and then the other levels in order.
@@ -41,7 +42,7 @@ typedef struct {
 
 // How many corners of each level have each FAST score, and what follows from that.
 typedef struct {
-  uint corners[kMaxGroups][kOrbScores];
+  uint corners[kMaxGroups][kOrbTallyCopies][kOrbScores];
   uint thresholds[kMaxGroups];  // That leave each level enough.
   uint passed_over;             // By those.
   uint short_levels;            // That cannot fill their shares.
