@@ -151,6 +151,8 @@ INLINE uint corners_from(__global const uchar* scores, TiledPlane plane, int x, 
   if (min(x, y) > RING_RADIUS && x + PIXELS < plane.width - RING_RADIUS &&
       y + 1 < plane.height - RING_RADIUS) {
     Pixels highest = (uchar)threshold;
+    const ulong2 passing = as_ulong2(load_pixels(at) > highest);
+    if ((passing.x | passing.y) == 0) return 0;
 #pragma unroll
     for (int i = 0; i < 9; ++i) {
       const Pixels other = load_pixels(at + ((i / 3 - 1) * plane.width + i % 3 - 1));
