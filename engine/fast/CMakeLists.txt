@@ -1,1 +1,1 @@
-fovea_library(fast SOURCES fast.cc PUBLIC fovea::common)
+fovea_library(fast SOURCES fast.cc pyramid.cc PUBLIC fovea::common)

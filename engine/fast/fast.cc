@@ -12,7 +12,8 @@ constexpr double kPyramidKeypointSize =
     10;  // At level 0. A lone level has OpenCV's, the ring's side.
 
 cl::Program Program(const opencl::Lane& lane) {
-  return lane.Program({"common/list.cl", "common/tiles.cl", "fast/corners.cl", "fast/fast.cl"});
+  return lane.Program(
+      {"common/list.cl", "common/tiles.cl", "fast/pyramid.cl", "fast/corners.cl", "fast/fast.cl"});
 }
 
 // Those of the levels that the ring fits in.
@@ -37,31 +38,29 @@ std::vector<float> KeypointSizes(const FastOptions& options) {
   return sizes;
 }
 
-// The sides of the level before each one over its own, with 32 fractional bits.
-std::vector<cl_ulong2> Ratios(const std::vector<Size>& sizes) {
-  const auto ratio = [](uint64_t larger, uint64_t smaller) {
-    return opencl::CeilDiv(larger << 32, smaller);
-  };
-  std::vector<cl_ulong2> ratios(sizes.size());
-  for (size_t level = 1; level < sizes.size(); ++level) {
-    ratios[level] = {{ratio(sizes[level - 1].width, sizes[level].width),
-                      ratio(sizes[level - 1].height, sizes[level].height)}};
-  }
-  return ratios;
+std::vector<int64_t> SourcePositions(int size, int old_size) {
+  constexpr int64_t kOne = int64_t{1} << 32;  // Of the ratio, which is in fixed point.
+  const int64_t ratio = (old_size * kOne + size - 1) / size;
+  const int64_t last = int64_t{256} * (old_size - 1);
+  std::vector<int64_t> positions(size);
+  for (int64_t i = 0; i < size; ++i)
+    positions[i] = std::min(((2 * i + 1) * ratio - kOne + (1 << 24)) >> 25, last);
+  return positions;
 }
 
 }  // namespace
 
 Detector::Detector(opencl::Lane& lane)
     : lane_(lane),
-      shrink_(Program(lane), "fast_shrink"),
       score_(Program(lane), "fast_score"),
       find_maxima_(Program(lane), "fast_find_maxima"),
-      rank_(Program(lane), "fast_rank") {}
+      rank_(Program(lane), "fast_rank"),
+      pyramid_(lane, Program(lane), SourcePositions) {}
 
 size_t Detector::DeviceBytes(Size image, const FastOptions& options) {
-  size_t bytes = 0;
-  for (const Size size : LevelSizes(image, options)) bytes += 2 * size.pixels();
+  const std::vector<Size> sizes = LevelSizes(image, options);
+  size_t bytes = Pyramid::DeviceBytes(sizes);
+  for (const Size size : sizes) bytes += size.pixels();  // Their scores.
   return bytes;
 }
 
@@ -74,36 +73,22 @@ std::vector<double> Detector::LevelWeights(const FastOptions& options) {
 
 void Detector::Prepare(const Batch& batch, const FastOptions& options) {
   batch_ = &batch;
-  const auto sizes = batch.Each([&](Size image) { return LevelSizes(image, options); });
-  std::vector<std::vector<cl_ulong2>> ratios;
-  size_t pyramid_bytes = 0;
-  for (const std::vector<Size>& own : sizes) {
-    ratios.push_back(Ratios(own));
-    size_t bytes = 0;
-    for (size_t level = 1; level < own.size(); ++level) bytes += own[level].pixels();
-    pyramid_bytes = std::max(pyramid_bytes, bytes);
-  }
-  levels_.LayOut(sizes, 1);
-  ratios_.Set(ratios);
+  pyramid_.Build(batch, batch.Each([&](Size image) { return LevelSizes(image, options); }));
+  const TiledPlanes& levels = pyramid_.planes();
   keypoint_sizes_.Set(KeypointSizes(options));
-  pyramid_.Reserve(batch.all(), pyramid_bytes + kImageSlackBytes);
-  scores_.Reserve(batch.all(), levels_.elements());
-
-  for (size_t level = 1; level < levels_.count(); ++level) {
-    lane_.LaunchOn(batch.all(), shrink_, levels_.GridOf(level), batch.pixels, pyramid_, levels_,
-                   ratios_, static_cast<int>(level));
-  }
-  lane_.LaunchOn(batch.all(), score_, levels_.Grid(2 * levels_.elements()), batch.pixels, pyramid_,
-                 levels_, scores_);
+  scores_.Reserve(batch.all(), levels.elements());
+  lane_.LaunchOn(batch.all(), score_, levels.Grid(2 * levels.elements()), batch.pixels,
+                 pyramid_.pixels(), levels, scores_);
 }
 
 void Detector::Detect(KeypointList& list, int threshold) {
+  const TiledPlanes& levels = pyramid_.planes();
   candidates_.Reserve(list.images(), list.capacity() * kCandidateBytes);
-  lane_.LaunchOn(list.images(), find_maxima_, levels_.Grid(levels_.elements()), scores_, levels_,
+  lane_.LaunchOn(list.images(), find_maxima_, levels.Grid(levels.elements()), scores_, levels,
                  threshold, list.counts(), list.capacity(), candidates_);
   lane_.LaunchOn(list.images(), rank_, list.Looping(lane_.tuning().group_size), batch_->pixels,
-                 pyramid_, levels_, keypoint_sizes_, candidates_, list.counts(), list.keypoints(),
-                 list.capacity());
+                 pyramid_.pixels(), levels, keypoint_sizes_, candidates_, list.counts(),
+                 list.keypoints(), list.capacity());
 }
 
 }  // namespace fovea::fast

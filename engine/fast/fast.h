@@ -6,8 +6,8 @@
 #include "fovea/common/batch.h"
 #include "fovea/common/keypoint_list.h"
 #include "fovea/common/threshold_search.h"
-#include "fovea/common/tiled_planes.h"
 #include "fovea/core/options.h"
+#include "fovea/fast/pyramid.h"
 #include "fovea/opencl/lane.h"
 
 namespace fovea::fast {
@@ -36,14 +36,11 @@ class Detector {
 
  private:
   opencl::Lane& lane_;
-  opencl::Kernel shrink_;
   opencl::Kernel score_;
   opencl::Kernel find_maxima_;
   opencl::Kernel rank_;
-  TiledPlanes levels_{lane_};
-  opencl::SlicedTable ratios_{lane_};
+  Pyramid pyramid_;
   opencl::Table keypoint_sizes_{lane_};
-  opencl::SlicedBuffer pyramid_{lane_};
   opencl::SlicedBuffer scores_{lane_};
   opencl::SlicedBuffer candidates_{lane_};
   const Batch* batch_ = nullptr;

@@ -1,1 +1,1 @@
-fovea_library(orb SOURCES orb.cc pattern.cc pyramid.cc PUBLIC fovea::common PRIVATE fovea::fast)
+fovea_library(orb SOURCES levels.cc orb.cc pattern.cc PUBLIC fovea::common PRIVATE fovea::fast)

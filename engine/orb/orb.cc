@@ -1,18 +1,35 @@
 #include "fovea/orb/orb.h"
 
 #include <algorithm>
+#include <climits>
 #include <cmath>
 #include <vector>
 
 #include "fovea/fast/fast.h"
+#include "fovea/fast/pyramid.h"
+#include "fovea/orb/levels.h"
 #include "fovea/orb/pattern.h"
-#include "fovea/orb/pyramid.h"
 
 namespace fovea::orb {
 namespace {
 
 constexpr int kRingRadius = 3;
 constexpr size_t kCandidateBytes = sizeof(cl_int4);
+
+cl::Program Program(const opencl::Lane& lane) {
+  return lane.Program({"common/list.cl", "common/tiles.cl", "fast/pyramid.cl", "fast/corners.cl",
+                       "orb/types.h", "orb/detect.cl", "orb/describe.cl"});
+}
+
+// Kernels index a plane with an int.
+std::vector<Size> CheckedPlaneSizes(Size image, const OrbOptions& options) {
+  std::vector<Size> sizes = PlaneSizes(image, options);
+  if (sizes.size() > 1 && sizes[1].pixels() > INT_MAX / 2) {
+    throw Error(Reason::kLimitExceeded,
+                "orb.first_level enlarges the image too far; lower it, or set max_size");
+  }
+  return sizes;
+}
 
 bool IsLevel(int32_t octave) { return octave >= 0 && octave < kernels::kMaxGroups; }
 
@@ -69,7 +86,9 @@ class OrbPipeline final : public Pipeline {
       pattern_.Set(std::vector{MakePattern(options_)});
       uploaded_ = wanted;
     }
-    pyramid_.Build(batch, options_);
+    pyramid_.Build(batch,
+                   batch.Each([&](Size image) { return CheckedPlaneSizes(image, options_); }),
+                   options_.first_level + 1);
     const size_t bytes = planes().elements();
     const opencl::Grid tiles = planes().Grid(2 * bytes);
     if (job.supplied == nullptr) {
@@ -146,7 +165,7 @@ class OrbPipeline final : public Pipeline {
   opencl::Kernel rank_{Program(lane_), "orb_rank"};
   opencl::Kernel screen_{Program(lane_), "orb_screen"};
   opencl::Kernel describe_{Program(lane_), "orb_describe"};
-  Pyramid pyramid_{lane_};
+  fast::Pyramid pyramid_{lane_, Program(lane_), SourcePositions};
   opencl::Table settings_{lane_};
   opencl::Table pattern_{lane_};
   opencl::SlicedBuffer scores_{lane_};
@@ -161,9 +180,10 @@ class OrbPipeline final : public Pipeline {
 };
 
 DeviceNeed Need(Size image, Size /*mask*/, const AlgorithmOptions& options) {
-  size_t bytes = sizeof(kernels::OrbTally) + sizeof(kernels::OrbPattern);
-  for (const Size size : PlaneSizes(image, std::get<OrbOptions>(options)))
-    bytes += 3 * size.pixels() + (size_t{1} * size.width + size.height) * sizeof(cl_int2);
+  const std::vector<Size> sizes = PlaneSizes(image, std::get<OrbOptions>(options));
+  size_t bytes =
+      sizeof(kernels::OrbTally) + sizeof(kernels::OrbPattern) + fast::Pyramid::DeviceBytes(sizes);
+  for (const Size size : sizes) bytes += 2 * size.pixels();  // Scored and blurred.
   return {.fixed_bytes = bytes, .bytes_a_candidate = kCandidateBytes};
 }
 

@@ -1,5 +1,4 @@
 // FAST-9/16 corners (Rosten and Drummond, ECCV 2006) on the planes of a pyramid, for FAST and ORB.
-// Plane 0 is the image itself; the others lie in `pyramid`. No plane has padding.
 
 #define RING_RADIUS 3
 #define HARRIS_K 0.04f
@@ -14,27 +13,6 @@ typedef uchar16 Pixels;
 DECLARE_UNALIGNED(uchar16);
 #define load_pixels(at) UNALIGNED(__global const, uchar16, at)
 #endif
-
-INLINE __global const uchar* level_pixels(__global const uchar* image,
-                                          __global const uchar* pyramid,
-                                          __constant TiledPlane* planes, int plane) {
-  return plane == 0 ? image : pyramid + (planes[plane].offset - planes[1].offset);
-}
-
-// The tile of one plane that a team takes, in a launch for that plane alone.
-INLINE Tile tile_in(int index, TiledPlane plane) {
-  return (Tile){index, (uint)get_group_id(0) % plane.tiles_across * TILE_COLUMNS,
-                (uint)get_group_id(0) / plane.tiles_across * TILE_ROWS};
-}
-
-// Between a pixel and its neighbours right and below, whose weights are in 256ths.
-INLINE uchar bilinear(__global const uchar* upper, int width, int across, int down) {
-  __global const uchar* lower = down ? upper + width : upper;
-  const int right = across != 0;
-  const int sum = (upper[0] * (256 - across) + upper[right] * across) * (256 - down) +
-                  (lower[0] * (256 - across) + lower[right] * across) * down;
-  return (sum + (1 << 15)) >> 16;
-}
 
 // Of the 16 arcs of nine ring pixels, the best (by `outer`) of each one's worst (by `inner`). Two
 // neighbouring arcs share eight pixels, which are built up from pairs.

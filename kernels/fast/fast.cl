@@ -1,28 +1,4 @@
-// FAST as a detector of its own: its pyramid, and its corners ranked by Harris's measure.
-
-// Where pixel `i` of a smaller axis lies on the larger one, in 256ths of a pixel. `scale` has 32
-// fractional bits.
-INLINE long source_position(int i, long scale, int old_size) {
-  return min(((2 * i + 1) * scale - (1L << 32) + (1 << 24)) >> 25, 256L * (old_size - 1));
-}
-
-// Makes `level` from the one before it, bilinearly. A team a tile of that level.
-KERNEL(TEAM_SIZE)
-void fast_shrink(__global const uchar* SLICED(image), __global uchar* SLICED(pyramid),
-                 __constant TiledPlane* SLICED(planes), __constant long2* SLICED(ratios),
-                 int level) {
-  OWN_TABLE(planes), OWN_TABLE(ratios), OWN_SLICE(image), OWN_SLICE(pyramid);
-  const TiledPlane old = planes[level - 1], plane = planes[level];
-  __global const uchar* restrict source = level_pixels(image, pyramid, planes, level - 1);
-  __global uchar* restrict target = (__global uchar*)level_pixels(image, pyramid, planes, level);
-  const Tile tile = tile_in(level, plane);
-  FOR_TILE(x, y, tile, plane, 0, 1) {
-    const long at_x = source_position(x, ratios[level].s0, old.width),
-               at_y = source_position(y, ratios[level].s1, old.height);
-    target[y * plane.width + x] = bilinear(source + ((at_y >> 8) * old.width + (at_x >> 8)),
-                                           old.width, at_x & 255, at_y & 255);
-  }
-}
+// FAST as a detector of its own, with its corners ranked by Harris's measure.
 
 // A team a tile. A candidate is x, y and level.
 KERNEL(TEAM_SIZE)

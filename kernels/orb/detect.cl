@@ -1,4 +1,4 @@
-// ORB's pyramid and keypoints (Rublee et al., ICCV 2011, section 3). Each level has a share of
+// ORB's keypoints (Rublee et al., ICCV 2011, section 3). Each level has a share of
 // max_features. Twice that many of its corners are chosen by their FAST score, with all that tie,
 // and Harris's measure ranks those. Floats are rounded as OpenCV's are, step by step.
 
@@ -30,59 +30,6 @@ INLINE int2 in_level(ListedKeypoint k, __constant TiledPlane* planes,
                         : (float2)(rescale(k.x, (float)plane.width / planes->width),
                                    rescale(k.y, (float)plane.height / planes->height));
   return (int2)(round_to_int(at.x), round_to_int(at.y));
-}
-
-// Makes a plane from another, as OpenCV's INTER_LINEAR_EXACT does. A team a tile. After its first
-// kMaxGroups + 1 entries, which say where each plane's are, `taps` has a source pixel and the next
-// one's weight for each column and then each row.
-KERNEL(TEAM_SIZE)
-void orb_resize(__global const uchar* SLICED(image), __global uchar* SLICED(pyramid),
-                __constant TiledPlane* SLICED(planes), __global const int2* restrict SLICED(taps),
-                int from, int to) {
-  OWN_TABLE(planes), OWN_SLICE(taps), OWN_SLICE(image), OWN_SLICE(pyramid);
-  const TiledPlane plane = planes[to];
-  const int old_width = planes[from].width;
-  __global const uchar* restrict source = level_pixels(image, pyramid, planes, from);
-  __global uchar* restrict target = (__global uchar*)level_pixels(image, pyramid, planes, to);
-  __global const int2* own = taps + taps[to].x;
-  const Tile tile = tile_in(to, plane);
-#if GPU_SHAPE
-  const int2 strip = strip_of(tile);
-  if (strip.x >= plane.width) return;
-  const int2 column = own[strip.x];
-  uchar made[STRIP_ROWS];
-  FOR_STRIP(i) {
-    const int2 row = own[plane.width + min(strip.y + i, plane.height - 1)];
-    made[i] = bilinear(source + (row.x * old_width + column.x), old_width, column.y, row.y);
-  }
-  FOR_STRIP(i) {
-    if (strip.y + i < plane.height) target[(strip.y + i) * plane.width + strip.x] = made[i];
-  }
-#else
-  // Nothing is rounded before the end, so the two rows can be blended first, as vectors.
-  int blended[4 * TILE_COLUMNS + 4 * SIMD_WIDTH];
-  const int end = min(tile.left + TILE_COLUMNS, plane.width);
-  for (int y = tile.top; y < min(tile.top + TILE_ROWS, plane.height); ++y) {
-    const int2 row = own[plane.width + y];
-    const int first = own[tile.left].x, count = own[end - 1].x + 2 - first;
-    __global const uchar* upper = source + (row.x * old_width + first);
-    __global const uchar* lower = row.y ? upper + old_width : upper;
-    const int last = old_width - 1 - first;
-    int i = 0;
-    for (; i < count && i + SIMD_WIDTH <= last; i += SIMD_WIDTH) {
-      const int8 above = load_bytes(upper + i);
-      UNALIGNED(__private, int8, blended + i) =
-          256 * above + (load_bytes(lower + i) - above) * row.y;
-    }
-    for (; i < count; ++i)
-      blended[i] = upper[min(i, last)] * (256 - row.y) + lower[min(i, last)] * row.y;
-    __global uchar* restrict out = target + y * plane.width;
-    for (int x = tile.left; x < end; ++x) {
-      const int* pair = blended + (own[x].x - first);
-      out[x] = (256 * pair[0] + (pair[1] - pair[0]) * own[x].y + (1 << 15)) >> 16;
-    }
-  }
-#endif
 }
 
 INLINE bool is_wanted(int x, int y, int level, __constant TiledPlane* planes,
