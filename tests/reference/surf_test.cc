@@ -90,8 +90,9 @@ TEST_P(SurfStages, DescribesSuppliedKeypointsUnlessNoWaveletFits) {
   std::vector<Keypoint> keypoints;
   std::vector<int32_t> usable;
   for (const float size : {1.9F, 2.0F, 5.5F, 7.5F, 15.0F, 31.3F, 200.0F, 280.0F, 300.0F}) {
-    for (const Keypoint keypoint :
-         {Keypoint{0, 0, size}, {101.3F, 75.6F, size}, {202, 20.2F, size}}) {
+    // Sampling jumps from bilinear to nearest at the last column. The two agree only on a whole
+    // row, and elsewhere the last bit of a float would decide a small window's middle sample.
+    for (const Keypoint keypoint : {Keypoint{0, 0, size}, {101.3F, 75.6F, size}, {202, 20, size}}) {
       if (size >= 2 && Orientation(plane_, keypoint))
         usable.push_back(static_cast<int32_t>(keypoints.size()));
       keypoints.push_back(keypoint);
