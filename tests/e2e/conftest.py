@@ -2,6 +2,7 @@
 
 import atexit
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -29,6 +30,13 @@ generate_stubs()
 pytest.register_assert_rewrite("api", "matching", "servers")
 
 from servers import Faults, Server  # noqa: E402 - it imports the stubs.
+
+
+@pytest.fixture(scope="session", autouse=True)
+def usual_signals():
+    """Under nohup or in a script's background, the programs would inherit these as ignored."""
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
