@@ -114,14 +114,24 @@ def test_abandoned_call_leaves_the_next_ones_result_alone(own_server, stub):
     "header",
     [
         *["x", "{index} {key}", "{index} {key} 0 0", "4 {key} 0", "-1 {key} 0", "{index} {key} -1"],
-        *["{index} {key} 33554369", "{index} {key}0 0", "{index} 1 0", "0 0 0", "0 {key} 0"],
+        *["{index} {key} 33554369", "{index} {key}0 0", "{index} 1 0", "{other} {key} 0"],
     ],
 )
 def test_caller_gets_only_the_slot_whose_key_it_has(own_server, stub, header):
     with own_server._shared_memory.lend() as slot:
         index, key, _ = slot.begin(JOB)[1][1].split()
+        other = int(index) ^ 1  # Any slot may be the one that is lent.
+        header = header.format(index=index, other=other, key=key)
         with pytest.raises(grpc.RpcError, match="names no slot"):
-            list(stub.Extract(JOB.rest, metadata=[(SLOT, header.format(index=index, key=key))]))
+            list(stub.Extract(JOB.rest, metadata=[(SLOT, header)]))
+
+
+def test_zero_is_not_the_key_of_an_unused_slot(own_server, stub):
+    with own_server._shared_memory.lend() as slot:
+        index = slot.begin(JOB)[1][1].split()[0]
+        slot._bytes[:8] = 0
+        with pytest.raises(grpc.RpcError, match="names no slot"):
+            list(stub.Extract(JOB.rest, metadata=[(SLOT, f"{index} 0 0")]))
 
 
 def test_only_raw_pixels_are_shared_and_only_by_a_server_with_the_memory(own_server, stub, server):
