@@ -60,7 +60,7 @@ install_packages() {
 use_python() {
   local venv=$root/${1:-.venv} requirements=$root/${2:-tests/requirements.txt}
   local wanted installed
-  wanted=$(readlink -f "$venv" && cat "$requirements")
+  wanted=$(readlink -m "$venv" && cat "$requirements")
   installed=$(cat "$venv/installed" 2>/dev/null || true)
   if [[ $installed != "$wanted" ]]; then
     say "Installing with pip into $venv: $(sed -n 's/==.*//p' "$requirements" | xargs)"

@@ -60,3 +60,11 @@ def test_bundle_does_not_write_into_a_folder_of_other_things(tmp_path):
     assert refused.returncode == 1
     assert "is not a bundle" in refused.stderr
     assert (tmp_path / "bin/mine").exists()
+
+
+def test_environment_is_made_in_a_checkout_that_has_no_cache_folder(tmp_path):
+    shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
+    (tmp_path / "none.txt").touch()
+    script = "source scripts/common.sh; use_python .cache/tools none.txt; command -v pip"
+    done = run("bash", "-euc", script, cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (0, f"{tmp_path}/.cache/tools/bin/pip\n"), done.stderr
