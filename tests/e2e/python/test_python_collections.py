@@ -69,8 +69,11 @@ class Spy(service_pb2_grpc.FeatureServiceServicer):
     def __init__(self, real, limits, edit):
         self.real, self.limits, self.edit = real, limits, edit
         self.sent, self.most_held, self.pairs, self.refusals = 0, 0, [], 0
+        self.may_answer = threading.Event()
+        self.may_answer.set()
 
     def GetCapabilities(self, request, _):
+        assert self.may_answer.wait(PATIENCE_S)
         response = self.real.GetCapabilities(request)
         response.limits.MergeFrom(type(response.limits)(**self.limits))
         return response
@@ -128,16 +131,23 @@ def test_sets_are_sent_as_often_as_the_table_says(start_spy):
     assert (spy.pairs, spy.sent) == (scenario["order"], scenario["uploads"])
 
 
-@pytest.mark.parametrize(("given", "ahead"), [(list, 64), (iter, 1024)])
+@pytest.mark.parametrize(("is_listed", "ahead"), [(True, 64), (False, 1024)])
 @pytest.mark.parametrize(
     ("limits", "held", "sent"), [({}, 24, 24), ({"max_held_set_bytes": 18_000}, 8, 110)]
 )
 def test_set_is_sent_once_or_few_times_if_room_is_short(
-    start_spy, given, ahead, limits, held, sent
+    start_spy, is_listed, ahead, limits, held, sent
 ):
+    def generate():
+        yield from PAIRS
+        spy.may_answer.set()
+
     spy = start_spy(**limits)
+    if not is_listed:
+        spy.may_answer.clear()  # A plan has only the pairs that were generated before it.
     with connect(spy) as client:
-        stream = client.match_many(SETS, given(PAIRS), max_in_flight=ahead, **NEAREST)
+        pairs = PAIRS if is_listed else generate()
+        stream = client.match_many(SETS, pairs, max_in_flight=ahead, **NEAREST)
         assert_right(list(stream), PAIRS)
     assert spy.most_held <= held
     assert spy.sent <= sent

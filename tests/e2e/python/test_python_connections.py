@@ -270,13 +270,13 @@ def test_image_that_is_told_to_retry_does_so_and_fails_alone(server, refusals, f
 def test_cancelled_call_leaves_nothing_behind_in_grpc():
     def grpc_calls():
         gc.collect()
-        return sum(type(each).__name__ == "_CallState" for each in gc.get_objects())
+        return {each for each in gc.get_objects() if type(each).__name__ == "_CallState"}
 
     async def main(address):
         async with fovea.AsyncClient(address) as client:
             task = asyncio.create_task(client.extract(IMAGES[0]))
             await asyncio.to_thread(arrived.wait, PATIENCE_S)
-            assert grpc_calls() > before
+            assert len(grpc_calls() - before) > 0
             task.cancel()
             del task  # Its traceback would keep the call.
             await asyncio.to_thread(wait_until, lambda: grpc_calls() <= before)

@@ -112,15 +112,15 @@ def servers():
 @pytest.mark.parametrize("ending", ["SIGKILL", "SIGTERM"])
 def test_shared_server_is_restarted_once_for_old_and_new_objects_on_any_thread(ending):
     script = f"""if True:
-        for _ in range(3):
-            [old] = servers()
-            os.kill(old, signal.{ending})
-            with ThreadPoolExecutor(4) as pool:
+        with ThreadPoolExecutor(4) as pool:  # servers() must not see a thread end.
+            for _ in range(3):
+                [old] = servers()
+                os.kill(old, signal.{ending})
                 detectors = [sift, fovea.SIFT_create()] * 4
                 assert set(pool.map(lambda each: len(each.detect(image)), detectors)) == {{count}}
                 while old in servers():  # One that is stopping may yet have served those.
                     sift.detect(image)
-        assert len(servers()) == 1"""
+            assert len(servers()) == 1"""
     run(sys.executable, "-c", SHARED + script)
 
 

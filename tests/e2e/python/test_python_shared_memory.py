@@ -3,7 +3,6 @@
 import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 import fovea
 import grpc
@@ -99,14 +98,23 @@ def stub(own_server):
 JOB = image_job(fovea.Request(IMAGE), "rgb", extract_options({}))
 
 
-def test_abandoned_call_leaves_the_next_ones_result_alone(own_server, stub):
+def test_abandoned_call_leaves_the_next_ones_result_alone(faults, monkeypatch):
+    for name, value in faults.env().items():
+        monkeypatch.setenv(name, str(value))
     slow = image_job(fovea.Request(texture(400, 300)), "rgb", extract_options({}))
-    with own_server._shared_memory.lend() as slot:
-        _, header = slot.begin(slow)
-        abandoned = stub.Extract(slow.rest, metadata=[header])
-        assert list(stub.Extract(JOB.rest, metadata=[slot.begin(JOB)[1]])) == []
-        with suppress(grpc.RpcError):  # It is refused if its key had gone before it arrived.
-            assert len(list(abandoned)) == 2  # On the socket.
+    with (
+        fovea.LocalServer(program=BIN / "fovea-server", devices="cpu") as server,
+        grpc.insecure_channel(server.address) as channel,
+        server._shared_memory.lend() as slot,
+    ):
+        stub = service_pb2_grpc.FeatureServiceStub(channel)
+        faults.set("hold.0")
+        abandoned = stub.Extract(slow.rest, metadata=[slot.begin(slow)[1]])
+        faults.wait_until_held()
+        following = stub.Extract(JOB.rest, metadata=[slot.begin(JOB)[1]])
+        faults.clear("hold.0")
+        assert list(following) == []
+        assert len(list(abandoned)) == 2  # On the socket.
         assert ExtractResponse.FromString(bytes(next(slot.responses()))).header.width == 160
 
 

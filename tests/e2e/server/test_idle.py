@@ -29,6 +29,7 @@ def test_memory_of_a_huge_image_is_given_back_while_small_ones_keep_coming(start
         return server.metric("fovea_device_held_bytes") <= held
 
     wait_until(is_back)
+    extract(server.stub, small)  # The gauge falls first, and this waits for the rest.
     assert server.metric("process_resident_memory_bytes") < before + 10 * MIB
 
 

@@ -19,7 +19,7 @@ from api import (
     texture,
     whole,
 )
-from matching import OpenMatch, held, pair
+from matching import OpenMatch, held, match, pair
 from servers import PATIENCE_S, wait_until
 from traffic import checkerboard
 
@@ -64,8 +64,10 @@ def test_retries_and_dense_results_count_as_work(start_server):
 
 @pytest.mark.parametrize("kind", [*KINDS[::2], "pair"])
 def test_hours_of_work_are_no_hang_and_let_others_by(server, start_server, right, kind):
-    if kind != "pair":
-        extract(server.stub, large_keypoints(1, kind))  # So that the driver has built its kernels.
+    if kind == "pair":  # The driver builds its kernels here, where it has time.
+        match(server.stub, held("x", np.zeros((9, 1), "u1")), pair("", "x", "x"))
+    else:
+        extract(server.stub, large_keypoints(1, kind))
     flags = f"--max-weighted-pixels 1000G --device-timeout {TIMEOUT_S}s --max-queue-wait 500ms"
     own = start_server(*flags.split())
     if kind == "pair":
@@ -87,16 +89,26 @@ def test_hours_of_work_are_no_hang_and_let_others_by(server, start_server, right
 
 @pytest.mark.memory
 def test_decoding_stops_when_its_caller_leaves(start_server):
-    server = start_server()
-    file = encode(np.zeros((12000, 12000), "u1"), ".jpg", [cv2.IMWRITE_JPEG_PROGRESSIVE, 1])
-    before = server.peak_resident_bytes()
-    with OpenBatch(server.stub, whole("", request(file, max_size=64, stretch_contrast=True))):
-        wait_until(lambda: server.peak_resident_bytes() > before + (8 << 20))
-        server.process.send_signal(signal.SIGSTOP)
-    time.sleep(0.1)  # The cancellation reaches its socket.
-    server.process.send_signal(signal.SIGCONT)
-    server.wait_for("fovea_host_reserved_bytes", 0)
-    assert server.peak_resident_bytes() - before < 12000 * 12000
+    pixels = np.zeros((12000, 12000), "u1")
+    file = encode(pixels, ".jpg", [cv2.IMWRITE_JPEG_PROGRESSIVE, 1])
+
+    def growth_on_leaving_and_in_all():
+        server = start_server()
+        before = server.peak_resident_bytes()
+        with OpenBatch(server.stub, whole("", request(file, max_size=64, stretch_contrast=True))):
+            wait_until(lambda: server.peak_resident_bytes() > before + (8 << 20))
+            server.process.send_signal(signal.SIGSTOP)
+        time.sleep(0.1)  # The cancellation reaches its socket.
+        on_leaving = server.peak_resident_bytes() - before
+        server.process.send_signal(signal.SIGCONT)
+        server.wait_for("fovea_host_reserved_bytes", 0)
+        return on_leaving, server.peak_resident_bytes() - before
+
+    for _ in range(5):  # On a busy machine the caller may leave too late to tell.
+        on_leaving, in_all = growth_on_leaving_and_in_all()
+        if on_leaving < pixels.size / 2:
+            break
+    assert in_all < pixels.size
 
 
 def test_pause_longer_than_the_device_timeout_harms_nothing(start_server, faults, right):

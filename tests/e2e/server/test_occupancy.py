@@ -25,7 +25,7 @@ from servers import PATIENCE_S, wait_until
 from throttle import Throttle
 
 SMALL = request(texture(48, 32))
-IDLE_S = 1.1  # Long enough to count as idle.
+IDLE_S = 1.5  # Idle is a second by the server's clock, which may start after the caller's.
 LIMITS = pytest.mark.parametrize("limit", ["--max-calls", "--max-connections"])
 
 

@@ -109,6 +109,7 @@ def test_large_result_leaves_over_a_slow_link(hasty, options):
 
 
 def test_request_that_stops_half_way_is_ended(hasty):
+    hasty.wait_for("fovea_calls_open", 0)  # An earlier test's call may still be counted.
     with Throttle(hasty, up=RATE) as link:
         call = link.stub.Extract(padded(8 << 20), timeout=PATIENCE_S)
         hasty.wait_for("fovea_calls_open", 1)

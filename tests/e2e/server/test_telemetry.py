@@ -25,6 +25,7 @@ def test_metrics_count_what_happened_and_the_manual_lists_them(start_server):
     refusal(server.stub, request(b""))
     batch(server.stub, [whole("a", IMAGE), whole("b", request(b""))])
     server.wait_for("fovea_calls_total", 3)
+    server.wait_for("fovea_calls_open", 0)  # The last thing that a call updates.
 
     assert server.metric("fovea_calls_total", method="Extract", code="OK") == 1
     assert server.metric("fovea_calls_total", method="Extract", code="INVALID_ARGUMENT") == 1
