@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cmath>
 #include <condition_variable>
 #include <ctime>
 #include <deque>
@@ -55,7 +54,7 @@ class Traffic {
     end_ = Later(start_, plan.duration);
     recorder_.Start(plan, start_);
     if (plan.rate) {
-      const uint64_t total = std::max(1LL, std::llround(*plan.rate * plan.duration.count()));
+      const uint64_t total = plan.images();
       unfinished_ = total;
       for (size_t link = 0; link < links_.size(); ++link) {
         pacers_.emplace_back(

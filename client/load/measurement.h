@@ -1,7 +1,9 @@
 // What a run is asked to do, and what it found.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -29,6 +31,9 @@ struct Plan {
   unsigned concurrency = 1;
   // How long images are started for. The run then waits for those in flight.
   Seconds duration{10};
+
+  // How many an open loop starts.
+  uint64_t images() const { return std::max(1LL, std::llround(*rate * duration.count())); }
 };
 
 struct Failures {

@@ -15,8 +15,11 @@ constexpr size_t kMostStepsWithoutPass = 4;
 }  // namespace
 
 bool Sweep::Passes(const Measurement& step) const {
+  // Only whole images are sent, so a short step may offer well under its rate.
+  const double offered = std::min(
+      *step.plan.rate, static_cast<double>(step.plan.images()) / step.plan.duration.count());
   return step.errors() == 0 && step.latency.PercentileMs(99) <= p99_bound_ms &&
-         step.images_per_second() >= kKeptUp * *step.plan.rate;
+         step.images_per_second() >= kKeptUp * offered;
 }
 
 const Measurement* Sweep::Best() const {

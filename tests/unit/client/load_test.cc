@@ -14,7 +14,7 @@ Sweep SweepOf(double closed_loop_rate, double knee, double slow_ms) {
   Sweep sweep = {.p99_bound_ms = 10, .closed_loop_rate = closed_loop_rate};
   while (const std::optional<double> rate = sweep.NextRate()) {
     Measurement& step = sweep.steps.emplace_back();
-    step.plan.rate = rate;
+    step.plan = {.rate = rate, .duration = Seconds(100 / *rate)};
     step.elapsed = Seconds(100 / std::min(*rate, slow_ms > 10 ? *rate : knee));
     for (int i = 0; i < 100; ++i) step.latency.Add(Milliseconds(*rate <= knee ? 1 : slow_ms));
   }
@@ -43,6 +43,15 @@ TEST(SweepTest, FindsTheKneeBelowOrAboveTheClosedLoopsRate) {
 
 TEST(SweepTest, RateThatTheServerFallsBehindFailsEvenWithinTheBound) {
   EXPECT_LE(SweepOf(1000, 600, 5).Best()->plan.rate, 600 / 0.95);
+}
+
+TEST(SweepTest, ShortStepIsNotBlamedForAFractionOfAnImageThatWasNeverSent) {
+  const Sweep sweep = {.p99_bound_ms = 10};
+  Measurement step = {.plan = {.rate = 4.4, .duration = Seconds(1)}, .elapsed = Seconds(1)};
+  for (int i = 0; i < 4; ++i) step.latency.Add(Milliseconds(1));
+  EXPECT_TRUE(sweep.Passes(step));
+  step.elapsed = Seconds(1.1);
+  EXPECT_FALSE(sweep.Passes(step));
 }
 
 TEST(SweepTest, EndsWhenNoRateIsWithinTheBound) { EXPECT_EQ(SweepOf(1000, 0, 50).Best(), nullptr); }
