@@ -38,14 +38,9 @@ std::vector<float> KeypointSizes(const FastOptions& options) {
   return sizes;
 }
 
-std::vector<int64_t> SourcePositions(int size, int old_size) {
-  constexpr int64_t kOne = int64_t{1} << 32;  // Of the ratio, which is in fixed point.
-  const int64_t ratio = (old_size * kOne + size - 1) / size;
-  const int64_t last = int64_t{256} * (old_size - 1);
-  std::vector<int64_t> positions(size);
-  for (int64_t i = 0; i < size; ++i)
-    positions[i] = std::min(((2 * i + 1) * ratio - kOne + (1 << 24)) >> 25, last);
-  return positions;
+// The old side over the new one, with 32 fractional bits.
+std::vector<int64_t> Ratio(int size, int old_size) {
+  return {((int64_t{old_size} << 32) + size - 1) / size};
 }
 
 }  // namespace
@@ -55,7 +50,7 @@ Detector::Detector(opencl::Lane& lane)
       score_(Program(lane), "fast_score"),
       find_maxima_(Program(lane), "fast_find_maxima"),
       rank_(Program(lane), "fast_rank"),
-      pyramid_(lane, Program(lane), SourcePositions) {}
+      pyramid_(lane, Program(lane), Ratio) {}
 
 size_t Detector::DeviceBytes(Size image, const FastOptions& options) {
   const std::vector<Size> sizes = LevelSizes(image, options);

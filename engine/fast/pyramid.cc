@@ -12,20 +12,20 @@ size_t SourceOf(size_t plane, size_t last_from_image) {
 }
 
 // As fast_resize reads them.
-std::vector<cl_int2> Taps(const std::vector<Size>& sizes, size_t last_from_image,
-                          Pyramid::Positions positions) {
-  std::vector<cl_int2> taps(kernels::kMaxGroups + 1);
-  const auto add_axis = [&](int size, int old_size) {
-    for (const int64_t at : positions(size, old_size))
-      taps.push_back({{static_cast<int>(at >> 8), static_cast<int>(at & 255)}});
+std::vector<int64_t> Axes(const std::vector<Size>& sizes, size_t last_from_image,
+                          Pyramid::AxisTable axis_table) {
+  // A batch may have more planes than this image.
+  std::vector<int64_t> axes(size_t{2} * (kernels::kMaxGroups + 1));
+  const auto add = [&](size_t axis, const std::vector<int64_t>& table) {
+    axes[axis] = std::ssize(axes);
+    axes.insert(axes.end(), table.begin(), table.end());
   };
   for (size_t plane = 1; plane < sizes.size(); ++plane) {
     const Size source = sizes[SourceOf(plane, last_from_image)];
-    taps[plane] = {{static_cast<int>(taps.size())}};
-    add_axis(sizes[plane].width, source.width);
-    add_axis(sizes[plane].height, source.height);
+    add(2 * plane, axis_table(sizes[plane].width, source.width));
+    add(2 * plane + 1, axis_table(sizes[plane].height, source.height));
   }
-  return taps;
+  return axes;
 }
 
 size_t PixelBytes(const std::vector<Size>& sizes) {
@@ -36,32 +36,32 @@ size_t PixelBytes(const std::vector<Size>& sizes) {
 
 }  // namespace
 
-Pyramid::Pyramid(opencl::Lane& lane, const cl::Program& program, Positions positions)
-    : lane_(lane), resize_(program, "fast_resize"), positions_(positions) {}
+Pyramid::Pyramid(opencl::Lane& lane, const cl::Program& program, AxisTable axis_table)
+    : lane_(lane), resize_(program, "fast_resize"), axis_table_(axis_table) {}
 
 size_t Pyramid::DeviceBytes(const std::vector<Size>& sizes) {
   size_t bytes = PixelBytes(sizes);
-  for (const Size size : sizes) bytes += (size_t{1} * size.width + size.height) * sizeof(cl_int2);
+  for (const Size size : sizes) bytes += (size_t{1} * size.width + size.height) * sizeof(int64_t);
   return bytes;
 }
 
 void Pyramid::Build(const Batch& batch, std::vector<std::vector<Size>> sizes,
                     size_t last_from_image) {
   if (sizes != laid_out_.first || last_from_image != laid_out_.second) {
-    std::vector<std::vector<cl_int2>> taps;
+    std::vector<std::vector<int64_t>> axes;
     size_t most_bytes = 0;
     for (const std::vector<Size>& own : sizes) {
-      taps.push_back(Taps(own, last_from_image, positions_));
+      axes.push_back(Axes(own, last_from_image, axis_table_));
       most_bytes = std::max(most_bytes, PixelBytes(own));
     }
     planes_.LayOut(sizes, 1);
-    taps_.Set(taps);
+    axes_.Set(axes);
     pixels_.Reserve(batch.all(), most_bytes);
     laid_out_ = {std::move(sizes), last_from_image};
   }
   for (size_t plane = 1; plane < planes_.count(); ++plane) {
     lane_.LaunchOn(batch.all(), resize_, planes_.GridOf(plane), batch.pixels, pixels_, planes_,
-                   taps_, static_cast<int>(SourceOf(plane, last_from_image)),
+                   axes_, static_cast<int>(SourceOf(plane, last_from_image)),
                    static_cast<int>(plane));
   }
 }

@@ -14,11 +14,11 @@ namespace fovea::fast {
 // The planes of each image of a batch: the image itself, and bilinear resizings of it.
 class Pyramid {
  public:
-  // Where the centre of each pixel of a resized axis lies on the old one, in 256ths of a pixel.
-  using Positions = std::vector<int64_t> (*)(int size, int old_size);
+  // What the program's source_position reads for an axis: at most an entry for each new pixel.
+  using AxisTable = std::vector<int64_t> (*)(int size, int old_size);
 
-  // The program must have fast/pyramid.cl.
-  Pyramid(opencl::Lane& lane, const cl::Program& program, Positions positions);
+  // The program must have fast/pyramid.cl, and define source_position.
+  Pyramid(opencl::Lane& lane, const cl::Program& program, AxisTable axis_table);
 
   // For an image whose planes have these sizes.
   static size_t DeviceBytes(const std::vector<Size>& sizes);
@@ -33,9 +33,9 @@ class Pyramid {
  private:
   opencl::Lane& lane_;
   opencl::Kernel resize_;
-  Positions positions_;
+  AxisTable axis_table_;
   TiledPlanes planes_{lane_};
-  opencl::SlicedTable taps_{lane_};
+  opencl::SlicedTable axes_{lane_};
   opencl::SlicedBuffer pixels_{lane_};
   std::pair<std::vector<std::vector<Size>>, size_t> laid_out_;  // Build's last arguments.
 };

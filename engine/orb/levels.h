@@ -15,7 +15,8 @@ float ScaleOf(const OrbOptions& options, uint32_t level);
 // Those of the image and then of the other levels, as far as they have a pixel.
 std::vector<Size> PlaneSizes(Size image, const OrbOptions& options);
 
-// The fast::Pyramid::Positions of OpenCV's INTER_LINEAR_EXACT.
+// Where OpenCV's INTER_LINEAR_EXACT puts each pixel of a resized axis on the old one, in 256ths of
+// a pixel. It rounds doubles, which a device may lack.
 std::vector<int64_t> SourcePositions(int size, int old_size);
 
 }  // namespace fovea::orb

@@ -1,5 +1,10 @@
 // FAST as a detector of its own, with its corners ranked by Harris's measure.
 
+// The table is just the ratio of the sides, so a new size of image costs the host nothing.
+INLINE long source_position(__global const long* ratio, int i, int old_size) {
+  return min(((2L * i + 1) * *ratio - (1L << 32) + (1 << 24)) >> 25, 256L * (old_size - 1));
+}
+
 // A team a tile. A candidate is x, y and level.
 KERNEL(TEAM_SIZE)
 void fast_find_maxima(__global const uchar* restrict SLICED(scores),

@@ -13,6 +13,16 @@ INLINE Tile tile_in(int index, TiledPlane plane) {
                 (uint)get_group_id(0) / plane.tiles_across * TILE_ROWS};
 }
 
+// Where the centre of a resized axis's pixel lies on the old axis, in 256ths of a pixel. FAST and
+// ORB round differently, so each program defines it.
+INLINE long source_position(__global const long* table, int i, int old_size);
+
+// A source pixel, and the next one's weight.
+INLINE int2 tap(__global const long* table, int i, int old_size) {
+  const long at = source_position(table, i, old_size);
+  return (int2)((int)(at >> 8), (int)at & 255);
+}
+
 // Between a pixel and its neighbours right and below, whose weights are in 256ths.
 INLINE uchar bilinear(__global const uchar* upper, int width, int across, int down) {
   __global const uchar* lower = down ? upper + width : upper;
@@ -23,26 +33,26 @@ INLINE uchar bilinear(__global const uchar* upper, int width, int across, int do
 }
 
 // Makes a plane from another, with the arithmetic of OpenCV's INTER_LINEAR_EXACT. A team a tile.
-// After its first kMaxGroups + 1 entries, which say where each plane's are, `taps` has a source
-// pixel and the next one's weight for each column and then each row.
+// `axes` starts with the places in it of each plane's two tables, for its columns and its rows.
 KERNEL(TEAM_SIZE)
 void fast_resize(__global const uchar* SLICED(image), __global uchar* SLICED(pyramid),
-                 __constant TiledPlane* SLICED(planes), __global const int2* restrict SLICED(taps),
+                 __constant TiledPlane* SLICED(planes), __global const long* restrict SLICED(axes),
                  int from, int to) {
-  OWN_TABLE(planes), OWN_SLICE(taps), OWN_SLICE(image), OWN_SLICE(pyramid);
+  OWN_TABLE(planes), OWN_SLICE(axes), OWN_SLICE(image), OWN_SLICE(pyramid);
   const TiledPlane plane = planes[to];
-  const int old_width = planes[from].width;
+  const int old_width = planes[from].width, old_height = planes[from].height;
   __global const uchar* restrict source = level_pixels(image, pyramid, planes, from);
   __global uchar* restrict target = (__global uchar*)level_pixels(image, pyramid, planes, to);
-  __global const int2* own = taps + taps[to].x;
+  __global const long* across = axes + axes[2 * to];
+  __global const long* down = axes + axes[2 * to + 1];
   const Tile tile = tile_in(to, plane);
 #if GPU_SHAPE
   const int2 strip = strip_of(tile);
   if (strip.x >= plane.width) return;
-  const int2 column = own[strip.x];
+  const int2 column = tap(across, strip.x, old_width);
   uchar made[STRIP_ROWS];
   FOR_STRIP(i) {
-    const int2 row = own[plane.width + min(strip.y + i, plane.height - 1)];
+    const int2 row = tap(down, min(strip.y + i, plane.height - 1), old_height);
     made[i] = bilinear(source + (row.x * old_width + column.x), old_width, column.y, row.y);
   }
   FOR_STRIP(i) {
@@ -51,10 +61,12 @@ void fast_resize(__global const uchar* SLICED(image), __global uchar* SLICED(pyr
 #else
   // Nothing is rounded before the end, so the two rows can be blended first, as vectors.
   int blended[4 * TILE_COLUMNS + 4 * SIMD_WIDTH];
-  const int end = min(tile.left + TILE_COLUMNS, plane.width);
+  int2 columns[TILE_COLUMNS];
+  const int width = min(TILE_COLUMNS, plane.width - tile.left);
+  for (int x = 0; x < width; ++x) columns[x] = tap(across, tile.left + x, old_width);
   for (int y = tile.top; y < min(tile.top + TILE_ROWS, plane.height); ++y) {
-    const int2 row = own[plane.width + y];
-    const int first = own[tile.left].x, count = own[end - 1].x + 2 - first;
+    const int2 row = tap(down, y, old_height);
+    const int first = columns[0].x, count = columns[width - 1].x + 2 - first;
     __global const uchar* upper = source + (row.x * old_width + first);
     __global const uchar* lower = row.y ? upper + old_width : upper;
     const int last = old_width - 1 - first;
@@ -66,10 +78,10 @@ void fast_resize(__global const uchar* SLICED(image), __global uchar* SLICED(pyr
     }
     for (; i < count; ++i)
       blended[i] = upper[min(i, last)] * (256 - row.y) + lower[min(i, last)] * row.y;
-    __global uchar* restrict out = target + y * plane.width;
-    for (int x = tile.left; x < end; ++x) {
-      const int* pair = blended + (own[x].x - first);
-      out[x] = (256 * pair[0] + (pair[1] - pair[0]) * own[x].y + (1 << 15)) >> 16;
+    __global uchar* restrict out = target + (y * plane.width + tile.left);
+    for (int x = 0; x < width; ++x) {
+      const int* pair = blended + (columns[x].x - first);
+      out[x] = (256 * pair[0] + (pair[1] - pair[0]) * columns[x].y + (1 << 15)) >> 16;
     }
   }
 #endif

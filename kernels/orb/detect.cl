@@ -4,6 +4,10 @@
 
 #pragma OPENCL FP_CONTRACT OFF
 
+INLINE long source_position(__global const long* positions, int i, int old_size) {
+  return positions[i];
+}
+
 INLINE int plane_of(int level, int first_level) {
   return level == first_level ? 0 : level + (level < first_level);
 }
